@@ -1,0 +1,18 @@
+find_package(nlohmann_json 3.9 REQUIRED)
+
+# The migrations are compiled in, in the order of their names.
+file(GLOB migration_files CONFIGURE_DEPENDS migrations/*.sql)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${migration_files})
+foreach(file IN LISTS migration_files)
+  file(READ ${file} sql)
+  string(APPEND MIGRATIONS "R\"sql(${sql})sql\",\n")
+endforeach()
+configure_file(migrations.h.in ${PROJECT_BINARY_DIR}/generated/schema/migrations.h @ONLY)
+
+add_library(shmwarden_schema STATIC
+  decode.cc encode.cc job_line.cc journal_format.cc json_writer.cc model.cc names.cc read_views.cc
+  text.cc write_views.cc)
+target_include_directories(shmwarden_schema
+  PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+target_compile_definitions(shmwarden_schema PUBLIC SHMWARDEN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(shmwarden_schema PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,81 @@
+// The journal: a header page, then a ring of records. One client writes, and one tracker reads.
+//
+// Positions count bytes since the file was made and never wrap. A record's checksum covers its
+// position, so a record from an earlier lap of the ring never passes for a new one. All numbers are
+// in the machine's byte order: a journal never leaves its machine.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "schema/message.h"
+
+namespace shmwarden::journal {
+
+inline constexpr uint64_t kMagic = 0x6c616e72756f6a77;  // "wjournal"
+inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr size_t kHeaderBytes = 4096;
+inline constexpr size_t kRecordAlignment = 8;
+inline constexpr size_t kLongestRecord = 3904;
+
+enum HeaderFlag : uint32_t {
+  kLockShowsLife = 1 << 0,  // The writer has seen that its mapping holds the file's lock.
+  kSealed = 1 << 1,         // The writer has gone on to another file.
+  kLostRecords = 1 << 2,    // For lack of room, the writer dropped a record that spares an object.
+};
+
+struct Header {
+  uint64_t magic;
+  uint32_t version;
+  uint32_t capacity;  // Of the ring.
+  std::atomic<uint32_t> flags;
+  alignas(64) std::atomic<uint64_t> head;  // The client moves it, after writing a record.
+  std::atomic<uint32_t> intent_bytes;      // Not 0 while a create is under way.
+  alignas(64) std::atomic<uint64_t> tail;  // The tracker moves it, after its commit.
+  // The create under way, as a record. It is read only after the writer's end, so a create that
+  // runs its course costs the tracker nothing.
+  alignas(64) std::array<char, kLongestRecord> intent;
+};
+static_assert(sizeof(Header) == kHeaderBytes);
+static_assert(std::atomic<uint64_t>::is_always_lock_free);
+
+// "PID-START-IMAGE-SEQUENCE"
+struct FileName {
+  ProcessKey process;
+  uint64_t image = 0;
+  uint32_t sequence = 0;
+};
+std::string ToText(const FileName& name);
+std::optional<FileName> ParseFileName(std::string_view text);
+
+struct Record {
+  int64_t time = 0;  // CLOCK_MONOTONIC.
+  size_t bytes = 0;  // What it takes of the ring.
+  Message message;
+};
+
+using Buffer = std::array<char, kLongestRecord>;
+
+// Returns the record's length. REQUIRES: the name is normalized, and the note within its limit.
+size_t Encode(const Message& message, int64_t time, uint64_t position, Buffer& out);
+// Reads the record that `bytes` starts with, if it is whole and was written at `position`.
+std::optional<Record> Decode(std::string_view bytes, uint64_t position);
+
+// The ring's memory. `memory` is shorter than `capacity` only if the file has been cut.
+struct Ring {
+  std::span<char> memory;
+  size_t capacity = 0;
+
+  void Write(uint64_t position, std::string_view bytes) const;
+  // The next whole record at or after `position` and before `end`. Moves `position` to its start,
+  // past any damage, or to `end` if there is none.
+  std::optional<Record> Read(uint64_t& position, uint64_t end) const;
+};
+
+}  // namespace shmwarden::journal

@@ -1,0 +1,110 @@
+// Typed, forgiving access to a parsed JSON object. It compiles slowly, so only decoders include it.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "schema/model.h"
+#include "schema/result.h"
+#include "schema/text.h"
+
+namespace shmwarden {
+
+using Json = nlohmann::json;
+
+inline Json ParseJson(std::string_view text) { return Json::parse(text, nullptr, false); }
+
+// A key that is missing or null reads as empty. One of the wrong type does too, and the first such
+// fault is kept in status().
+class JsonReader {
+ public:
+  explicit JsonReader(const Json& object) : object_(object) {}
+
+  const Json* Find(std::string_view key) const {
+    const auto found = object_.find(key);
+    return found == object_.end() || found->is_null() ? nullptr : &*found;
+  }
+
+  JsonReader Object(std::string_view key) const {
+    static const Json kNothing;
+    const Json* value = Find(key);
+    return JsonReader(value != nullptr ? *value : kNothing);
+  }
+
+  std::string Text(std::string_view key) {
+    const Json* value = Find(key);
+    if (value == nullptr || !Expect(value->is_string(), key, "a string")) return "";
+    return value->get<std::string>();
+  }
+
+  bool Boolean(std::string_view key) {
+    const Json* value = Find(key);
+    return value != nullptr && Expect(value->is_boolean(), key, "true or false") &&
+           value->get<bool>();
+  }
+
+  template <typename T>
+  T Count(std::string_view key) {
+    const Json* value = Find(key);
+    if (value == nullptr) return 0;
+    const bool fits = value->is_number_unsigned() &&
+                      value->get<uint64_t>() <= uint64_t{std::numeric_limits<T>::max()};
+    return Expect(fits, key, "a whole number, not negative") ? value->get<T>() : 0;
+  }
+
+  // Seconds since the epoch, as nanoseconds.
+  int64_t Time(std::string_view key) {
+    const Json* value = Find(key);
+    if (value == nullptr) return 0;
+    const double seconds = value->is_number() ? value->get<double>() : -1;
+    if (!Expect(seconds >= 0 && seconds < 9e9, key, "seconds since 1970")) return 0;
+    return std::llround(seconds * 1e6) * 1000;
+  }
+
+  std::string Name() {
+    if (Find("name_base64") == nullptr) return Text("name");
+    return Parsed("name_base64", DecodeBase64, "base64");
+  }
+
+  uint64_t HexNumber(std::string_view key) {
+    const auto parse = [](std::string_view text) { return ParseNumber<uint64_t>(text, 16); };
+    return Parsed(key, parse, "a hexadecimal number in a string");
+  }
+
+  // For a parser that returns an optional.
+  template <typename Parser,
+            typename T = typename std::invoke_result_t<Parser, const char*>::value_type>
+  T Parsed(std::string_view key, Parser parse, std::string_view form) {
+    if (Find(key) == nullptr) return T{};
+    const std::optional<T> value = parse(Text(key));
+    return Expect(value.has_value(), key, form) ? *value : T{};
+  }
+
+  // For a parser that explains its own failure.
+  template <typename Enum>
+  Enum Word(std::string_view key, Result<Enum> (*parse)(std::string_view)) {
+    if (Find(key) == nullptr) return Enum{};
+    const Result<Enum> word = parse(Text(key));
+    if (word.ok()) return *word;
+    if (status_.ok()) status_ = word.error();
+    return Enum{};
+  }
+
+  const Status& status() const { return status_; }
+
+ private:
+  bool Expect(bool holds, std::string_view key, std::string_view form) {
+    if (!holds && status_.ok()) status_ = Error{kBadRequest, Concat('"', key, "\" must be ", form)};
+    return holds;
+  }
+
+  const Json& object_;
+  Status status_;
+};
+
+}  // namespace shmwarden

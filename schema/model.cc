@@ -1,0 +1,86 @@
+#include "schema/model.h"
+
+#include <array>
+#include <span>
+
+#include "schema/text.h"
+
+namespace shmwarden {
+namespace {
+
+using Names = std::span<const std::string_view>;
+
+constexpr std::array<std::string_view, 7> kKinds{"",    "shm",      "sem",     "file",
+                                                 "dir", "sysv-shm", "sysv-sem"};
+constexpr std::array<std::string_view, 2> kRoles{"creator", "attacher"};
+constexpr std::array<std::string_view, 4> kLifetimes{"", "creator", "job", "last-user"};
+constexpr std::array<std::string_view, 7> kCauses{
+    "owner-died",         "owner-exec",      "job-ended", "last-user-gone",
+    "count-reached-zero", "scope-abandoned", "cleaned"};
+
+template <typename Enum>
+std::string_view Lookup(Names names, Enum value) {
+  const auto index = static_cast<size_t>(value);
+  return index < names.size() ? names[index] : "unknown";
+}
+
+template <typename Enum>
+Result<Enum> Parse(Names names, std::string_view text, Code code, std::string_view what) {
+  for (size_t index = 0; index < names.size(); ++index) {
+    if (!text.empty() && names[index] == text) return static_cast<Enum>(index);
+  }
+  std::string choices;
+  for (const std::string_view name : names) choices += Concat(choices.empty() ? "" : ", ", name);
+  return Error{code, Concat("unknown ", what, ' ', Quoted(text), "; use one of ", choices)};
+}
+
+}  // namespace
+
+std::string_view NameOf(Kind kind) { return Lookup(kKinds, kind); }
+std::string_view NameOf(Role role) { return Lookup(kRoles, role); }
+std::string_view NameOf(Lifetime lifetime) { return Lookup(kLifetimes, lifetime); }
+std::string_view NameOf(Cause cause) { return Lookup(kCauses, cause); }
+
+Result<Kind> ParseKind(std::string_view text) {
+  return Parse<Kind>(kKinds, text, kUnknownKind, "kind");
+}
+Result<Role> ParseRole(std::string_view text) {
+  return Parse<Role>(kRoles, text, kUnknownRole, "role");
+}
+Result<Lifetime> ParseLifetime(std::string_view text) {
+  return Parse<Lifetime>(kLifetimes, text, kUnknownLifetime, "lifetime");
+}
+Result<Cause> ParseCause(std::string_view text) {
+  return Parse<Cause>(kCauses, text, kBadRequest, "cause");
+}
+
+std::string ToText(const Identity& identity) {
+  if (!identity.known()) return "";
+  return Concat(static_cast<int>(identity.scheme), '-', Hex(identity.high), '-', Hex(identity.low),
+                '-', Hex(identity.extra));
+}
+
+std::optional<Identity> ParseIdentity(std::string_view text) {
+  const auto parts = Split(text, '-');
+  if (parts.size() != 4) return std::nullopt;
+  const auto scheme = static_cast<Identity::Scheme>(ParseNumber<uint8_t>(parts[0]).value_or(0));
+  const auto high = ParseNumber<uint64_t>(parts[1], 16);
+  const auto low = ParseNumber<uint64_t>(parts[2], 16);
+  const auto extra = ParseNumber<uint32_t>(parts[3], 16);
+  if (scheme == Identity::Scheme::kNone || scheme > Identity::Scheme::kSysv) return std::nullopt;
+  if (!high || !low || !extra) return std::nullopt;
+  return Identity{*high, *low, *extra, scheme};
+}
+
+std::string JobText(JobId job) { return Concat(MainPid(job), '-', Hex(job & 0xffffffff, 8)); }
+
+std::optional<JobId> ParseJobId(std::string_view text) {
+  const auto parts = Split(text, '-');
+  if (parts.size() != 2) return std::nullopt;
+  const auto pid = ParseNumber<int32_t>(parts[0]);
+  const auto nonce = ParseNumber<uint32_t>(parts[1], 16);
+  if (!pid || *pid <= 0 || !nonce) return std::nullopt;
+  return MakeJobId(*pid, *nonce);
+}
+
+}  // namespace shmwarden

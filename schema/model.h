@@ -1,0 +1,87 @@
+// The words that every part shares. The enums' numbers are stored, so they never change.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "schema/result.h"
+
+namespace shmwarden {
+
+enum class Kind : uint8_t { kNone, kShm, kSem, kFile, kDir, kSysvShm, kSysvSem };
+enum class Role : uint8_t { kCreator, kAttacher };
+enum class Lifetime : uint8_t { kDefault, kCreator, kJob, kLastUser };
+
+// Why an object was reclaimed.
+enum class Cause : uint8_t {
+  kOwnerDied,
+  kOwnerExec,
+  kJobEnded,
+  kLastUserGone,
+  kCountReachedZero,
+  kScopeAbandoned,
+  kCleaned,
+};
+
+std::string_view NameOf(Kind kind);
+std::string_view NameOf(Role role);
+std::string_view NameOf(Lifetime lifetime);
+std::string_view NameOf(Cause cause);
+Result<Kind> ParseKind(std::string_view text);
+Result<Role> ParseRole(std::string_view text);
+Result<Lifetime> ParseLifetime(std::string_view text);
+Result<Cause> ParseCause(std::string_view text);
+
+constexpr bool IsValid(Kind kind) { return kind != Kind::kNone && kind <= Kind::kSysvSem; }
+constexpr bool IsSysv(Kind kind) { return kind == Kind::kSysvShm || kind == Kind::kSysvSem; }
+constexpr bool IsPath(Kind kind) { return kind == Kind::kFile || kind == Kind::kDir; }
+
+// Tells an object from its successor under the same name. Only equal schemes can be compared.
+struct Identity {
+  enum class Scheme : uint8_t { kNone, kHandle, kInode, kSysv };
+
+  uint64_t high = 0;
+  uint64_t low = 0;
+  uint32_t extra = 0;
+  Scheme scheme = Scheme::kNone;
+
+  bool known() const { return scheme != Scheme::kNone; }
+  bool operator==(const Identity&) const = default;
+};
+
+std::string ToText(const Identity& identity);
+std::optional<Identity> ParseIdentity(std::string_view text);
+
+// What looking under a name found. "Cannot tell" is never taken for "gone".
+struct Sighting {
+  enum Presence : uint8_t { kPresent, kGone, kCannotTell };
+  Presence presence = kCannotTell;
+  Identity identity;
+
+  bool Shows(const Identity& wanted) const { return presence == kPresent && identity == wanted; }
+  bool RulesOut(const Identity& wanted) const { return presence != kCannotTell && !Shows(wanted); }
+};
+
+// The boot id, the third part of a process's name, belongs to the scope.
+struct ProcessKey {
+  int32_t pid = 0;
+  uint64_t start = 0;  // Clock ticks since boot; 0 where /proc does not say.
+  auto operator<=>(const ProcessKey&) const = default;
+};
+
+// The main process's pid, and a number that tells its jobs apart. Written "4312-9f3a01c2".
+using JobId = uint64_t;
+constexpr JobId MakeJobId(int32_t pid, uint64_t nonce) {
+  return static_cast<uint64_t>(pid) << 32 | (nonce & 0xffffffff);
+}
+constexpr int32_t MainPid(JobId job) { return static_cast<int32_t>(job >> 32); }
+std::string JobText(JobId job);
+std::optional<JobId> ParseJobId(std::string_view text);
+
+inline constexpr int64_t kMillisecond = 1'000'000;
+inline constexpr int64_t kSecond = 1000 * kMillisecond;
+
+}  // namespace shmwarden

@@ -1,0 +1,124 @@
+#include "schema/json_reader.h"
+#include "schema/views.h"
+
+namespace shmwarden {
+namespace {
+
+template <typename T, typename Reader>
+std::vector<T> ReadArray(const JsonReader& fields, std::string_view key, Reader read) {
+  std::vector<T> items;
+  const Json* array = fields.Find(key);
+  if (array == nullptr || !array->is_array()) return items;
+  for (const Json& item : *array) items.push_back(read(item));
+  return items;
+}
+
+std::vector<int32_t> ReadPidArray(const JsonReader& fields, std::string_view key) {
+  return ReadArray<int32_t>(fields, key, [](const Json& pid) {
+    return pid.is_number_integer() ? pid.get<int32_t>() : 0;
+  });
+}
+
+template <typename Row>
+Page<Row> ReadPage(std::string_view reply, std::string_view key, Row (*read)(JsonReader)) {
+  const Json json = ParseJson(reply);
+  JsonReader fields(json);
+  return {ReadArray<Row>(fields, key, [&](const Json& row) { return read(JsonReader(row)); }),
+          fields.Count<uint64_t>("next")};
+}
+
+ProcessView ReadProcess(JsonReader fields) {
+  return {fields.Count<int32_t>("pid"), fields.Text("command"), fields.Boolean("alive")};
+}
+
+ResourceView ReadResource(JsonReader fields) {
+  return {.kind = fields.Word("kind", ParseKind),
+          .name = fields.Name(),
+          .bytes = fields.Count<uint64_t>("bytes"),
+          .allocated = fields.Count<uint64_t>("allocated"),
+          .owner = ReadProcess(fields.Object("owner")),
+          .attachers = ReadPidArray(fields, "attachers"),
+          .lifetime = fields.Word("lifetime", ParseLifetime),
+          .state = fields.Text("state"),
+          .job = fields.Parsed("job", ParseJobId, "a job"),
+          .orphaned = fields.Boolean("orphaned"),
+          .run = fields.HexNumber("run"),
+          .registered = fields.Time("registered"),
+          .identity = fields.Parsed("identity", ParseIdentity, "an identity"),
+          .origin = fields.Text("origin")};
+}
+
+HistoryRow ReadEntry(JsonReader fields) {
+  ProcessView owner = ReadProcess(fields.Object("owner"));
+  return {.time = fields.Time("time"),
+          .kind = fields.Word("kind", ParseKind),
+          .name = fields.Name(),
+          .bytes = fields.Count<uint64_t>("bytes"),
+          .owner_pid = owner.pid,
+          .owner_command = std::move(owner.command),
+          .job = fields.Parsed("job", ParseJobId, "a job"),
+          .run = fields.HexNumber("run"),
+          .lifetime = fields.Word("lifetime", ParseLifetime),
+          .cause = fields.Word("cause", ParseCause),
+          .cause_pid = fields.Count<int32_t>("cause_pid"),
+          .origin = fields.Text("origin")};
+}
+
+JobView ReadJob(JsonReader fields) {
+  return {fields.Parsed("job", ParseJobId, "a job"), fields.Text("command"),
+          fields.Boolean("orphaned"), fields.Count<uint64_t>("resources"),
+          ReadPidArray(fields, "members")};
+}
+
+}  // namespace
+
+Page<ResourceView> ReadResources(std::string_view reply) {
+  return ReadPage(reply, "resources", ReadResource);
+}
+Page<HistoryRow> ReadHistory(std::string_view reply) {
+  return ReadPage(reply, "history", ReadEntry);
+}
+Page<JobView> ReadJobs(std::string_view reply) { return ReadPage(reply, "jobs", ReadJob); }
+
+StatusView ReadStatus(std::string_view reply) {
+  const Json json = ParseJson(reply);
+  JsonReader fields(json);
+  const auto text = [](const Json& item) {
+    return item.is_string() ? item.get<std::string>() : "";
+  };
+  return {.running = fields.Boolean("running"),
+          .pid = fields.Count<int32_t>("pid"),
+          .version = fields.Text("version"),
+          .socket = fields.Text("socket"),
+          .database = fields.Text("database"),
+          .log = fields.Text("log"),
+          .started = fields.Time("started"),
+          .processes = fields.Count<uint64_t>("processes"),
+          .jobs = fields.Count<uint64_t>("jobs"),
+          .resources = fields.Count<uint64_t>("resources"),
+          .reclaiming = fields.Count<uint64_t>("reclaiming"),
+          .reclaimed = fields.Count<uint64_t>("reclaimed"),
+          .reclaimed_bytes = fields.Count<uint64_t>("reclaimed_bytes"),
+          .warnings = ReadArray<std::string>(fields, "warnings", text)};
+}
+
+std::optional<EventView> ReadEvent(std::string_view line) {
+  const Json json = ParseJson(line);
+  JsonReader fields(json);
+  if (fields.Find("event") == nullptr) return std::nullopt;
+  EventView event{.event = fields.Text("event"),
+                  .time = fields.Time("time"),
+                  .kind = fields.Word("kind", ParseKind),
+                  .name = fields.Name(),
+                  .process = ReadProcess(fields.Object("process")),
+                  .bytes = fields.Count<uint64_t>("bytes")};
+  if (fields.Find("cause") != nullptr) event.cause = fields.Word("cause", ParseCause);
+  return event;
+}
+
+std::vector<int32_t> ReadPids(std::string_view reply) {
+  const Json json = ParseJson(reply);
+  return ReadPidArray(JsonReader(json), "pids");
+}
+
+}  // namespace shmwarden

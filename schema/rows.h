@@ -1,0 +1,111 @@
+// What the core hands to the store, and gets back after a restart. One struct for each table.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "schema/message.h"
+#include "schema/model.h"
+
+namespace shmwarden {
+
+using RowId = uint64_t;
+
+enum class Ending : uint8_t { kNone, kDied, kExec };
+
+struct ProcessRow {
+  RowId id = 0;
+  ProcessKey key;
+  std::string command;
+  JobId job_id = 0;
+  uint64_t image = 0;
+  uint64_t run = 0;
+  Ending ending = Ending::kNone;
+  std::optional<Message> intent;
+};
+
+struct JobRow {
+  JobId id = 0;
+  std::string command;
+  uint16_t flags = 0;
+};
+
+struct ResourceRow {
+  RowId id = 0;
+  std::string name;
+  std::string origin;
+  Identity identity;  // Unknown while the object is only expected.
+  RowId owner_id = 0;
+  JobId job_id = 0;
+  int64_t registered = 0;
+  uint32_t count = 0;
+  uint16_t flags = 0;
+  Kind kind = Kind::kNone;
+  Lifetime lifetime = Lifetime::kCreator;
+  bool kept = false;
+
+  bool Has(Flag flag) const { return (flags & flag) != 0; }
+};
+
+struct HoldRow {
+  RowId process_id = 0;
+  RowId resource_id = 0;
+  uint32_t count = 0;  // In a batch, 0 erases the row.
+};
+
+struct HistoryRow {
+  RowId id = 0;
+  int64_t time = 0;
+  Kind kind = Kind::kNone;
+  std::string name;
+  uint64_t bytes = 0;
+  int32_t owner_pid = 0;
+  std::string owner_command;
+  JobId job = 0;
+  uint64_t run = 0;
+  Lifetime lifetime = Lifetime::kCreator;
+  Cause cause = Cause::kOwnerDied;
+  int32_t cause_pid = 0;  // Whose end made it due; 0 if not known.
+  std::string origin;
+};
+
+// How far each journal and job file has been applied, by file name. In a batch, 0 erases the row.
+using Cursors = std::map<std::string, uint64_t>;
+
+struct Erasure {
+  enum Table : uint8_t { kResource, kProcess, kJob };
+  Table table;
+  uint64_t id;
+};
+
+// One transaction. The pointers are valid until the core is next changed.
+struct Batch {
+  std::vector<Erasure> erasures;  // Applied first.
+  std::vector<const ProcessRow*> processes;
+  std::vector<const JobRow*> jobs;
+  std::vector<const ResourceRow*> resources;
+  std::vector<HoldRow> holds;
+  std::vector<HistoryRow> history;
+  Cursors cursors;
+
+  // Cursors alone are not worth a commit: records that changed nothing can be read twice.
+  bool empty() const {
+    return erasures.empty() && processes.empty() && jobs.empty() && resources.empty() &&
+           holds.empty() && history.empty();
+  }
+};
+
+// Takes the stored rows one at a time, in this order, and those of one table by rising id.
+class RowSink {
+ public:
+  virtual ~RowSink() = default;
+  virtual void Restore(JobRow row) = 0;
+  virtual void Restore(ProcessRow row) = 0;
+  virtual void Restore(ResourceRow row) = 0;
+  virtual void Restore(HoldRow row) = 0;
+};
+
+}  // namespace shmwarden

@@ -1,0 +1,95 @@
+// What queries answer. The tracker writes these, and the command line reads and prints them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "schema/json_writer.h"
+#include "schema/model.h"
+#include "schema/rows.h"
+
+namespace shmwarden {
+
+struct ProcessView {
+  int32_t pid = 0;
+  std::string command;
+  bool alive = false;
+};
+
+struct ResourceView {
+  Kind kind = Kind::kNone;
+  std::string name;
+  uint64_t bytes = 0;
+  uint64_t allocated = 0;  // A segment takes no room until it is written to.
+  ProcessView owner;       // pid 0 if it has only attachers.
+  std::vector<int32_t> attachers;
+  Lifetime lifetime = Lifetime::kCreator;
+  std::string state;  // owned, orphaned, kept, unowned, expected or due
+  JobId job = 0;
+  bool orphaned = false;  // Its job's main process has gone, and its workers have not.
+  uint64_t run = 0;
+  int64_t registered = 0;
+  Identity identity;
+  std::string origin;
+};
+
+struct JobView {
+  JobId id = 0;
+  std::string command;
+  bool orphaned = false;
+  uint64_t resources = 0;
+  std::vector<int32_t> members;  // Those that have spoken to the tracker.
+};
+
+struct StatusView {
+  bool running = false;
+  int32_t pid = 0;
+  std::string version;
+  std::string socket;
+  std::string database;
+  std::string log;
+  int64_t started = 0;
+  uint64_t processes = 0;
+  uint64_t jobs = 0;
+  uint64_t resources = 0;
+  uint64_t reclaiming = 0;
+  uint64_t reclaimed = 0;  // This and the next count from the tracker's start.
+  uint64_t reclaimed_bytes = 0;
+  std::vector<std::string> warnings;  // What the tracker cannot do here.
+};
+
+struct EventView {
+  std::string event;  // registered, attached, transferred, kept, gone or reclaimed
+  int64_t time = 0;
+  Kind kind = Kind::kNone;
+  std::string name;
+  ProcessView process;
+  std::optional<Cause> cause;  // This and `bytes` only if reclaimed.
+  uint64_t bytes = 0;
+};
+
+template <typename Row>
+struct Page {
+  std::vector<Row> rows;
+  uint64_t next = 0;  // 0 on the last page.
+};
+
+void Write(JsonWriter& json, const ResourceView& resource);
+void Write(JsonWriter& json, const HistoryRow& entry);
+void Write(JsonWriter& json, const JobView& job);
+void Write(JsonWriter& json, const EventView& event);
+// Into an object that is already open.
+void WriteFields(JsonWriter& json, const StatusView& status);
+void WritePids(JsonWriter& json, std::string_view key, const std::vector<int32_t>& pids);
+
+Page<ResourceView> ReadResources(std::string_view reply);
+Page<HistoryRow> ReadHistory(std::string_view reply);
+Page<JobView> ReadJobs(std::string_view reply);
+StatusView ReadStatus(std::string_view reply);
+std::optional<EventView> ReadEvent(std::string_view line);
+std::vector<int32_t> ReadPids(std::string_view reply);
+
+}  // namespace shmwarden
