@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.22)
+project(shmwarden VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Removes shared memory, semaphores and lock files when their creator dies")
+
+option(SHMWARDEN_TESTS "Build the tests and the benchmarks" OFF)
+set(SHMWARDEN_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections)
+add_link_options(-Wl,--gc-sections -Wl,--as-needed)
+if(SHMWARDEN_SANITIZE)
+  add_compile_options(-fsanitize=${SHMWARDEN_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${SHMWARDEN_SANITIZE})
+else()
+  # Loading the C++ runtime would take longer than all else that a short program does here, and
+  # the host program may bring an older one.
+  set(STATIC_RUNTIME -static-libstdc++ -static-libgcc)
+endif()
+
+add_subdirectory(schema)
+add_subdirectory(libclient)
+add_subdirectory(tracker)
+if(SHMWARDEN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

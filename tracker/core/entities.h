@@ -1,0 +1,77 @@
+// The stored rows, linked to each other.
+#pragma once
+
+#include <cstdint>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "schema/rows.h"
+
+namespace shmwarden {
+
+struct Process;
+struct Job;
+
+inline constexpr uint32_t kNoSlot = UINT32_MAX;
+
+struct Resource : ResourceRow {
+  Process* owner = nullptr;
+  Job* job = nullptr;  // Set whenever `owner` is.
+  std::vector<Process*> attachers;
+  uint32_t owner_slot = kNoSlot;
+  uint32_t job_slot = kNoSlot;
+  uint32_t changed_slot = kNoSlot;
+  bool saved = false;
+  bool queued = false;
+};
+
+// An unordered set that costs 12 bytes a member: each resource remembers its own place.
+template <uint32_t Resource::*Slot>
+class ResourceSet {
+ public:
+  void Insert(Resource& resource) {
+    if (resource.*Slot != kNoSlot) return;
+    resource.*Slot = static_cast<uint32_t>(members_.size());
+    members_.push_back(&resource);
+  }
+
+  void Erase(Resource& resource) {
+    const uint32_t slot = resource.*Slot;
+    if (slot == kNoSlot) return;
+    members_[slot] = members_.back();
+    members_[slot]->*Slot = slot;
+    members_.pop_back();
+    resource.*Slot = kNoSlot;
+  }
+
+  const std::vector<Resource*>& all() const { return members_; }
+  size_t size() const { return members_.size(); }
+  bool empty() const { return members_.empty(); }
+
+ private:
+  std::vector<Resource*> members_;
+};
+
+struct Process : ProcessRow {
+  Job* job = nullptr;  // Null once it has ended.
+  ResourceSet<&Resource::owner_slot> owned;
+  std::unordered_map<Resource*, uint32_t> holds;  // How often it has attached to each.
+  size_t name_bytes = 0;                          // Of all that it owns or holds.
+  bool saved = false;
+
+  bool ended() const { return ending != Ending::kNone; }
+};
+
+struct Job : JobRow {
+  std::unordered_set<Process*> members;
+  Process* main = nullptr;
+  ResourceSet<&Resource::job_slot> resources;
+  int32_t last_member = 0;
+  bool ended = false;
+  bool saved = false;
+
+  bool orphaned() const { return !ended && main == nullptr; }
+};
+
+}  // namespace shmwarden

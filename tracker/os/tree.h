@@ -1,0 +1,26 @@
+// Walks a directory without following a link or crossing a mount.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace shmwarden {
+
+// Called for each entry, a directory after its contents. Returns false to stop the walk.
+using Visitor = std::function<bool(int parent, const std::string& leaf, const struct statx& facts)>;
+
+// Visits what is inside `leaf`. With `unlock`, first gives the owner full access to each of this
+// user's directories, and enters no other user's.
+void WalkTree(int parent, const std::string& leaf, bool unlock, const Visitor& visit);
+
+struct TreeSize {
+  uint64_t bytes = 0;
+  uint64_t allocated = 0;
+};
+// Of its files. It gives up after `most_entries`, so it may fall short.
+TreeSize MeasureTree(int parent, const std::string& leaf, size_t most_entries = 2000);
+
+}  // namespace shmwarden
