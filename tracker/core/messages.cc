@@ -86,7 +86,9 @@ void Core::ApplyFromWorker(JobId job_id, const Message& message, bool born_in_jo
                                                               .command = job.command,
                                                               .job_id = job_id,
                                                               .ending = Ending::kDied});
-    Own(owner, job, resource, {.lifetime = Lifetime::kJob, .flags = message.flags});
+    // The main process only stands in for the worker, so its exec must not take the object along.
+    const auto flags = static_cast<uint16_t>(message.flags | kEndsAtExec);
+    Own(owner, job, resource, {.lifetime = Lifetime::kJob, .flags = flags});
   } else if (resource.owner == nullptr && resource.attachers.empty()) {
     table_.Erase(resource, false);
   } else if (resource.Has(kCounted) && message.Has(kCounted)) {
@@ -130,7 +132,11 @@ Result<Resource*> Core::Record(const Process* holder, const Message& message, in
     host_.Announce("gone", *resource, nullptr);
     Gone(*resource);
   }
-  if (holder != nullptr && !(same && resource->owner == holder)) SHMWARDEN_TRY(CheckQuota(*holder));
+  if (holder != nullptr) {
+    const bool charged = same && (resource->owner == holder || (message.role == Role::kAttacher &&
+                                                                holder->holds.contains(resource)));
+    if (!charged) SHMWARDEN_TRY(CheckQuota(*holder));
+  }
   if (same) return resource;
 
   const bool expected = !message.identity.known();
