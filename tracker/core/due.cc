@@ -43,7 +43,12 @@ std::optional<Due> Core::NextDue() {
     Resource* resource = table_.Find(due.resource);
     if (resource == nullptr) continue;
     resource->queued = false;
-    if (DueNow(*resource)) return due;
+    std::optional<Due> now = DueNow(*resource);
+    if (!now) continue;
+    // While it waited, it may have changed hands and fallen due again.
+    if (now->cause == due.cause && due.cause != Cause::kOwnerDied) return due;
+    now->attempts = due.attempts;
+    return now;
   }
   return std::nullopt;
 }
