@@ -21,6 +21,7 @@ ProcessRow ReadProcess(Statement& row) {
                      row.Next<std::string>(), row.Next<JobId>(),
                      row.Next<uint64_t>(),    row.Next<uint64_t>(),
                      row.Next<Ending>()};
+  if (process.ending > Ending::kExec) process.ending = Ending::kNone;
   if (auto intent = journal::Decode(row.Next<std::string>(), 0)) process.intent = intent->message;
   return process;
 }
