@@ -84,7 +84,10 @@ Status DecodeRequest(std::string_view line, Request& request) {
     return Error{kLimit, Concat("the line nests deeper than ", limits::kNesting, " levels")};
   }
   const Json json = ParseJson(line);
-  if (json.is_discarded()) return Error{kBadJson, Concat("the line is not JSON: ", Quoted(line))};
+  // The parser takes a NUL byte for the end of the line.
+  if (json.is_discarded() || line.find('\0') != std::string_view::npos) {
+    return Error{kBadJson, Concat("the line is not JSON: ", Quoted(line))};
+  }
   if (!json.is_object()) return Error{kBadRequest, "a request is a JSON object, on one line"};
 
   JsonReader fields(json);
