@@ -1,0 +1,151 @@
+// Adopt, transfer, and giving objects to the job.
+#include "tests/unit/core_fixture.h"
+
+namespace shmwarden {
+namespace {
+
+using Adopting = CoreFixture;
+using Sharing = CoreFixture;
+
+class Transferring : public CoreFixture {
+ protected:
+  Status Transfer(const ProcessKey& from, const ProcessKey& to, const std::string& name,
+                  Lifetime lifetime = Lifetime::kDefault) {
+    return core_->Transfer(from, About(Op::kTransfer, name, lifetime), to);
+  }
+};
+
+TEST_F(Adopting, TakesTheObjectFromALiveOwner) {
+  Create(kMain, "/a");
+  Send(kStranger, About(Op::kAdopt, "/a"));
+  Die(kMain);
+  EXPECT_EQ(Reclaim(), Lines{});
+  Die(kStranger);
+  EXPECT_EQ(Reclaim(), Lines{"/a owner-died"});
+}
+
+TEST_F(Adopting, SavesAnObjectThatWaitsForRemoval) {
+  Create(kMain, "/a");
+  Die(kMain);
+  Send(kStranger, About(Op::kAdopt, "/a"));
+  EXPECT_EQ(Reclaim(), Lines{});
+}
+
+TEST_F(Adopting, GivesAnOwnerToKeptAndUnregisteredObjects) {
+  Create(kMain, "/kept");
+  Unregister(kMain, "/kept");
+  host_.Make("/unknown");
+  Send(kStranger, About(Op::kAdopt, "/kept"));
+  Send(kStranger, About(Op::kAdopt, "/unknown"));
+  Die(kStranger);
+  EXPECT_EQ(Reclaim(), (Lines{"/kept owner-died", "/unknown owner-died"}));
+}
+
+TEST_F(Adopting, MovesAJobObjectToTheAdoptersJob) {
+  StartJob();
+  Create(kWorker, "/a", Lifetime::kJob);
+  Send(kStranger, About(Op::kAdopt, "/a"));
+  EndJob();
+  EXPECT_EQ(Reclaim(), Lines{});
+  EXPECT_EQ(RecordOf("/a").job, table().FindLive(kStranger)->job);
+}
+
+TEST_F(Adopting, MakesTheNewOwnersEndTheCauseOfTheRemoval) {
+  Create(kMain, "/a");
+  Die(kMain);
+  Send(kStranger, About(Op::kAdopt, "/a", Lifetime::kLastUser));
+  Die(kStranger);
+  const std::optional<Due> due = core_->NextDue();
+  ASSERT_TRUE(due);
+  EXPECT_EQ(NameOf(due->cause), "last-user-gone");
+  EXPECT_EQ(due->cause_pid, kStranger.pid);
+}
+
+TEST_F(Transferring, GivesTheObjectToAProcessThatNeverSpoke) {
+  Create(kMain, "/a");
+  EXPECT_TRUE(Succeeded(Transfer(kMain, kStranger, "/a")));
+  EXPECT_TRUE(host_.watched.contains(kStranger));
+  Die(kMain);
+  EXPECT_EQ(Reclaim(), Lines{});
+  Die(kStranger);
+  EXPECT_EQ(Reclaim(), Lines{"/a owner-died"});
+}
+
+TEST_F(Transferring, IsOneChangeToTheStore) {
+  Create(kMain, "/a");
+  Commit();
+  EXPECT_TRUE(Succeeded(Transfer(kMain, kStranger, "/a")));
+  const Batch batch = table().Changes(kAllErasures);
+  EXPECT_TRUE(batch.erasures.empty());
+  ASSERT_EQ(batch.resources.size(), 1U);
+  EXPECT_EQ(batch.resources[0]->owner_id, table().FindLive(kStranger)->id);
+}
+
+TEST_F(Transferring, LeavesTheOldOwnerAsAUser) {
+  Create(kMain, "/a");
+  EXPECT_TRUE(Succeeded(Transfer(kMain, kStranger, "/a", Lifetime::kLastUser)));
+  Die(kStranger);
+  EXPECT_EQ(Reclaim(), Lines{});
+  Die(kMain);
+  EXPECT_EQ(Reclaim(), Lines{"/a last-user-gone"});
+}
+
+TEST_F(Transferring, IsRefusedToAnAttacher) {
+  Create(kMain, "/a");
+  Attach(kStranger, "/a");
+  EXPECT_TRUE(FailedWith(Transfer(kStranger, kOther, "/a"), kForbidden, "only the owner"));
+  EXPECT_EQ(OwnerOf("/a"), kMain.pid);
+}
+
+TEST_F(Transferring, IsRefusedForAnUnknownNameOrASuccessor) {
+  EXPECT_TRUE(FailedWith(Transfer(kMain, kOther, "/a"), kForbidden));
+  Create(kMain, "/a");
+  host_.Make("/a");
+  EXPECT_TRUE(FailedWith(Transfer(kMain, kOther, "/a"), kForbidden));
+}
+
+TEST_F(Transferring, AJobObjectIsOpenToAnyMemberOfTheJob) {
+  StartJob();
+  Create(kWorker, "/a", Lifetime::kJob);
+  EXPECT_TRUE(Succeeded(Transfer(kMain, kStranger, "/a")));
+  EXPECT_EQ(OwnerOf("/a"), kStranger.pid);
+}
+
+TEST_F(Sharing, OneNameGivesOnlyThatObjectToTheJob) {
+  StartJob();
+  Create(kWorker, "/pickled", Lifetime::kDefault, kFollowsFork);
+  Create(kWorker, "/private", Lifetime::kDefault, kFollowsFork);
+  Send(kWorker, About(Op::kShare, "/pickled"));
+  Die(kWorker);
+  EXPECT_EQ(Reclaim(), Lines{"/private owner-died"});
+  EndJob();
+  EXPECT_EQ(Reclaim(), Lines{"/pickled job-ended"});
+}
+
+TEST_F(Sharing, AtAForkGivesTheJobWhatFollowsForksAndExistsByThen) {
+  StartJob();
+  Create(kMain, "/before", Lifetime::kDefault, kFollowsFork);
+  Create(kMain, "/pinned", Lifetime::kCreator);
+  Send(kMain, {.op = Op::kShare});
+  Create(kMain, "/after", Lifetime::kDefault, kFollowsFork);
+  Die(kMain);
+  EXPECT_EQ(Reclaim(), (Lines{"/after owner-died", "/pinned owner-died"}));
+}
+
+TEST_F(Sharing, IsForTheOwnerAlone) {
+  StartJob();
+  Create(kMain, "/a", Lifetime::kDefault, kFollowsFork);
+  Send(kWorker, About(Op::kShare, "/a"));
+  EXPECT_EQ(RecordOf("/a").lifetime, Lifetime::kCreator);
+}
+
+TEST_F(Sharing, IsNotUndoneByTheShimsNextRegister) {
+  StartJob();
+  Create(kMain, "/a", Lifetime::kCreator, kFollowsFork);
+  Send(kMain, {.op = Op::kShare});
+  Send(kMain, About(Op::kRegister, "/a", Lifetime::kCreator, kFollowsFork));
+  EXPECT_EQ(RecordOf("/a").lifetime, Lifetime::kJob);
+}
+
+}  // namespace
+}  // namespace shmwarden

@@ -1,0 +1,61 @@
+// A world of named objects and no system, for the core's tests.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "schema/text.h"
+#include "tracker/core/host.h"
+
+namespace shmwarden {
+
+// Objects of all kinds share one space of names.
+class FakeHost final : public Host {
+ public:
+  // Replaces whatever had that name.
+  Identity Make(const std::string& name, int64_t born = 0) {
+    const Identity identity{.high = ++serial_, .scheme = Identity::Scheme::kHandle};
+    objects[name] = {name, identity, born};
+    return identity;
+  }
+
+  Sighting Identify(Kind kind, const std::string& name, Identity::Scheme scheme) override {
+    if (cannot_tell) return {};
+    std::optional<Found> found = FindExpected(kind, name);
+    if (!found) return {.presence = Sighting::kGone};
+    if (scheme != Identity::Scheme::kNone) found->identity.scheme = scheme;
+    return {Sighting::kPresent, found->identity};
+  }
+
+  std::optional<Found> FindExpected(Kind, const std::string& name) override {
+    const auto found = objects.find(name);
+    return found == objects.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  std::optional<Found> FindIntended(const Message& intent, int32_t) override {
+    return FindExpected(intent.kind, intent.name);
+  }
+
+  bool HasEnded(const ProcessKey& process) override { return ended.contains(process); }
+  std::string CommandOf(const ProcessKey& process) override { return Concat("pid", process.pid); }
+  void Watch(const ProcessKey& process) override { watched.insert(process); }
+  void KillOrphans(JobId job) override { killed.push_back(job); }
+  void Announce(std::string_view event, const Resource& resource, const Process*) override {
+    events.push_back(Concat(event, ' ', resource.name));
+  }
+
+  std::map<std::string, Found> objects;
+  std::set<ProcessKey> ended;
+  bool cannot_tell = false;
+
+  std::set<ProcessKey> watched;
+  std::vector<JobId> killed;
+  std::vector<std::string> events;
+
+ private:
+  uint64_t serial_ = 0;
+};
+
+}  // namespace shmwarden

@@ -1,0 +1,37 @@
+// A journal's ring in ordinary memory, with the writer's and the reader's loops.
+#pragma once
+
+#include <vector>
+
+#include "schema/journal_format.h"
+
+namespace shmwarden {
+
+struct TestRing {
+  explicit TestRing(size_t bytes, uint64_t start = 0)
+      : memory(bytes), capacity(bytes), head(start) {}
+
+  // Returns the record's position.
+  uint64_t Append(const Message& message) {
+    journal::Buffer buffer;
+    const size_t bytes = journal::Encode(message, 0, head, buffer);
+    journal::Ring{memory, capacity}.Write(head, {buffer.data(), bytes});
+    head += bytes;
+    return head - bytes;
+  }
+
+  std::vector<Message> ReadFrom(uint64_t position) {
+    std::vector<Message> messages;
+    while (const auto record = journal::Ring{memory, capacity}.Read(position, head)) {
+      messages.push_back(record->message);
+      position += record->bytes;
+    }
+    return messages;
+  }
+
+  std::vector<char> memory;
+  size_t capacity;
+  uint64_t head;
+};
+
+}  // namespace shmwarden
