@@ -1,0 +1,197 @@
+// The first release's files can still be read. If one of these fails, a stored format has changed:
+// give it a new version, and leave the sample as it is.
+#include <sys/mman.h>
+
+#include <bit>
+
+#include "libclient/posix/fd.h"
+#include "schema/journal_format.h"
+#include "tests/unit/core_fixture.h"
+#include "tests/unit/scratch.h"
+#include "tests/unit/stored_rows.h"
+
+namespace shmwarden {
+namespace {
+
+using Scheme = Identity::Scheme;
+
+constexpr JobId kJob = MakeJobId(4312, 0x9f3a01c2);
+constexpr int64_t kTime = 1'700'000'000 * kSecond;
+const Message kIntent{.op = Op::kIntend, .kind = Kind::kSem, .name = "/next", .not_before = kTime};
+
+std::string CopyOfSample(const Scratch& scratch, const char* name) {
+  return scratch.Write(name, ContentOf(Concat(SHMWARDEN_SAMPLES, '/', name)));
+}
+
+template <typename Row>
+void ExpectRows(const std::vector<Row>& rows, const std::vector<Row>& expected) {
+  ASSERT_EQ(rows.size(), expected.size());
+  for (size_t at = 0; at < rows.size(); ++at) EXPECT_EQ(FieldsOf(rows[at]), FieldsOf(expected[at]));
+}
+
+class DatabaseOfFormat1 : public CoreFixture {
+ protected:
+  DatabaseOfFormat1() {
+    store_ = Must(Store::Open(CopyOfSample(scratch_, "database-format-1.db")));
+  }
+  ~DatabaseOfFormat1() override { store_.reset(); }
+
+  Scratch scratch_;
+};
+
+TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
+  const StoredRows rows(*store_);
+  ExpectRows(rows.jobs, {{kJob, "train.py", kKillOrphans}});
+  ExpectRows(rows.processes, {{1, {4312, 99}, "train.py", kJob, 0xbeef, 7, Ending::kNone, kIntent},
+                              {2, {4313, 100}, "worker", kJob, 0xcafe, 7, Ending::kDied}});
+  ExpectRows(rows.resources, {{3,
+                               "/frames",
+                               "train.py:12",
+                               {1, 2, 3, Scheme::kHandle},
+                               1,
+                               kJob,
+                               kTime,
+                               0,
+                               kMade | kFollowsFork | kEndsAtExec,
+                               Kind::kShm,
+                               Lifetime::kCreator,
+                               false},
+                              {4,
+                               "/batch-\xff",
+                               "",
+                               {4, 5, 6, Scheme::kInode},
+                               2,
+                               kJob,
+                               kTime,
+                               0,
+                               kMade,
+                               Kind::kShm,
+                               Lifetime::kJob,
+                               false},
+                              {5,
+                               "0x00001f90",
+                               "",
+                               {7, 8, 9, Scheme::kSysv},
+                               2,
+                               kJob,
+                               kTime,
+                               0,
+                               0,
+                               Kind::kSysvShm,
+                               Lifetime::kLastUser,
+                               true},
+                              {6,
+                               "/tmp/joblib",
+                               "",
+                               {},
+                               1,
+                               kJob,
+                               kTime,
+                               2,
+                               kCounted,
+                               Kind::kDir,
+                               Lifetime::kCreator,
+                               false},
+                              {7,
+                               "/mp-due",
+                               "",
+                               {10, 11, 12, Scheme::kHandle},
+                               2,
+                               kJob,
+                               kTime,
+                               0,
+                               kMade,
+                               Kind::kSem,
+                               Lifetime::kCreator,
+                               false}});
+  ExpectRows(rows.holds, {{1, 4, 2}});
+  ExpectRows(Must(store_->History({.limit = 9})),
+             {{1, kTime, Kind::kFile, "/tmp/gpu.lock", 64, 4000, "old.py", MakeJobId(4000, 1), 6,
+               Lifetime::kJob, Cause::kJobEnded, 4001, "old.py:3"}});
+  EXPECT_EQ(rows.cursors, (Cursors{{"4312-99-beef-0", 1920}}));
+}
+
+TEST_F(DatabaseOfFormat1, LetsTheCoreFinishWhatWasDueAndCommit) {
+  host_.objects["/mp-due"].identity = {10, 11, 12, Scheme::kHandle};
+  Restart();
+  EXPECT_EQ(host_.watched, (std::set<ProcessKey>{{4312, 99}}));
+  EXPECT_EQ(core_->CountDue(), 1U);
+  EXPECT_EQ(Reclaim(), Lines{"/mp-due owner-died"});
+  Commit();
+  EXPECT_EQ(StoredRows(*store_).resources.size(), 4U);
+}
+
+class JournalOfFormat1 : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (std::endian::native != std::endian::little) GTEST_SKIP() << "the sample is little-endian";
+    const Fd file = Open(CopyOfSample(scratch_, "journal-format-1.bin"), O_RDONLY);
+    mapping_ = Mapping(file.get(), journal::kHeaderBytes + kCapacity, PROT_READ);
+    ASSERT_TRUE(mapping_);
+  }
+  const journal::Header& header() { return *reinterpret_cast<journal::Header*>(mapping_.data()); }
+
+  static constexpr size_t kCapacity = 1024;
+  Scratch scratch_;
+  Mapping mapping_;
+};
+
+TEST_F(JournalOfFormat1, HasItsHeaderAndTheCreateUnderWay) {
+  EXPECT_EQ(header().magic, journal::kMagic);
+  EXPECT_EQ(header().version, 1U);
+  EXPECT_EQ(header().capacity, kCapacity);
+  EXPECT_EQ(header().flags, journal::kLockShowsLife);
+  EXPECT_EQ(header().tail, 1920U);
+  EXPECT_EQ(journal::Decode({header().intent.data(), header().intent_bytes}, 0).value().message,
+            kIntent);
+}
+
+TEST_F(JournalOfFormat1, GivesEveryRecordBackInOrder) {
+  const std::vector<Message> expected{
+      {.op = Op::kJoin,
+       .flags = kWholeTree | kKillOrphans,
+       .note = "train.py",
+       .job = kJob,
+       .image = 0xbeef,
+       .run = 7},
+      {.op = Op::kRegister,
+       .kind = Kind::kShm,
+       .lifetime = Lifetime::kCreator,
+       .flags = kMade | kFollowsFork | kEndsAtExec,
+       .identity = {1, 2, 3, Scheme::kHandle},
+       .name = "/frames",
+       .note = "train.py:12"},
+      {.op = Op::kRegister,
+       .kind = Kind::kSem,
+       .role = Role::kAttacher,
+       .identity = {4, 5, 6, Scheme::kInode},
+       .name = "/mp-\xff"},
+      {.op = Op::kRegister,
+       .kind = Kind::kDir,
+       .lifetime = Lifetime::kJob,
+       .flags = kCounted | kExpected | kOrAttach,
+       .name = "/tmp/joblib",
+       .not_before = kTime},
+      {.op = Op::kAdopt,
+       .kind = Kind::kSysvShm,
+       .lifetime = Lifetime::kLastUser,
+       .identity = {7, 8, 9, Scheme::kSysv},
+       .name = "0x00001f90"},
+      {.op = Op::kShare},
+      {.op = Op::kCountDown, .kind = Kind::kFile, .name = "/tmp/joblib/a"},
+      {.op = Op::kForget, .kind = Kind::kSysvSem, .name = "id:17"},
+      {.op = Op::kUnregister, .kind = Kind::kShm, .flags = kHoldOnly, .name = "/frames"}};
+  const journal::Ring ring{{mapping_.data() + journal::kHeaderBytes, kCapacity}, kCapacity};
+  uint64_t position = header().tail;
+  int64_t time = 0;
+  for (const Message& message : expected) {
+    const journal::Record record = ring.Read(position, header().head).value();
+    EXPECT_EQ(record.time, time += 1000);
+    EXPECT_EQ(record.message, message) << time;
+    position += record.bytes;
+  }
+  EXPECT_EQ(position, header().head);
+}
+
+}  // namespace
+}  // namespace shmwarden
