@@ -1,8 +1,13 @@
+option(SHMWARDEN_FUZZ "Build the libFuzzer targets; needs clang" OFF)
+
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_subdirectory(unit)
 add_subdirectory(sim)
+if(SHMWARDEN_FUZZ)
+  add_subdirectory(fuzz)
+endif()
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/integration/CMakeLists.txt)
   add_subdirectory(integration)
 endif()

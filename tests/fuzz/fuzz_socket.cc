@@ -1,0 +1,26 @@
+// The input is one line from a client.
+#include "schema/codec.h"
+#include "schema/text.h"
+#include "tests/fuzz/require.h"
+
+using namespace shmwarden;
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  Request request;
+  const Status status = DecodeRequest({reinterpret_cast<const char*>(data), size}, request);
+  if (!status.ok()) {
+    const std::string line =
+        EncodeFailure(request.id.empty() ? "null" : request.id, status.error());
+    Require(IsUtf8(line) && line.find('\n') == line.size() - 1, "a refusal is one line of UTF-8");
+    const Result<Reply> reply = DecodeReply(line);
+    Require(!reply.ok() && reply.error().code == status.error().code, "a refusal keeps its code");
+    return 0;
+  }
+  if (!request.message.name.empty()) RequireNormalName(request.message);
+
+  Request again;
+  Require(DecodeRequest(EncodeRequest(request), again).ok(), "what is accepted can be sent again");
+  if (request.message.op != Op::kRegister) again.message.role = request.message.role;
+  Require(again.message == request.message, "a message is the same when sent again");
+  return 0;
+}

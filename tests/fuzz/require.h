@@ -1,0 +1,24 @@
+// What the fuzz targets hold their parsers to, beyond not crashing.
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "schema/message.h"
+#include "schema/names.h"
+
+namespace shmwarden {
+
+inline void Require(bool holds, const char* rule) {
+  if (holds) return;
+  fprintf(stderr, "broken rule: %s\n", rule);
+  abort();
+}
+
+// Names reach the file system.
+inline void RequireNormalName(const Message& message) {
+  const Result<std::string> name = NormalizeName(message.kind, message.name);
+  Require(name.ok() && *name == message.name, "a name that is accepted is normalized");
+}
+
+}  // namespace shmwarden
