@@ -1,8 +1,8 @@
 find_package(nlohmann_json 3.9 REQUIRED)
 
 # The migrations are compiled in, in the order of their names.
-file(GLOB migration_files CONFIGURE_DEPENDS migrations/*.sql)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${migration_files})
+file(GLOB migration_files migrations/*.sql)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS migrations ${migration_files})
 foreach(file IN LISTS migration_files)
   file(READ ${file} sql)
   string(APPEND MIGRATIONS "R\"sql(${sql})sql\",\n")
@@ -10,8 +10,8 @@ endforeach()
 configure_file(migrations.h.in ${PROJECT_BINARY_DIR}/generated/schema/migrations.h @ONLY)
 
 add_library(shmwarden_schema STATIC
-  decode.cc encode.cc job_line.cc journal_format.cc json_writer.cc model.cc names.cc read_views.cc
-  text.cc write_views.cc)
+  decode.cc encode.cc job_line.cc journal_format.cc json_writer.cc lock_stamp.cc model.cc names.cc
+  read_views.cc text.cc write_views.cc)
 target_include_directories(shmwarden_schema
   PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(shmwarden_schema PUBLIC SHMWARDEN_VERSION="${PROJECT_VERSION}")

@@ -45,7 +45,7 @@ std::string EncodeFailure(std::string_view id, const Error& error);
 struct Reply {
   std::string line;
   std::string version;  // Hello.
-  bool gone = false;    // Settle, clean: the name is free.
+  bool gone = false;    // Settle, clean: the name is free. Stop: it is stopping.
 };
 // A refusal comes back as its error.
 Result<Reply> DecodeReply(std::string line);

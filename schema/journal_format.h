@@ -35,6 +35,7 @@ struct Header {
   uint32_t version;
   uint32_t capacity;  // Of the ring.
   std::atomic<uint32_t> flags;
+  std::atomic<JobId> job;  // As last joined, for a tracker that has lost its database.
   alignas(64) std::atomic<uint64_t> head;  // The client moves it, after writing a record.
   std::atomic<uint32_t> intent_bytes;      // Not 0 while a create is under way.
   alignas(64) std::atomic<uint64_t> tail;  // The tracker moves it, after its commit.

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -99,6 +100,21 @@ std::string ParentOf(std::string_view path) {
 std::string LeafOf(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
 
 std::string ProcPath(int fd) { return Concat("/proc/self/fd/", fd); }
+
+int Allocate(int fd, uint64_t bytes) {
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  if (bytes > limit.rlim_cur || bytes > INT64_MAX) return EFBIG;
+  // On tmpfs a signal undoes the whole call, so a large file is done in steps.
+  constexpr uint64_t kStep = uint64_t{4} << 20;
+  for (uint64_t done = 0; done < bytes;) {
+    const uint64_t step = std::min(kStep, bytes - done);
+    const int failure = posix_fallocate(fd, static_cast<off_t>(done), static_cast<off_t>(step));
+    if (failure != 0 && failure != EINTR) return failure;
+    if (failure == 0) done += step;
+  }
+  return 0;
+}
 
 LockState ProbeLock(int fd) {
   if (flock(fd, LOCK_EX | LOCK_NB) != 0) {

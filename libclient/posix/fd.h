@@ -83,6 +83,9 @@ std::string LeafOf(std::string_view path);
 // The path under which /proc shows one of our own descriptors.
 std::string ProcPath(int fd);
 
+// Grows the file and reserves its pages. Returns 0 or an errno, and never raises SIGXFSZ.
+int Allocate(int fd, uint64_t bytes);
+
 enum class LockState { kFree, kHeld, kMissing, kCannotTell };
 // Whether anyone else has an flock on the file.
 LockState ProbeLock(int fd);

@@ -58,6 +58,7 @@ Result<std::string> FindPythonPackage() {
   const Result<std::string> marker =
       FindNearby("the shmwarden Python package",
                  {"../python/shmwarden/_shim.py", "../_shim.py", "../shmwarden/_shim.py",
+                  "../lib/shmwarden/python/shmwarden/_shim.py",
                   "../lib/python3*/*-packages/shmwarden/_shim.py",
                   "../lib64/python3*/*-packages/shmwarden/_shim.py"});
   SHMWARDEN_TRY(marker);

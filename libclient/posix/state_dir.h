@@ -38,6 +38,8 @@ class StateDir {
   std::string start_lock() const { return path_ + "/start.lock"; }
   // The running tracker holds it, and touches it each second.
   std::string tracker_lock() const { return path_ + "/tracker.lock"; }
+  // Shared by the clients that have no journal to show that they live.
+  std::string clients_lock() const { return path_ + "/clients.lock"; }
   // Exists if the last tracker was not killed.
   std::string clean_exit() const { return path_ + "/clean-exit"; }
 

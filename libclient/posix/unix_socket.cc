@@ -36,6 +36,9 @@ Result<Fd> ListenAt(const std::string& path) {
   const std::string what = "cannot listen at " + Quoted(path);
   unlink(path.c_str());
   Fd fd = MakeSocket(path, bind);
+  // Each message then says which process wrote it.
+  const int on = 1;
+  if (fd) setsockopt(fd.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
   if (!fd || listen(fd.get(), SOMAXCONN) != 0) return SystemError(what);
   return fd;
 }

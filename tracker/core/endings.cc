@@ -94,7 +94,8 @@ void Core::EndImage(Process& process) {
     table_.SetOwner(*resource, old_image, resource->job);
     QueueIfDue(*resource, process.key.pid);
   }
-  if (old_image != nullptr && (process.job->flags & kWholeTree) == 0) {
+  const bool leaves = old_image != nullptr || process.owned.empty();
+  if (leaves && (process.job->flags & kWholeTree) == 0) {
     MoveToJob(process, JobOfItsOwn(process));
   }
   process.image = 0;

@@ -1,0 +1,68 @@
+// One client's bytes in and out. Lines are attributed to the process that wrote them, which after a
+// fork need not be the one that connected.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "libclient/posix/fd.h"
+#include "schema/codec.h"
+
+namespace shmwarden {
+
+class Connection {
+ public:
+  // An answer waits here for the commit, so that answers leave in order.
+  struct Answer {
+    enum Waits : uint8_t { kNothing, kCommit, kSweep };
+    std::string id;
+    std::string line;
+    Waits waits = kNothing;
+  };
+  using LineHandler = std::function<void(int32_t writer, Result<std::string_view> line)>;
+
+  Connection(Fd socket, int32_t peer) : socket_(std::move(socket)), peer_(peer) {}
+
+  void Receive(size_t most_bytes);
+  // A line that is too long comes as an error.
+  void TakeLines(const LineHandler& handle);
+
+  // Past the limit of unread answers it says so, and takes no further request.
+  void Queue(Answer answer);
+  void Send(const Status& commit, bool swept);
+
+  int fd() const { return socket_.get(); }
+  int32_t peer() const { return peer_; }
+  bool listening() const { return !deaf_; }
+  bool at_end() const { return at_end_; }
+  bool awaits_sweep() const { return sweeps_ > 0; }
+  bool has_output() const { return !output_.empty(); }
+  bool has_answers() const { return !answers_.empty(); }
+  void HangUp() { deaf_ = true; }
+
+  std::deque<Request> queries;  // Put off until the deaths have been dealt with.
+  ProcessKey writer;            // The last one, to save looking it up for each line.
+
+ private:
+  struct Chunk {
+    int32_t writer;
+    std::string bytes;
+  };
+
+  Fd socket_;
+  int32_t peer_;
+  std::vector<Chunk> input_;
+  std::string partial_;
+  int32_t partial_writer_ = 0;
+  bool skipping_ = false;
+  std::deque<Answer> answers_;
+  std::string output_;
+  size_t unread_bytes_ = 0;
+  size_t sweeps_ = 0;
+  bool at_end_ = false;
+  bool deaf_ = false;
+};
+
+}  // namespace shmwarden

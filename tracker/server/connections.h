@@ -1,0 +1,53 @@
+// The listening socket, and the clients that it has let in.
+#pragma once
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "tracker/os/poller.h"
+#include "tracker/server/connection.h"
+
+namespace shmwarden {
+
+class Connections {
+ public:
+  explicit Connections(size_t most) : most_(most) {}
+
+  // Readable when a client has something to say, or room to listen.
+  int fd() const { return poller_.fd(); }
+  Status Listen(const std::string& path);
+
+  // Accepts and reads all that is waiting, up to `most_bytes` from each client.
+  void Receive(size_t most_bytes);
+  // Those with input, put-off queries or unsent answers.
+  const std::set<Connection*>& active() const { return active_; }
+  // Sends what may be sent, and closes the connections that are done.
+  void Send(const Status& commit, bool swept);
+
+  void Subscribe(Connection& connection) { watchers_.insert(&connection); }
+  bool has_watchers() const { return !watchers_.empty(); }
+  void Broadcast(const std::string& line);
+  size_t size() const { return by_fd_.size(); }
+
+ private:
+  struct Client {
+    Connection connection;
+    uint32_t events;
+  };
+
+  void AcceptAll();
+  Status Admit(uint32_t uid, int32_t pid);
+  void Close(Connection& connection);
+
+  size_t most_;
+  Poller poller_;
+  Fd listener_;
+  Fd spare_;  // Given up to turn a client away when there are no descriptors left.
+  std::unordered_map<int, Client> by_fd_;
+  std::map<int32_t, size_t> per_process_;
+  std::set<Connection*> active_;
+  std::set<Connection*> watchers_;
+};
+
+}  // namespace shmwarden

@@ -1,0 +1,61 @@
+#include "tracker/server/ledger.h"
+
+#include "libclient/posix/clock.h"
+#include "libclient/posix/identity.h"
+
+namespace shmwarden {
+
+Ledger::Ledger(const StateDir& scope, Host& host)
+    : dir(scope),
+      core(host),
+      storage(scope.database(), core),
+      journals(scope.journals(), core, host, storage),
+      job_files(scope.jobs(), core, storage) {}
+
+Status Ledger::Open() {
+  const auto heartbeat = StatAt(AT_FDCWD, dir.tracker_lock().c_str());
+  core.SetBlindSince(heartbeat ? heartbeat->stx_mtime.tv_sec * kSecond : 0);
+  const Result<Cursors> cursors = storage.Load();
+  SHMWARDEN_TRY(cursors);
+  core.Resume();
+  FindFiles(*cursors);
+  for (const auto& [leaf, position] : *cursors) {
+    if (!Exists(dir.journals() + "/" + leaf) && !Exists(dir.jobs() + "/" + leaf)) {
+      storage.MoveCursor(leaf, 0);
+    }
+  }
+  journals.SuspectAll();
+  return {};
+}
+
+void Ledger::FindFiles(const Cursors& cursors) {
+  const auto cursor = [&](const std::string& leaf) {
+    const auto found = cursors.find(leaf);
+    return found == cursors.end() ? 0 : found->second;
+  };
+  for (const std::string& leaf : List(dir.journals())) journals.Add(leaf, cursor(leaf));
+  for (const std::string& leaf : List(dir.jobs())) job_files.Notice(leaf, cursor(leaf));
+}
+
+void Ledger::CatchUp(int64_t cutoff) {
+  const std::vector<JobFiles::Line> lines = job_files.ReadLines();
+  const auto apply = [&](const JobFiles::Line& line) {
+    core.ApplyFromWorker(line.job, line.message, line.born_in_job, WallTime());
+  };
+  // Lines carry no time. A register that can be applied twice also goes ahead of the journals, so
+  // that a parent's unregister finds it.
+  for (const JobFiles::Line& line : lines) {
+    if (line.message.op == Op::kRegister && !line.message.Has(kCounted)) apply(line);
+  }
+  journals.Apply(cutoff);
+  for (const JobFiles::Line& line : lines) apply(line);
+}
+
+Status Ledger::Commit() {
+  Status status = storage.Commit();
+  journals.Release();
+  job_files.Release();
+  return status;
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,16 @@
+// The answers that come in pages. Each page is bounded in rows, bytes and time.
+#pragma once
+
+#include "schema/codec.h"
+#include "tracker/server/ledger.h"
+
+namespace shmwarden {
+
+// Drops the records of objects that turn out to be gone.
+void WriteResourcePage(Core& core, const Request& request, JsonWriter& json,
+                       const std::string& line);
+void WriteJobPage(const Table& table, const Request& request, JsonWriter& json);
+Status WriteHistoryPage(Storage& storage, const Request& request, JsonWriter& json,
+                        const std::string& line);
+
+}  // namespace shmwarden

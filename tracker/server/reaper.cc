@@ -1,0 +1,69 @@
+#include "tracker/server/reaper.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "libclient/posix/clock.h"
+#include "libclient/posix/process.h"
+#include "schema/text.h"
+#include "tracker/os/process_scan.h"
+#include "tracker/server/log.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr int64_t kGrace = 2 * kSecond;
+
+bool Signal(const ProcessKey& process, int number) {
+  if (process.start == 0) return false;  // The pid may be another process's by now.
+  const Result<Fd> pidfd = OpenProcess(process);
+  if (pidfd.ok()) return syscall(SYS_pidfd_send_signal, pidfd->get(), number, nullptr, 0) == 0;
+  return !pidfd.Is(ESRCH) && kill(process.pid, number) == 0;
+}
+
+}  // namespace
+
+std::set<ProcessKey> Reaper::FindWorkers(JobId id) {
+  std::set<ProcessKey> workers;
+  const Job* job = ledger_.core.table().FindJob(id);
+  if (job == nullptr || job->ended) return workers;
+  for (const Process* member : job->members) {
+    if (member != job->main) workers.insert(member->key);
+  }
+  // Someone who only reads the job file is no worker.
+  for (const User& user : FindUsers(ledger_.job_files.PathOf(id))) {
+    if (user.writable || user.mapped) workers.insert(user.process);
+  }
+  if ((job->flags & kWholeTree) != 0) {
+    for (const ProcessKey& member : FindTreeMembers(id).found) workers.insert(member);
+  }
+  return workers;
+}
+
+std::vector<int32_t> Reaper::Begin(JobId job) {
+  std::set<ProcessKey> workers = FindWorkers(job);
+  std::vector<int32_t> signalled;
+  for (const ProcessKey& worker : workers) {
+    if (Signal(worker, SIGTERM)) signalled.push_back(worker.pid);
+  }
+  if (signalled.empty()) return signalled;
+  LogInfo(Concat("sent SIGTERM to ", signalled.size(), " orphans of job ", JobText(job)));
+  pending_.push_back({job, Monotonic() + kGrace, std::move(workers)});
+  return signalled;
+}
+
+void Reaper::Continue() {
+  for (; !pending_.empty() && pending_.front().deadline <= Monotonic(); pending_.pop_front()) {
+    Pending& reap = pending_.front();
+    reap.workers.merge(FindWorkers(reap.job));
+    for (const ProcessKey& worker : reap.workers) Signal(worker, SIGKILL);
+  }
+}
+
+std::optional<int64_t> Reaper::next_deadline() const {
+  return pending_.empty() ? std::nullopt : std::optional(pending_.front().deadline);
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,113 @@
+#include "tracker/server/reclaimer.h"
+
+#include "libclient/posix/clock.h"
+#include "schema/names.h"
+#include "schema/text.h"
+#include "tracker/server/log.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr int kMostAttempts = 60;
+// Each holds a descriptor.
+constexpr size_t kMostFreeing = 8;
+
+}  // namespace
+
+HistoryRow EntryFor(const Resource& resource, const Due& due, uint64_t bytes) {
+  HistoryRow entry{.time = WallTime(),
+                   .kind = resource.kind,
+                   .name = resource.name,
+                   .bytes = bytes,
+                   .job = resource.job_id,
+                   .lifetime = resource.lifetime,
+                   .cause = due.cause,
+                   .cause_pid = due.cause_pid,
+                   .origin = resource.origin};
+  if (resource.owner != nullptr) {
+    entry.owner_pid = resource.owner->key.pid;
+    entry.owner_command = resource.owner->command;
+    entry.run = resource.owner->run;
+  }
+  return entry;
+}
+
+void Reclaimer::RunFor(int64_t duration) {
+  if (!ledger_.core.HasDue()) return;
+  const int64_t deadline = Monotonic() + duration;
+  const uint64_t count = reclaimed_;
+  const uint64_t bytes = reclaimed_bytes_;
+  Remover remover;
+  while (!saturated() && Monotonic() < deadline) {
+    const std::optional<Due> due = ledger_.core.NextDue();
+    if (!due) break;
+    Reclaim(remover, *due);
+  }
+  if (reclaimed_ == count) return;
+  LogInfo(
+      Concat("reclaimed ", reclaimed_ - count, " (", HumanBytes(reclaimed_bytes_ - bytes), ')'));
+}
+
+bool Reclaimer::saturated() const { return freeing_ >= kMostFreeing; }
+
+void Reclaimer::Settle(Resource& resource) {
+  Remover remover;
+  if (const std::optional<Due> due = ledger_.core.DueNow(resource)) Reclaim(remover, *due);
+}
+
+void Reclaimer::Reclaim(Remover& remover, Due due) {
+  if (emptying_.contains(due.resource)) return;
+  Resource& resource = *ledger_.core.table().Find(due.resource);
+  Removal removal = remover.Remove({resource.kind, resource.name, resource.identity});
+  if (removal.outcome == Removal::kTryLater && ++due.attempts < kMostAttempts) {
+    postponed_.push_back(due);
+    return;
+  }
+  if (removal.outcome == Removal::kTryLater || removal.outcome == Removal::kRefused) {
+    LogWarning(Concat("keeping ", Describe(resource.kind, resource.name), ": ", removal.why));
+    ledger_.core.Keep(resource);
+    return;
+  }
+  if (removal.outcome == Removal::kRemoved) Report(EntryFor(resource, due, removal.bytes));
+  const bool empties = removal.rest && resource.kind == Kind::kDir;
+  if (!empties) ledger_.core.Gone(resource);
+  if (removal.rest) FreeInBackground(std::move(removal.rest), empties ? due.resource : 0);
+}
+
+Result<bool> Reclaimer::Clean(const Resource& object) {
+  Removal removal = Remover().Remove({object.kind, object.name, object.identity});
+  if (removal.outcome == Removal::kNotThere) return false;
+  if (removal.outcome != Removal::kRemoved) {
+    return Error{kForbidden,
+                 Concat("cannot remove ", Describe(object.kind, object.name), ": ", removal.why)};
+  }
+  Report(EntryFor(object, {.cause = Cause::kCleaned}, removal.bytes));
+  if (removal.rest && saturated())
+    removal.rest();
+  else if (removal.rest)
+    FreeInBackground(std::move(removal.rest), 0);
+  return true;
+}
+
+void Reclaimer::FreeInBackground(Task rest, RowId directory) {
+  ++freeing_;
+  if (directory != 0) emptying_.insert(directory);
+  offload_(std::move(rest), [this, directory] {
+    --freeing_;
+    emptying_.erase(directory);
+    if (Resource* resource = ledger_.core.table().Find(directory)) ledger_.core.Gone(*resource);
+  });
+}
+
+void Reclaimer::RetryPostponed() {
+  for (const Due& due : std::exchange(postponed_, {})) ledger_.core.Requeue(due);
+}
+
+void Reclaimer::Report(HistoryRow entry) {
+  ++reclaimed_;
+  reclaimed_bytes_ += entry.bytes;
+  listener_(entry);
+  ledger_.storage.Remember(std::move(entry));
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,105 @@
+#include "tracker/server/supervisor.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "libclient/posix/clock.h"
+#include "schema/text.h"
+#include "tracker/server/tracker.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr int64_t kFirstBackOff = 10 * kMillisecond;
+constexpr int64_t kLongestBackOff = 2 * kSecond;
+constexpr int64_t kHealthyLife = kSecond;
+// For the tracker's own files, and for removals.
+constexpr rlim_t kOwnDescriptors = 40;
+constexpr rlim_t kFewestToShare = 12;
+
+// How many descriptors can go to clients.
+Result<size_t> RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (limit.rlim_cur >= kOwnDescriptors + kFewestToShare) {
+    return std::min<rlim_t>(limit.rlim_cur, 1 << 20) - kOwnDescriptors;
+  }
+  return Error{kLimit, Concat("the limit of ", limit.rlim_cur, " open files is too low; raise ",
+                              "ulimit -n to ", kOwnDescriptors + kFewestToShare, " or more")};
+}
+
+int Fail(const Fd& report, const Error& error) {
+  const std::string line = report ? error.message : Concat("shmwarden: ", error.message, '\n');
+  (void)!write(report ? report.get() : STDERR_FILENO, line.data(), line.size());
+  return EXIT_FAILURE;
+}
+
+int Serve(const ServeOptions& options, Fd report) {
+  const Result<size_t> descriptors = RaiseDescriptorLimit();
+  if (!descriptors.ok()) return Fail(report, descriptors.error());
+  Tenure tenure(options.dir);
+  const Result<bool> taken = tenure.Take();
+  if (!taken.ok()) return Fail(report, taken.error());
+  if (!*taken) return EXIT_SUCCESS;
+  Tracker tracker(options, tenure, *descriptors);
+  if (const Status opened = tracker.Open(); !opened.ok()) return Fail(report, opened.error());
+  report = Fd();
+  tracker.Run();
+  return EXIT_SUCCESS;
+}
+
+// Passes signals on until the tracker has gone, and notes the last of them.
+int AwaitTracker(pid_t tracker, const sigset_t& signals, int& ending_signal) {
+  int status = 0;
+  if (ending_signal != 0) kill(tracker, ending_signal);
+  while (waitpid(tracker, &status, WNOHANG) == 0) {
+    const int number = sigwaitinfo(&signals, nullptr);
+    if (number > 0 && number != SIGCHLD) kill(tracker, ending_signal = number);
+  }
+  return status;
+}
+
+}  // namespace
+
+int Supervise(const ServeOptions& options) {
+  Fd report(options.report_fd);
+  umask(077);
+  (void)!chdir("/");
+  (void)signal(SIGPIPE, SIG_IGN);
+  (void)signal(SIGXFSZ, SIG_IGN);
+  (void)signal(SIGCHLD, SIG_DFL);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGCHLD, SIGTERM, SIGHUP, SIGINT}) sigaddset(&signals, number);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  // Between two trackers, this keeps the scope from looking abandoned.
+  const Result<Fd> scope = options.dir.Enter();
+  if (!scope.ok()) return Fail(report, scope.error());
+
+  int ending_signal = 0;
+  for (int64_t back_off = 0;;) {
+    const int64_t started = Monotonic();
+    const pid_t tracker = fork();
+    if (tracker == 0) return Serve(options, std::move(report));
+    if (tracker < 0 && report) return Fail(report, SystemError("cannot fork the tracker"));
+    report = Fd();
+    if (tracker > 0) {
+      const int status = AwaitTracker(tracker, signals, ending_signal);
+      if (WIFEXITED(status)) return WEXITSTATUS(status);
+    }
+    if (Monotonic() - started > kHealthyLife) back_off = 0;
+    Nap(back_off);
+    back_off = std::clamp(2 * back_off, kFirstBackOff, kLongestBackOff);
+    if (!options.dir.Check().ok()) return EXIT_FAILURE;
+  }
+}
+
+}  // namespace shmwarden

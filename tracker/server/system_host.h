@@ -1,0 +1,15 @@
+// Answers the core's questions about objects from the real system.
+#pragma once
+
+#include "tracker/core/host.h"
+
+namespace shmwarden {
+
+class SystemHost : public Host {
+ public:
+  Sighting Identify(Kind kind, const std::string& name, Identity::Scheme scheme) final;
+  std::optional<Found> FindExpected(Kind kind, const std::string& name) final;
+  std::optional<Found> FindIntended(const Message& intent, int32_t pid) final;
+};
+
+}  // namespace shmwarden

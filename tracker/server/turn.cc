@@ -1,0 +1,125 @@
+// One turn of the tracker. tracker.h says why it is in this order.
+#include <algorithm>
+
+#include "libclient/posix/clock.h"
+#include "libclient/posix/process.h"
+#include "tracker/os/process_scan.h"
+#include "tracker/server/tracker.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr int kMostRounds = 4;
+constexpr size_t kFairShareBytes = size_t{64} << 10;
+constexpr size_t kWholeBufferBytes = size_t{1} << 20;  // More than a socket can hold.
+constexpr int64_t kRemovalSlice = 5 * kMillisecond;
+constexpr size_t kQueriesPerTurn = 2;
+constexpr int64_t kPollPeriod = 50 * kMillisecond;
+constexpr int kLooksAfterClose = 6;
+constexpr int64_t kLookAgain = 2 * kMillisecond;
+// Long enough for an `rm -r` to finish.
+constexpr int64_t kRestoreDelay = 200 * kMillisecond;
+
+bool HasQueries(const Connection* client) { return !client->queries.empty(); }
+
+}  // namespace
+
+void Tracker::Turn() {
+  if (file_events_.TakeDirectoryLost()) restore_at_ = Monotonic() + kRestoreDelay;
+  if (restore_at_ && *restore_at_ <= Monotonic()) RestoreDirectory();
+  CatchUp();
+  if (!unsettled_ || !recovering_) reclaimer_.RunFor(kRemovalSlice);
+  for (const JobId job : std::exchange(orphaned_, {})) reaper_.Begin(job);
+  reaper_.Continue();
+
+  const auto swept = [&] { return !unsettled_ && reclaimer_.pending() == 0; };
+  if (recovering_ && swept()) {
+    recovering_ = false;
+    ledger_.core.SetBlindSince(std::nullopt);
+  }
+  for (Connection* client : connections_.active()) {
+    if (recovering_ || client->awaits_sweep()) continue;
+    AnswerQueries(*client,
+                  client->queries.size() - std::min(client->queries.size(), kQueriesPerTurn));
+  }
+  const Status committed = ledger_.Commit();
+  if (!recovering_) connections_.Send(committed, swept());
+  ExitIfDone();
+  loop_.WakeAfter(TimeToNextTurn());
+}
+
+// One ending can reveal the next, as a worker's death does its job's. And a query must see every
+// death that came before it. So this goes round until nothing new has ended.
+void Tracker::CatchUp() {
+  for (int round = 0; round < kMostRounds; ++round) {
+    const bool asked = std::ranges::any_of(connections_.active(), HasQueries);
+    const Endings endings = NoteEndings(asked);
+    unsettled_ = round == 0 || !endings.empty();
+    if (!unsettled_) return;
+
+    const bool may_remove = !endings.empty() || ledger_.core.HasDue();
+    connections_.Receive(may_remove ? kWholeBufferBytes : kFairShareBytes);
+    const int64_t cutoff = Monotonic();
+    file_events_.Drain();
+    ledger_.CatchUp(cutoff);
+    for (Connection* client :
+         std::vector(connections_.active().begin(), connections_.active().end())) {
+      client->TakeLines([&](int32_t writer, const auto& line) { Handle(*client, writer, line); });
+    }
+    ApplyEndings(endings);
+  }
+}
+
+Tracker::Endings Tracker::NoteEndings(bool asked) {
+  const bool poll = Monotonic() - polled_at_ >= kPollPeriod;
+  if (poll) polled_at_ = Monotonic();
+  if (poll && !file_events_.working()) ledger_.journals.SuspectAll();
+  if (file_events_.TakeJobFileClosed()) job_looks_ = kLooksAfterClose;
+
+  Endings endings{watch_.Collect(poll || asked), ledger_.journals.FindExecs()};
+  const bool look_at_jobs = job_looks_ > 0 || asked || (poll && !file_events_.working());
+  job_looks_ = table().unattended().empty() ? 0 : std::max(job_looks_ - 1, 0);
+  if (!look_at_jobs) return endings;
+  for (const JobId id : std::set(table().unattended())) {
+    if (JobHasEnded(*table().FindJob(id))) endings.jobs.push_back(id);
+  }
+  return endings;
+}
+
+// A native program may have closed every descriptor, so its tree is also searched for by name.
+bool Tracker::JobHasEnded(const Job& job) {
+  if (!ledger_.job_files.IsFree(job.id)) return false;
+  if ((job.flags & kWholeTree) == 0) return true;
+  const TreeMembers members = FindTreeMembers(job.id);
+  for (const ProcessKey& member : members.found) {
+    if (table().FindLive(member) != nullptr) continue;
+    (void)ledger_.core.Apply(member, {.op = Op::kJoin, .note = CommandOf(member), .job = job.id},
+                             0);
+  }
+  if (!members.certain) job_looks_ = std::max(job_looks_, 1);
+  return members.found.empty() && members.certain;
+}
+
+void Tracker::ApplyEndings(const Endings& endings) {
+  for (const journal::FileName& writer : endings.execs) ledger_.journals.EndImage(writer);
+  for (const ProcessKey& process : endings.deaths) ledger_.journals.EndProcess(process);
+  for (const JobId job : endings.jobs) ledger_.job_files.End(job);
+  if (!endings.empty()) job_looks_ = std::max(job_looks_, 1);
+}
+
+int64_t Tracker::TimeToNextTurn() const {
+  const bool answerable =
+      !recovering_ && std::ranges::any_of(connections_.active(), [](auto* client) {
+        return HasQueries(client) && !client->awaits_sweep();
+      });
+  if (unsettled_ || answerable || watch_.HasUncollected() || ledger_.job_files.HasUnread() ||
+      (ledger_.core.HasDue() ? !reclaimer_.saturated() : ledger_.storage.HasBacklog())) {
+    return 0;
+  }
+  if (job_looks_ > 0 || ledger_.journals.HasSuspects()) return kLookAgain;
+  const bool polls = !file_events_.working() || !watch_.polling_reason().empty() || restore_at_;
+  const int64_t wait = polls ? kPollPeriod : kSecond;
+  return std::min(wait, reaper_.next_deadline().value_or(INT64_MAX) - Monotonic());
+}
+
+}  // namespace shmwarden
