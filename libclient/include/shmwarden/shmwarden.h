@@ -1,0 +1,146 @@
+/* shmwarden's C interface: objects that are removed when their creator dies.
+ *
+ * A function that returns int gives 0, or the number that it describes, on success. On failure it
+ * gives a negative errno, and shmwarden_last_error() says what went wrong. All are safe across
+ * threads and fork. None waits more than 2 s for the tracker, which is started when needed. */
+#ifndef SHMWARDEN_SHMWARDEN_H_
+#define SHMWARDEN_SHMWARDEN_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SHMWARDEN_API __attribute__((visibility("default")))
+
+typedef enum shmwarden_kind {
+  SHMWARDEN_SHM = 1,  /* named as for shm_open */
+  SHMWARDEN_SEM,      /* named as for sem_open */
+  SHMWARDEN_FILE,     /* a path */
+  SHMWARDEN_DIR,      /* a path; the tracker removes it with all that is in it */
+  SHMWARDEN_SYSV_SHM, /* a key ("8080", "0x1f90"), "id:17", or to create one without a key, NULL */
+  SHMWARDEN_SYSV_SEM
+} shmwarden_kind;
+
+/* The object is removed when... */
+typedef enum shmwarden_lifetime {
+  SHMWARDEN_DEFAULT = 0, /* as before, or for a new object SHMWARDEN_CREATOR */
+  SHMWARDEN_CREATOR,     /* its owner dies */
+  SHMWARDEN_JOB,         /* its owner, and all that it forks from now on, have gone */
+  SHMWARDEN_LAST_USER    /* its owner has gone, and every attacher has gone or closed it */
+} shmwarden_lifetime;
+
+typedef enum shmwarden_role { SHMWARDEN_AS_CREATOR = 0, SHMWARDEN_AS_ATTACHER } shmwarden_role;
+
+typedef enum shmwarden_opening {
+  SHMWARDEN_CREATE = 0,
+  SHMWARDEN_ATTACH,
+  SHMWARDEN_CREATE_OR_ATTACH
+} shmwarden_opening;
+
+SHMWARDEN_API const char* shmwarden_version(void);
+/* Of this thread's last failure. Valid until its next. */
+SHMWARDEN_API const char* shmwarden_last_error(void);
+
+/* Objects ---------------------------------------------------------------------------------- */
+
+typedef struct shmwarden_object shmwarden_object;
+
+/* `size` is the bytes of a segment or a file, the first value of a semaphore, or the number of
+ * semaphores in a System V set. An attach to a segment or a set fails if it is smaller than that.
+ * A new object is private to the user. A POSIX segment appears whole, with its pages reserved.
+ * If no tracker can be had, the object is opened all the same, untracked. */
+SHMWARDEN_API int shmwarden_open(shmwarden_kind kind, const char* name, shmwarden_opening opening,
+                                 uint64_t size, shmwarden_lifetime lifetime,
+                                 shmwarden_object** object);
+/* Unmaps it and frees the handle. The object stays until its lifetime ends. */
+SHMWARDEN_API void shmwarden_close(shmwarden_object* object);
+/* Removes its name now, unless a successor has it. A directory must be empty. */
+SHMWARDEN_API int shmwarden_remove(shmwarden_object* object);
+
+SHMWARDEN_API int shmwarden_created(const shmwarden_object* object);
+SHMWARDEN_API const char* shmwarden_name(const shmwarden_object* object);
+SHMWARDEN_API uint64_t shmwarden_size(const shmwarden_object* object);
+/* Each of these gives NULL or -1 for a kind that has none. */
+SHMWARDEN_API void* shmwarden_data(const shmwarden_object* object);
+SHMWARDEN_API int shmwarden_fd(const shmwarden_object* object);
+SHMWARDEN_API int shmwarden_sysv_id(const shmwarden_object* object);
+SHMWARDEN_API void* shmwarden_semaphore(const shmwarden_object* object); /* a sem_t* */
+
+/* Ownership, by name ------------------------------------------------------------------------ */
+
+/* These two return as soon as the record is safe, without waiting for the tracker. So a claim on
+ * another's object is not refused: it counts as an attach. The owner's unregister keeps an object
+ * that still exists. */
+SHMWARDEN_API int shmwarden_register(shmwarden_kind kind, const char* name, shmwarden_role role,
+                                     shmwarden_lifetime lifetime);
+SHMWARDEN_API int shmwarden_unregister(shmwarden_kind kind, const char* name);
+
+/* These four wait for the tracker's answer. */
+/* Makes `pid`, or with 0 this process, the owner. -EBUSY if another owner lives. */
+SHMWARDEN_API int shmwarden_track(shmwarden_kind kind, const char* name,
+                                  shmwarden_lifetime lifetime, int pid);
+/* The owner lets the object outlive it. */
+SHMWARDEN_API int shmwarden_keep(shmwarden_kind kind, const char* name);
+/* Makes this process the owner, whoever was. */
+SHMWARDEN_API int shmwarden_adopt(shmwarden_kind kind, const char* name,
+                                  shmwarden_lifetime lifetime);
+/* The owner gives the object to `pid`. */
+SHMWARDEN_API int shmwarden_transfer(shmwarden_kind kind, const char* name, int pid);
+
+/* Queries ----------------------------------------------------------------------------------- */
+
+/* Later releases may add fields at the end of this, and of shmwarden_holder. */
+typedef struct shmwarden_resource {
+  shmwarden_kind kind;
+  const char* name;
+  uint64_t bytes;
+  shmwarden_lifetime lifetime;
+  const char* state;
+  int owner_pid; /* 0 if it has only attachers */
+  const char* owner_command;
+  size_t attachers;
+} shmwarden_resource;
+
+/* Calls `each` for every resource, until it returns other than 0. */
+SHMWARDEN_API int shmwarden_list(int (*each)(const shmwarden_resource* resource, void* context),
+                                 void* context);
+/* Sends one request of the socket protocol. Give the reply to shmwarden_free. */
+SHMWARDEN_API int shmwarden_query(const char* request, char** reply);
+SHMWARDEN_API void shmwarden_free(char* reply);
+
+/* Locks ------------------------------------------------------------------------------------- */
+
+typedef struct shmwarden_lock shmwarden_lock;
+
+typedef struct shmwarden_holder {
+  int slot;
+  int pid;   /* 0 if the file has no stamp */
+  int alive; /* 0 where that cannot be told from here */
+  const char* host;
+  const char* command;
+  const char* description;
+} shmwarden_holder;
+
+/* Takes one of the files PATH.0 to PATH.(slots-1), and returns its number. A negative timeout waits
+ * for ever. -ETIMEDOUT names the holders; -EINTR comes after a signal handler has run. */
+SHMWARDEN_API int shmwarden_lock_acquire(const char* path, int slots, int64_t timeout_ms,
+                                         shmwarden_lock** lock);
+/* Waits for a free slot without taking it. */
+SHMWARDEN_API int shmwarden_lock_wait(const char* path, int slots, int64_t timeout_ms);
+SHMWARDEN_API int shmwarden_lock_holders(const char* path, int slots,
+                                         int (*each)(const shmwarden_holder* holder, void* context),
+                                         void* context);
+/* Holds the least-used choice, and returns its index. `prefix` may be NULL. */
+SHMWARDEN_API int shmwarden_pick(const char* const* choices, size_t count, const char* prefix,
+                                 shmwarden_lock** lock);
+/* Frees the handle, whatever it returns. In the child of a fork it does nothing else. */
+SHMWARDEN_API int shmwarden_lock_release(shmwarden_lock* lock);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* SHMWARDEN_SHMWARDEN_H_ */

@@ -1,0 +1,38 @@
+// What the Python package and the preload library need beyond the public interface. They ship with
+// this library, so these may change from one release to the next.
+#pragma once
+
+#include "shmwarden/shmwarden.h"
+
+// `options` is a message's flags, with these above them.
+inline constexpr unsigned kHookLifetimeShift = 16;
+inline constexpr unsigned kHookAsAttacher = 1U << 24;
+
+extern "C" {
+
+// Whether this thread is inside the library, whose own calls are not to be reported.
+SHMWARDEN_API int shmwarden_hook_inside();
+SHMWARDEN_API int shmwarden_hook_start();
+// A new descriptor, which is the caller's to close.
+SHMWARDEN_API int shmwarden_hook_job_fd();
+SHMWARDEN_API int shmwarden_hook_join(int fd);
+// The line of code behind this thread's next create or register.
+SHMWARDEN_API void shmwarden_hook_origin(const char* origin);
+SHMWARDEN_API int shmwarden_hook_send(int op, int kind, const char* name, unsigned options);
+
+// With kind 0, `name` is a path, and the kind follows from where it leads.
+SHMWARDEN_API int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode,
+                                      unsigned options);
+SHMWARDEN_API int shmwarden_hook_segment(const char* name, int opening, uint64_t size,
+                                         unsigned options, int* created);
+SHMWARDEN_API int shmwarden_hook_semaphore(const char* name, unsigned mode, unsigned value,
+                                           unsigned options);
+SHMWARDEN_API int shmwarden_hook_sysv_get(int kind, int key, uint64_t size, int flags,
+                                          unsigned options);
+
+// Each of these two runs `call`, and returns its result with its errno.
+SHMWARDEN_API int shmwarden_hook_sysv_remove(int kind, int id, int (*call)(void*), void* context);
+// `call` renames or links `from` to `to`, where files are tracked.
+SHMWARDEN_API int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to,
+                                      unsigned options, int (*call)(void*), void* context);
+}
