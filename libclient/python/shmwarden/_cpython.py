@@ -1,0 +1,241 @@
+"""All that shmwarden knows of the private names in multiprocessing, and in its copies and loky.
+
+It looks for features, never for version numbers. Each patch falls through to the stock code when
+the shim has not started. Like the shim, the patches use no module global at call time.
+"""
+
+from __future__ import annotations
+
+import _thread
+import copy
+import functools
+import os
+import sys
+from types import ModuleType
+
+from . import _hook
+from ._shim import Shim, shim
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+
+class _Calls(_thread._local):
+    """The stock methods that this thread is inside."""
+
+    opening: Any = None  # A SharedMemory, until its __init__ registers it.
+    unlinking: Any = None
+    semaphore: str | None = None  # A new semaphore's name, until it is registered.
+
+
+_calls = _Calls()
+
+
+def _require(owner: object, *names: str) -> None:
+    for name in names:
+        getattr(owner, name)
+
+
+def _with_replacements(module: ModuleType, **replacements: object) -> ModuleType:
+    proxy = ModuleType(module.__name__)
+    vars(proxy).update(vars(module), **replacements)
+    return proxy
+
+
+def _patch_tracker(module: Any, shim: Shim, calls: _Calls) -> None:
+    tracker = module._resource_tracker
+    stock: Any = type(tracker)
+    _require(tracker, "_fd", "_pid", "_send", "ensure_running")
+    creating, close, same_file = os.O_CREAT, os.close, os.path.sameopenfile
+    # A stock tracker that was running already must hear the end of what it was told.
+    earlier = copy.copy(tracker) if tracker._pid is not None else None
+    told_since: set[str] = set()
+
+    class ResourceTracker(stock):  # type: ignore[misc]
+        def __setattr__(self, name: str, value: Any) -> None:
+            super().__setattr__(name, value)
+            if name == "_fd" and value is not None:
+                shim.join(value)
+
+        def ensure_running(self) -> None:
+            fd = shim.open_job()
+            if fd < 0:
+                return super().ensure_running()  # type: ignore[no-any-return]
+            try:
+                if self._fd is not None and same_file(fd, self._fd):
+                    return close(fd)
+            except OSError:
+                pass  # The program has closed it.
+            vars(self)["_fd"] = fd
+
+        def _stop(self, *args: Any, **kwargs: Any) -> None:
+            if self._pid is not None:
+                super()._stop(*args, **kwargs)
+
+        def _send(self, command: str, name: str, rtype: str) -> None:
+            if not (shim.started or shim.start()):
+                return super()._send(command, name, rtype)  # type: ignore[no-any-return]
+            if command == "REGISTER":
+                if earlier is not None:
+                    told_since.add(name)
+                segment = calls.opening
+                if segment is not None and segment._name == name:
+                    calls.opening = None
+                    if not segment._flags & creating:
+                        shim.send(shim.REGISTER, shim.SHM, name, shim.AS_ATTACHER)
+                    return
+                if calls.semaphore == name:
+                    calls.semaphore = None
+                    return
+            elif earlier is not None and name not in told_since:
+                earlier._send(command, name, rtype)
+            elif calls.unlinking is not None and calls.unlinking._name == name:
+                return shim.send(shim.UNREGISTER, shim.SHM, name, shim.HOLD_ONLY)
+            shim.report(command, name, rtype)
+
+    tracker.__class__ = ResourceTracker
+    if getattr(module.ensure_running, "__self__", None) is tracker:
+        module.ensure_running = tracker.ensure_running
+    tracker._fd, tracker._pid = (None if earlier else tracker._fd), None
+
+
+def _patch_shared_memory(module: Any, shim: Shim, calls: _Calls) -> None:
+    cls, system = module.SharedMemory, module._posixshmem
+    _require(cls, "_name", "_flags")
+    stock_init, stock_unlink, creating = cls.__init__, cls.unlink, os.O_CREAT
+
+    def shm_open(path: str, flags: int, mode: int = 0o777) -> int:
+        segment = calls.opening
+        if segment is not None and flags & creating:
+            if getattr(segment, "_track", True) and (shim.started or shim.start()):
+                name = path.encode()
+                if b"\0" not in name:
+                    fd: int = shim.open_bytes(shim.SHM, name, flags, mode, shim.claim(shim.SHM))
+                    if fd >= 0:
+                        return fd
+            calls.opening = None  # The stock call raises the error that programs expect.
+        return system.shm_open(path, flags, mode=mode)  # type: ignore[no-any-return]
+
+    @functools.wraps(stock_init)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        outer, calls.opening = calls.opening, self
+        try:
+            stock_init(self, *args, **kwargs)
+            if calls.opening is self and self._flags & creating and self._name:
+                shim.send(shim.FORGET, shim.SHM, self._name)
+        finally:
+            calls.opening = outer
+
+    @functools.wraps(stock_unlink)
+    def unlink(self: Any) -> None:
+        if calls.opening is self and not self._flags & creating:
+            return  # A failed attach would remove the owner's segment.
+        outer, calls.unlinking = calls.unlinking, self
+        try:
+            stock_unlink(self)
+        finally:
+            calls.unlinking = outer
+
+    module._posixshmem = _with_replacements(system, shm_open=shm_open)
+    cls.__init__, cls.unlink = __init__, unlink
+
+
+def _patch_semaphores(module: Any, shim: Shim, calls: _Calls) -> None:
+    cls, is_loky = module.SemLock, hasattr(module, "_SemLock")
+    native = module._SemLock if is_loky else module._multiprocessing.SemLock
+    stock_init, stock_getstate, rebuild = cls.__init__, cls.__getstate__, native._rebuild
+    counted, largest = shim.COUNTED if is_loky else 0, native.SEM_VALUE_MAX
+
+    def create(kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> Any:
+        plain = type(value) is int and 0 <= value <= largest and "\0" not in name
+        if plain and not unlink and (shim.started or shim.start()):
+            options = shim.claim(shim.SEM) | counted
+            if shim.make_semaphore(name.encode(), 0o600, value, options) == 0:
+                calls.semaphore = name
+                return rebuild(0, kind, maxvalue, name)
+        return native(kind, value, maxvalue, name, unlink)
+
+    @functools.wraps(stock_init)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        outer, calls.semaphore = calls.semaphore, None
+        try:
+            stock_init(self, *args, **kwargs)
+            if calls.semaphore is not None:
+                shim.send(shim.FORGET, shim.SEM, calls.semaphore)
+        finally:
+            calls.semaphore = outer
+
+    @functools.wraps(stock_getstate)
+    def __getstate__(self: Any) -> Any:
+        state = stock_getstate(self)
+        if shim.is_worker and shim.started and self._semlock.name:
+            shim.share(shim.SEM, self._semlock.name)
+        return state
+
+    vars(create).update(_rebuild=rebuild, SEM_VALUE_MAX=largest)
+    if is_loky:
+        module._SemLock = create
+    else:
+        module._multiprocessing = _with_replacements(module._multiprocessing, SemLock=create)
+    cls.__init__, cls.__getstate__ = __init__, __getstate__
+
+
+class _SwitchOnWhenUnpickled:
+    def __reduce__(self) -> tuple[Any, ...]:
+        return exec, (_hook.BOOT_CODE, {})
+
+
+def _patch_spawn(module: Any, *_: object) -> None:
+    stock = module.get_preparation_data
+
+    @functools.wraps(stock)
+    def get_preparation_data(*args: Any, **kwargs: Any) -> dict[str, Any]:
+        return {"shmwarden": _SwitchOnWhenUnpickled(), **stock(*args, **kwargs)}
+
+    module.get_preparation_data = get_preparation_data
+
+
+def _patch_forkserver(module: Any, *_: object) -> None:
+    stock = module.util.spawnv_passfds
+
+    def spawnv_passfds(path: Any, args: list[Any], passfds: Any) -> Any:
+        at = args.index("-c") + 1 if _hook.by_install and "-c" in args else 0
+        if at and "forkserver import main" in args[at]:
+            args = [*args[:at], f"exec({_hook.BOOT_CODE!r}, {{}}); {args[at]}", *args[at + 1 :]]
+        return stock(path, args, passfds)
+
+    module.util.spawnv_passfds = spawnv_passfds
+
+
+_PATCHES: dict[str, Callable[[Any, Shim, _Calls], None]] = {
+    "resource_tracker": _patch_tracker,
+    "shared_memory": _patch_shared_memory,
+    "synchronize": _patch_semaphores,
+    "spawn": _patch_spawn,
+    "forkserver": _patch_forkserver,
+}
+
+
+def patch(module: ModuleType) -> None:
+    apply = _PATCHES.get(module.__name__.rpartition(".")[2])
+    try:
+        if apply is not None:
+            apply(module, shim, _calls)
+    except (AttributeError, TypeError) as failure:
+        cause = f"the internals of {module.__name__} are not recognised ({failure})"
+        if shim.started:
+            _hook.leave_stock_in_place(cause)
+        else:
+            shim.give_up(cause)
+
+
+def _before_fork() -> None:
+    caller = sys._getframe().f_back
+    name = caller.f_globals.get("__name__", "") if caller else ""
+    if name != "subprocess":  # Its child is about to exec.
+        shim.before_fork(starts_worker=name.endswith(".popen_fork"))
+
+
+os.register_at_fork(before=_before_fork, after_in_child=shim.after_fork_in_child)

@@ -1,0 +1,182 @@
+"""Lock files that a holder's death releases, and picking the least-used of several choices."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import errno
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from ._library import c_int, check, encode, last_error, lib
+
+_LONG_WAIT = 10.0
+_T = TypeVar("_T")
+
+
+class Holder(NamedTuple):
+    slot: int
+    pid: int | None  # None if the file has no stamp.
+    alive: bool | None  # None where that cannot be told from here.
+    host: str
+    command: str
+    description: str
+
+
+class _CHolder(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_int) for name in ("slot", "pid", "alive")] + [
+        (name, ctypes.c_char_p)  # type: ignore[misc]
+        for name in ("host", "command", "description")
+    ]
+
+
+_EachHolder = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(_CHolder), ctypes.c_void_p)
+
+
+class Lock(contextlib.ContextDecorator):
+    """At most `slots` holders at once, through the files PATH.0 to PATH.(slots-1).
+
+    It is a context manager and a decorator; those raise TimeoutError after `timeout` seconds.
+    Each acquire takes one more slot, so one Lock can serve many threads, and is not reentrant.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], slots: int = 1, timeout: float | None = None
+    ) -> None:
+        if c_int(slots, "slots") < 1:
+            raise ValueError(f"a lock needs 1 or more slots, not {slots}")
+        if not os.fspath(path):
+            raise ValueError("the lock's path is empty")
+        self.path = os.path.join(os.getcwd(), path) if not os.path.isabs(path) else os.fspath(path)
+        self.slots = slots
+        self.timeout = timeout
+        self._held: list[tuple[int, int, ctypes.c_void_p]] = []
+
+    def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
+        """Takes a slot. False if none came free in time."""
+        handle = ctypes.c_void_p()
+        try:
+            slot = self._wait(lib.shmwarden_lock_acquire, blocking, timeout, ctypes.byref(handle))
+        except BaseException:
+            if handle:  # Ctrl-C came just after the slot did.
+                lib.shmwarden_lock_release(handle)
+            raise
+        if slot is not None:
+            self._held.append((threading.get_ident(), slot, handle))
+        return slot is not None
+
+    def release(self) -> None:
+        """Gives back the slot that this thread took last, or else another thread's."""
+        entry = self._latest()
+        if entry is None:
+            raise RuntimeError(f"the lock {self.path!r} is not held")
+        self._held.remove(entry)
+        _release(entry[2])
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Waits until a slot is free, without taking it."""
+        return self._wait(lib.shmwarden_lock_wait, True, timeout) is not None
+
+    def holders(self) -> list[Holder]:
+        found: list[Holder] = []
+
+        def add(pointer: Any, _: object) -> int:
+            row = pointer.contents
+            texts = (os.fsdecode(text) for text in (row.host, row.command, row.description))
+            found.append(Holder(row.slot, row.pid or None, bool(row.alive) or None, *texts))
+            return 0
+
+        check(lib.shmwarden_lock_holders(encode(self.path), self.slots, _EachHolder(add), None))
+        return found
+
+    @property
+    def slot(self) -> int | None:
+        """The number of the slot that `release` would give back."""
+        entry = self._latest()
+        return entry[1] if entry else None
+
+    def _latest(self) -> tuple[int, int, ctypes.c_void_p] | None:
+        held = list(self._held)
+        own = [entry for entry in held if entry[0] == threading.get_ident()] or held
+        return own[-1] if own else None
+
+    def _wait(
+        self, call: Callable[..., int], blocking: bool, timeout: float | None, *rest: object
+    ) -> int | None:
+        timeout = self.timeout if timeout is None else timeout
+        patience = 0 if not blocking else math.inf if timeout is None or timeout < 0 else timeout
+        started, told = time.monotonic(), False
+        while True:
+            left = max(started + patience - time.monotonic(), 0)
+            milliseconds = ctypes.c_int64(math.ceil(min(left, _LONG_WAIT) * 1000))
+            result = call(encode(self.path), self.slots, milliseconds, *rest)
+            if result == -errno.ETIMEDOUT and left <= _LONG_WAIT:
+                return None
+            if result not in (-errno.ETIMEDOUT, -errno.EINTR):
+                return check(result)
+            if not told and time.monotonic() - started >= _LONG_WAIT:
+                told = self._tell_of_doubtful_holders()
+
+    def _tell_of_doubtful_holders(self) -> bool:
+        """To wait for a live holder is normal. Any other may need a person to step in."""
+        doubtful = [holder.description for holder in self.holders() if not holder.alive]
+        if doubtful:
+            logging.getLogger("shmwarden").warning("still waiting: %s", ". ".join(doubtful))
+        return bool(doubtful)
+
+    def __enter__(self) -> Lock:
+        if not self.acquire():
+            raise TimeoutError(errno.ETIMEDOUT, last_error())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path, self.slots, self.timeout)
+
+
+class Pick(Generic[_T]):
+    """A choice that is held until `release`, or until this process dies."""
+
+    def __init__(self, choice: _T, handle: ctypes.c_void_p) -> None:
+        self.choice = choice
+        self._handles = [handle]
+
+    def release(self) -> None:
+        with contextlib.suppress(IndexError):
+            _release(self._handles.pop())
+
+    def __enter__(self) -> _T:
+        return self.choice
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def __str__(self) -> str:
+        return str(self.choice)
+
+
+def pick(choices: Iterable[_T], prefix: str | os.PathLike[str] | None = None) -> Pick[_T]:
+    """Holds the choice that has the fewest holders, counted as files PREFIX + CHOICE + ".N"."""
+    if isinstance(choices, (str, bytes)):
+        raise TypeError("give the choices as a list, not as one string")
+    listed = list(choices)
+    names = (ctypes.c_char_p * len(listed))(*(encode(str(choice)) for choice in listed))
+    handle = ctypes.c_void_p()
+    where = None if prefix is None else encode(prefix)
+    index = lib.shmwarden_pick(names, ctypes.c_size_t(len(listed)), where, ctypes.byref(handle))
+    return Pick(listed[check(index)], handle)
+
+
+def _release(handle: ctypes.c_void_p) -> None:
+    result = lib.shmwarden_lock_release(handle)
+    if result == -errno.ENOENT:  # The work is done, and an exception would not undo the overlap.
+        logging.getLogger("shmwarden").warning("%s", last_error())
+    else:
+        check(result)
