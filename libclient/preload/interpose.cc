@@ -1,0 +1,125 @@
+#include "libclient/preload/interpose.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+namespace shmwarden {
+namespace {
+
+constexpr const char* kShm = "/dev/shm/";
+
+// Copied at load time, since programs overwrite their environment to set their title.
+struct Settings {
+  bool active;
+  Lifetime lifetime;
+  char* globs;  // Each ends in a NUL, and an empty one ends them all.
+  char* state_dir;
+} settings;
+
+bool StartsWith(const char* text, const char* start) {
+  return strncmp(text, start, strlen(start)) == 0;
+}
+
+[[gnu::constructor]] void ReadSettings() {
+  const KeepErrno keep;
+  const auto get = [](const char* name) { return getenv(name) != nullptr ? getenv(name) : ""; };
+  const char* lifetime = get("SHMWARDEN_LIFETIME");
+  settings.lifetime = strcmp(lifetime, "creator") == 0     ? Lifetime::kCreator
+                      : strcmp(lifetime, "last-user") == 0 ? Lifetime::kLastUser
+                                                           : Lifetime::kJob;
+  if (asprintf(&settings.globs, "%s\n", get("SHMWARDEN_FILES")) < 0) return;
+  for (char* end = settings.globs; (end = strchr(end, '\n')) != nullptr;) *end++ = '\0';
+  settings.state_dir = realpath(get("SHMWARDEN_DIR"), nullptr);
+  settings.active = *get("SHMWARDEN_JOB") != '\0' && strcmp(get("SHMWARDEN"), "0") != 0;
+}
+
+const char* Leaf(const char* path) { return strrchr(path, '/') + 1; }
+
+bool AnyGlob(auto matches) {
+  for (const char* glob = settings.globs; *glob == '/'; glob += strlen(glob) + 1) {
+    if (matches(glob)) return true;
+  }
+  return false;
+}
+
+bool IsTrackerState(const char* path) {
+  return StartsWith(path, "/dev/shm/.shmwarden-") ||
+         (settings.state_dir != nullptr && StartsWith(path, settings.state_dir) &&
+          path[strlen(settings.state_dir)] == '/' &&
+          strchr(path + strlen(settings.state_dir) + 1, '/') != nullptr);
+}
+
+}  // namespace
+
+bool IsReporting() { return settings.active && shmwarden_hook_inside() == 0; }
+
+unsigned Claim() { return static_cast<unsigned>(settings.lifetime) << kHookLifetimeShift; }
+
+void Report(Event event, int kind, const char* name) {
+  const KeepErrno keep;
+  const Op op = event == Event::kRemoved ? Op::kUnregister : Op::kRegister;
+  const unsigned options = event == Event::kCreated    ? Claim() | kMade
+                           : event == Event::kAttached ? kHookAsAttacher
+                                                       : unsigned{kHoldOnly};
+  shmwarden_hook_send(static_cast<int>(op), kind, name, options);
+}
+
+bool IsPlainlyInShm(const char* name) { return name != nullptr && StartsWith(name, kShm); }
+
+bool Path::MakeAbsolute(int directory, const char* name) {
+  size_t used = 0;
+  if (*name != '/' && directory == AT_FDCWD) {
+    if (getcwd(text_.data(), text_.size()) == nullptr) return false;
+    used = strlen(text());
+  } else if (*name != '/') {
+    std::array<char, 32> link{};
+    (void)snprintf(link.data(), link.size(), "/proc/self/fd/%d", directory);
+    const ssize_t length = readlink(link.data(), text_.data(), text_.size() - 1);
+    if (length <= 0) return false;
+    used = static_cast<size_t>(length);
+  }
+  const size_t length = strlen(name);
+  if (used + length + 2 > text_.size()) return false;
+  if (used > 1) text_[used++] = '/';
+  memcpy(text_.data() + used, name, length + 1);
+  return text_[0] == '/';
+}
+
+bool Path::ResolveParent() {
+  Path leaf;
+  std::array<char, PATH_MAX> parent;
+  char* slash = strrchr(text_.data(), '/');
+  memcpy(leaf.text_.data(), slash, strlen(slash) + 1);
+  slash[1] = '\0';
+  const bool found = realpath(text(), parent.data()) != nullptr;
+  const char* start = found && parent[1] != '\0' ? parent.data() : "";
+  const int length = snprintf(text_.data(), text_.size(), "%s%s", start, leaf.text());
+  return found && static_cast<size_t>(length) < text_.size();
+}
+
+bool Path::Resolve(int directory, const char* name) {
+  const KeepErrno keep;
+  if (name == nullptr || !IsReporting() || !MakeAbsolute(directory, name)) {
+    text_[0] = '\0';
+    return false;
+  }
+  const bool may_be = strstr(text(), "/shm/") != nullptr || AnyGlob([&](const char* glob) {
+                        return fnmatch(Leaf(glob), Leaf(text()), 0) == 0;
+                      });
+  if (!may_be || *Leaf(text()) == '\0') return false;
+  // A link or a ".." can lead from /dev/shm to files that are meant to last.
+  if (!ResolveParent()) {
+    text_[0] = '\0';
+    return false;
+  }
+  return !IsTrackerState(text()) && (StartsWith(text(), kShm) || AnyGlob([&](const char* glob) {
+                                       return fnmatch(glob, text(), FNM_PATHNAME) == 0;
+                                     }));
+}
+
+}  // namespace shmwarden
