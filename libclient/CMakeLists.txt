@@ -2,3 +2,38 @@ add_library(shmwarden_posix STATIC
   posix/fd.cc posix/identity.cc posix/installation.cc posix/objects.cc posix/process.cc
   posix/state_dir.cc posix/sysv.cc posix/unix_socket.cc)
 target_link_libraries(shmwarden_posix PUBLIC shmwarden_schema ${CMAKE_DL_LIBS})
+
+# The client without its C interface, for the command line to link as well.
+add_library(shmwarden_client STATIC
+  src/channel.cc src/client.cc src/create.cc src/job_file.cc src/journal_writer.cc src/launcher.cc
+  src/lock.cc src/lock_holder.cc src/object.cc src/pick.cc src/sending.cc src/session.cc)
+target_link_libraries(shmwarden_client PUBLIC shmwarden_posix Threads::Threads)
+
+add_library(shmwarden SHARED src/api_locks.cc src/api_objects.cc src/boundary.cc src/hooks.cc)
+add_library(shmwarden::shmwarden ALIAS shmwarden)
+target_include_directories(shmwarden PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(shmwarden PRIVATE shmwarden_client)
+# Never unloaded: to unmap its journal would look like an exec.
+target_link_options(shmwarden PRIVATE ${STATIC_RUNTIME} -Wl,-z,nodelete
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
+if(NOT SKBUILD)  # A wheel cannot hold the links that go with a version.
+  set_target_properties(shmwarden PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+endif()
+
+# The Python package, as it is used from the build tree.
+set(package_dir ${PROJECT_BINARY_DIR}/python/shmwarden)
+foreach(file __init__.py _boot/sitecustomize.py _cpython.py _hook.py _library.py _locks.py
+             _ownership.py _shared_memory.py _shim.py _switch.py py.typed)
+  configure_file(python/shmwarden/${file} ${package_dir}/${file} COPYONLY)
+endforeach()
+file(CREATE_LINK ../../lib/libshmwarden.so ${package_dir}/libshmwarden.so SYMBOLIC)
+
+add_library(shmwarden_preload MODULE preload/files.cc preload/interpose.cc preload/ipc.cc)
+set_target_properties(shmwarden_preload PROPERTIES
+  OUTPUT_NAME shmwarden-preload INSTALL_RPATH "$ORIGIN")
+target_include_directories(shmwarden_preload PRIVATE ${PROJECT_SOURCE_DIR})
+# It is loaded into every process, so it does without the C++ runtime.
+target_compile_options(shmwarden_preload PRIVATE -fno-exceptions -U_FORTIFY_SOURCE)
+target_link_libraries(shmwarden_preload PRIVATE shmwarden ${CMAKE_DL_LIBS})

@@ -14,3 +14,28 @@ add_library(shmwarden_os STATIC
   os/in_use.cc os/process_scan.cc os/process_watch.cc os/remove_directory.cc os/remove_file.cc
   os/remove_sysv.cc os/remover.cc os/tree.cc)
 target_link_libraries(shmwarden_os PUBLIC shmwarden_posix)
+
+find_package(spdlog REQUIRED)
+add_library(shmwarden_server STATIC
+  server/abandoned.cc server/connection.cc server/connections.cc server/event_loop.cc
+  server/file_events.cc server/job_files.cc server/journals.cc server/ledger.cc
+  server/life_cycle.cc server/log.cc server/pages.cc server/reaper.cc server/reclaimer.cc
+  server/requests.cc server/storage.cc server/supervisor.cc server/system_host.cc server/tenure.cc
+  server/tracker.cc server/turn.cc)
+target_compile_definitions(shmwarden_server PRIVATE FMT_HEADER_ONLY)
+target_link_libraries(shmwarden_server
+  PUBLIC shmwarden_posix
+  PRIVATE shmwarden_core shmwarden_os shmwarden_store spdlog::spdlog_header_only ${UV_LIBRARY})
+
+find_package(CLI11 REQUIRED)
+add_library(shmwarden_cli STATIC
+  cli/clean.cc cli/command.cc cli/command_line.cc cli/doctor.cc cli/du.cc cli/enable.cc
+  cli/history.cc cli/lock.cc cli/ls.cc cli/manual.cc cli/metrics.cc cli/pick.cc cli/program.cc
+  cli/reap.cc cli/remote.cc cli/run.cc cli/serve.cc cli/status.cc cli/stop.cc cli/survey.cc
+  cli/sweep.cc cli/terminal.cc cli/track.cc cli/values.cc cli/watch.cc cli/why.cc)
+target_link_libraries(shmwarden_cli PRIVATE shmwarden_client shmwarden_os shmwarden_server CLI11::CLI11)
+
+add_executable(shmwarden_program main.cc)
+set_target_properties(shmwarden_program PROPERTIES OUTPUT_NAME shmwarden)
+target_link_libraries(shmwarden_program PRIVATE shmwarden_cli shmwarden_schema)
+target_link_options(shmwarden_program PRIVATE ${STATIC_RUNTIME})

@@ -1,0 +1,38 @@
+#include "tracker/cli/command.h"
+
+#include "schema/text.h"
+
+namespace shmwarden {
+
+std::vector<Command> AllCommands() {
+  return {RunCommand(),     DuCommand(),      LsCommand(),     WhyCommand(),     CleanCommand(),
+          ReapCommand(),    HistoryCommand(), WatchCommand(),  StatusCommand(),  DoctorCommand(),
+          MetricsCommand(), LockCommand(),    PickCommand(),   TrackCommand(),   SweepCommand(),
+          ServeCommand(),   StopCommand(),    EnableCommand(), DisableCommand(), ManualCommand()};
+}
+
+Option KindOption(std::string name, std::string help, Option::Count count) {
+  return {std::move(name),
+          "KIND",
+          std::move(help),
+          count,
+          {"shm", "sem", "file", "dir", "sysv-shm", "sysv-sem"}};
+}
+
+Option LifetimeOption(std::string help) {
+  return {"--lifetime", "L", std::move(help), Option::kOptional, {"creator", "job", "last-user"}};
+}
+
+std::string Synopsis(const Command& command) {
+  std::string line = "shmwarden " + command.name;
+  for (const Option& option : command.options) {
+    if (option.hidden) continue;
+    const bool bare = option.positional() || option.value.empty();
+    const std::string form = bare ? option.name : Concat(option.name, ' ', option.value);
+    line += option.count == Option::kRequired ? Concat(' ', form) : Concat(" [", form, ']');
+    if (option.count == Option::kMany) line += "...";
+  }
+  return command.runs_program ? line + " -- CMD..." : line;
+}
+
+}  // namespace shmwarden

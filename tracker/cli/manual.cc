@@ -1,0 +1,190 @@
+// --help, the man page and the shell completions, all from the same table.
+#include "tracker/cli/manual.h"
+
+#include <array>
+
+#include "schema/codec.h"
+#include "schema/text.h"
+#include "tracker/cli/terminal.h"
+#include "tracker/cli/values.h"
+
+namespace shmwarden {
+namespace {
+
+using Entry = std::pair<std::string_view, std::string_view>;
+
+constexpr std::string_view kPurpose =
+    "removes shared memory, semaphores and lock files when their creator dies";
+constexpr auto kSettings = std::to_array<Entry>({
+    {"SHMWARDEN", "1 switches the Python shim on where the package is installed; 0 keeps it off"},
+    {"SHMWARDEN_DIR", "Where state is kept, in place of /dev/shm/.shmwarden-UID"},
+    {"SHMWARDEN_IDLE", "Seconds that a tracker stays with nothing to watch (60), or never"},
+    {"SHMWARDEN_LIFETIME", "One lifetime for all that the shim and --native register"},
+    {"SHMWARDEN_TRACE", "1 records the line of Python that made each object"},
+    {"SHMWARDEN_TRANSPORT", "socket sends every record to the tracker and waits for its answer"},
+    {"NO_COLOR", "Turns colour off"},
+});
+constexpr auto kExitStatuses = std::to_array<Entry>({
+    {"0", "Success. run, lock and pick exit as their command does"},
+    {"1", "Failure; why found nothing; doctor found a problem"},
+    {"2", "Bad usage"},
+    {"3", "run --fail-on-leak found a leak after a command that succeeded"},
+    {"75", "lock got no slot in time"},
+    {"126, 127", "The command cannot be run, or does not exist"},
+});
+constexpr size_t kHelpColumn = 24;
+constexpr size_t kHelpWidth = 80;
+
+std::string Wrapped(std::string start, std::string_view text, size_t indent) {
+  size_t column = start.size();
+  for (const std::string_view word : Split(text, ' ')) {
+    if (column > indent && column + 1 + word.size() > kHelpWidth) {
+      start += Concat('\n', std::string(indent, ' '));
+      column = indent;
+    }
+    const std::string_view gap = column > indent ? " " : "";
+    start += Concat(gap, word);
+    column += gap.size() + word.size();
+  }
+  return start + '\n';
+}
+
+std::string Item(std::string_view term, std::string_view text, size_t column = kHelpColumn) {
+  std::string start = Concat("  ", term, ' ');
+  start.resize(std::max(start.size(), column), ' ');
+  return Wrapped(start, text, column);
+}
+
+std::string TermOf(const Option& option) {
+  const bool bare = option.positional() || option.value.empty();
+  return bare ? option.name : Concat(option.name, ' ', option.value);
+}
+
+std::string TextOf(const Option& option) {
+  return option.choices.empty() ? option.help
+                                : Concat(option.help, ": ", Join(option.choices, ", "));
+}
+
+std::string Escaped(std::string_view text, std::string_view special) {
+  std::string out;
+  for (const char letter : text) {
+    if (special.find(letter) != std::string_view::npos) out += '\\';
+    out += letter;
+  }
+  return out;
+}
+
+std::string ManPage() {
+  const auto roff = [](std::string_view text) { return Concat("\\&", Escaped(text, "-\\"), '\n'); };
+  const auto item = [&](std::string_view term, std::string_view text) {
+    return Concat(".TP\n.B\n", roff(term), roff(text));
+  };
+  std::string page = Concat(".TH SHMWARDEN 1 \"\" \"shmwarden ", kVersion, "\"\n.SH NAME\n",
+                            "shmwarden \\- ", kPurpose, "\n.SH COMMANDS\n");
+  for (const Command& command : AllCommands()) {
+    page += Concat(".SS ", command.name, "\n.B\n", roff(Synopsis(command)), ".PP\n",
+                   roff(Concat(command.summary, ". ", command.details)));
+    for (const Option& option : command.options) {
+      if (!option.hidden) page += item(TermOf(option), TextOf(option));
+    }
+  }
+  page += ".SH ENVIRONMENT\n";
+  for (const auto& [name, text] : kSettings) page += item(name, text);
+  page += ".SH EXIT STATUS\n";
+  for (const auto& [status, text] : kExitStatuses) page += item(status, text);
+  return page;
+}
+
+std::string BashCompletion() {
+  std::vector<std::string> names{"--help", "--version"};
+  std::string values;
+  std::string options;
+  for (const Command& command : AllCommands()) {
+    names.push_back(command.name);
+    std::vector<std::string> words{"--help"};
+    for (const Option& option : command.options) {
+      if (option.hidden) continue;
+      if (option.positional()) {
+        words.insert(words.end(), option.choices.begin(), option.choices.end());
+        continue;
+      }
+      words.push_back(option.name);
+      if (option.value.empty()) continue;
+      values += Concat("    ", command.name, ':', option.name, ") words='",
+                       Join(option.choices, " "), "' ;;\n");
+    }
+    options += Concat("    ", command.name, ":*) words='", Join(words, " "), "' ;;\n");
+  }
+  return Concat(
+      "_shmwarden() {\n  local words=\n",
+      "  [[ \" ${COMP_WORDS[*]:0:COMP_CWORD} \" == *' -- '* ]] && return\n",
+      "  case ${COMP_WORDS[1]}:${COMP_WORDS[COMP_CWORD-1]} in\n", values, options,
+      "  esac\n  ((COMP_CWORD == 1)) && words='", Join(names, " "), "'\n",
+      "  mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"${COMP_WORDS[COMP_CWORD]}\")\n",
+      "}\ncomplete -o default -F _shmwarden shmwarden\n");
+}
+
+std::string ZshCompletion() {
+  const auto quoted = [](const std::string& text) {
+    return Concat(" \\\n      \"", Escaped(text, "\"`$"), '"');
+  };
+  std::string names;
+  std::string cases;
+  for (const Command& command : AllCommands()) {
+    names += quoted(Concat(command.name, ':', command.summary));
+    cases += Concat("    ", command.name, ") _arguments -S", quoted("--help[Show help]"));
+    for (const Option& option : command.options) {
+      if (option.hidden) continue;
+      const std::string action =
+          option.choices.empty() ? "_files" : Concat('(', Join(option.choices, " "), ')');
+      std::string spec = option.count == Option::kMany ? "*" : "";
+      if (!option.positional()) spec += Concat(option.name, '[', Escaped(option.help, "[]:"), ']');
+      if (option.positional() || !option.value.empty())
+        spec += Concat(':', TermOf(option), ':', action);
+      cases += quoted(spec);
+    }
+    cases += Concat(command.runs_program ? quoted("*:::command:_normal") : "", " ;;\n");
+  }
+  return Concat("#compdef shmwarden\nif ((CURRENT == 2)); then\n  local -a known=(", names,
+                ")\n  _describe command known\nelse\n  shift words\n  ((CURRENT--))\n",
+                "  case $words[1] in\n", cases, "  esac\nfi\n");
+}
+
+Result<int> PrintManual(const Arguments& arguments) {
+  const std::string format = arguments.Get("FORMAT");
+  Print(format == "man" ? ManPage() : format == "bash" ? BashCompletion() : ZshCompletion());
+  return kSuccess;
+}
+
+}  // namespace
+
+std::string Overview() {
+  std::string text = Concat("shmwarden ", kPurpose, ".\n\nusage: shmwarden COMMAND [--help]\n",
+                            "       shmwarden --version\n\nCommands:\n");
+  for (const Command& command : AllCommands()) text += Item(command.name, command.summary, 12);
+  text += "\nIs /dev/shm full? Start with `shmwarden du`.\n\nEnvironment:\n";
+  for (const auto& [name, meaning] : kSettings) text += Item(name, meaning);
+  text += "\nExit status:\n";
+  for (const auto& [status, meaning] : kExitStatuses) text += Item(status, meaning, 12);
+  return text;
+}
+
+std::string HelpFor(const Command& command) {
+  std::string text = Concat(Wrapped("usage: ", Synopsis(command), 7), '\n',
+                            Wrapped("", Concat(command.summary, ". ", command.details), 0));
+  if (!command.options.empty()) text += '\n';
+  for (const Option& option : command.options) {
+    if (!option.hidden) text += Item(TermOf(option), TextOf(option));
+  }
+  return text;
+}
+
+Command ManualCommand() {
+  return {"manual",
+          "Print the man page or a shell's completions",
+          "In bash, for example: source <(shmwarden manual bash)",
+          {{"FORMAT", "", "What to print", Option::kRequired, {"man", "bash", "zsh"}}},
+          PrintManual};
+}
+
+}  // namespace shmwarden

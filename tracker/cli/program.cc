@@ -1,0 +1,83 @@
+#include "tracker/cli/program.h"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "libclient/posix/fd.h"
+#include "schema/text.h"
+#include "tracker/cli/command.h"
+#include "tracker/cli/terminal.h"
+
+namespace shmwarden {
+
+int Exec(const std::vector<std::string>& program) {
+  std::vector<char*> words;
+  words.reserve(program.size() + 1);
+  for (const std::string& word : program) words.push_back(const_cast<char*>(word.c_str()));
+  words.push_back(nullptr);
+  (void)fflush(stdout);
+  execvp(words[0], words.data());
+  const int failure = errno;
+  Complain(failure == ENOENT ? Concat("cannot run ", Quoted(program[0]), ": command not found")
+                             : SystemError("cannot run " + Quoted(program[0]), failure).message);
+  return failure == ENOENT ? kNoSuchCommand : kCannotRun;
+}
+
+int RunAndWatch(const std::function<int()>& child) {
+  sigset_t relayed;
+  sigset_t before;
+  sigfillset(&relayed);
+  // Job control must stop this process too, or the shell would not get its terminal back.
+  for (const int number : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&relayed, number);
+  sigprocmask(SIG_BLOCK, &relayed, &before);
+  const sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+  const pid_t pid = fork();
+  if (pid == 0) {
+    (void)signal(SIGCHLD, on_child);
+    sigprocmask(SIG_SETMASK, &before, nullptr);
+    _exit(child());
+  }
+  if (pid < 0) {
+    Complain(SystemError("cannot fork").message);
+    return W_EXITCODE(kCannotRun, 0);
+  }
+  while (true) {
+    int status = 0;
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (ended == pid) return status;
+    }
+    siginfo_t info{};
+    const int number = sigwaitinfo(&relayed, &info);
+    // A terminal signals the whole group, so the child has had that one.
+    const bool from_terminal = info.si_code == SI_KERNEL && number != SIGHUP;
+    if (number > 0 && number != SIGCHLD && !from_terminal) kill(pid, number);
+  }
+}
+
+int ExitLike(int wait_status) {
+  if (WIFEXITED(wait_status)) return WEXITSTATUS(wait_status);
+  const int number = WTERMSIG(wait_status);
+  const rlimit no_core{};
+  setrlimit(RLIMIT_CORE, &no_core);
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  (void)signal(number, SIG_DFL);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  kill(getpid(), number);
+  return 128 + number;  // Pid 1 is deaf to its own signals.
+}
+
+std::string ChoosePython(const std::string& chosen) {
+  if (!chosen.empty()) return chosen;
+  const std::string directory = ParentOf(ReadLink("/proc/self/exe").value_or("/"));
+  const bool in_environment =
+      Exists(directory + "/../pyvenv.cfg") || Exists(directory + "/../conda-meta");
+  return in_environment && Exists(directory + "/python3") ? directory + "/python3" : "python3";
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,136 @@
+#include "tracker/cli/remote.h"
+
+#include <algorithm>
+
+#include "libclient/posix/clock.h"
+#include "libclient/posix/process.h"
+#include "libclient/src/launcher.h"
+#include "schema/text.h"
+#include "tracker/cli/terminal.h"
+
+namespace shmwarden {
+namespace {
+
+// A tracker that is recovering from a large crash answers late.
+constexpr int64_t kPatience = 10 * kSecond;
+constexpr int64_t kPatienceWithOthers = 2 * kSecond;
+constexpr int64_t kSweepCheckPeriod = 200 * kMillisecond;
+
+int64_t Deadline() { return Monotonic() + kPatience; }
+
+bool HasAbandonedNeighbour(const StateDir& dir) {
+  return std::ranges::any_of(dir.OtherScopes(), [](const StateDir& scope) {
+    return ProbeLock(scope.path()) == LockState::kFree;
+  });
+}
+
+bool HasOwnState(const StateDir& dir) {
+  return Exists(dir.database()) || !List(dir.journals()).empty() || !List(dir.jobs()).empty();
+}
+
+}  // namespace
+
+bool HasStateToRecover(const StateDir& dir) {
+  return (HasOwnState(dir) && !Exists(dir.clean_exit())) || HasAbandonedNeighbour(dir);
+}
+
+bool HasState(const StateDir& dir) { return HasOwnState(dir) || HasAbandonedNeighbour(dir); }
+
+Result<bool> StopTracker(Channel& channel, bool only_if_idle) {
+  const Result<Reply> status = channel.Ask({.message = {.op = Op::kStatus}}, Deadline());
+  SHMWARDEN_TRY(status);
+  const int32_t pid = ReadStatus(status->line).pid;
+  const ProcessKey tracker{pid, ReadStat(pid).value_or(ProcessStat{}).start};
+  const Result<Reply> reply =
+      channel.Ask({.message = {.op = Op::kStop}, .if_idle = only_if_idle}, Deadline());
+  SHMWARDEN_TRY(reply);
+  for (const int64_t deadline = Deadline(); reply->gone && !HasEnded(tracker); Nap(kMillisecond)) {
+    if (Monotonic() > deadline) return Error{kTimedOut, Concat("process ", pid, " has not ended")};
+  }
+  return reply->gone;
+}
+
+Result<Remote> Remote::Open(Start start) {
+  const StateDir dir = StateDir::OfThisProcess();
+  Remote remote;
+  Result<Channel> channel = Channel::Connect(dir);
+  if (!channel.ok() && channel.error().code == kUnavailable) {
+    const bool recovers = start == kAlways || HasStateToRecover(dir);
+    if (!recovers && (start != kToRead || !HasState(dir))) return remote;
+    remote.transient_ = !recovers;
+  }
+  // Through the launcher in any case, which gets past a tracker that is just exiting.
+  SHMWARDEN_TRY(AskTracker(dir, {.message = {.op = Op::kHello}}, Deadline()));
+  channel = ReachTracker(dir, Deadline());
+  SHMWARDEN_TRY(channel);
+  remote.channel_ = std::move(*channel);
+  return remote;
+}
+
+Result<Remote> Remote::OfScope(const StateDir& scope) {
+  Result<Channel> channel = Channel::Connect(scope);
+  SHMWARDEN_TRY(channel);
+  SHMWARDEN_TRY(channel->Ask({.message = {.op = Op::kHello}}, Monotonic() + kPatienceWithOthers));
+  Remote remote;
+  remote.channel_ = std::move(*channel);
+  return remote;
+}
+
+Remote::~Remote() {
+  if (transient_ && channel_) (void)StopTracker(*channel_, true);
+}
+
+Result<Reply> Remote::Ask(const Request& request) { return channel_->Ask(request, Deadline()); }
+
+Result<StatusView> Remote::GetStatus() {
+  const StateDir dir = StateDir::OfThisProcess();
+  if (!running()) return StatusView{false, 0, "", dir.socket(), dir.database(), dir.log()};
+  const Result<Reply> reply = Ask({.message = {.op = Op::kStatus}});
+  SHMWARDEN_TRY(reply);
+  return ReadStatus(reply->line);
+}
+
+template <typename Row>
+Result<std::vector<Row>> Remote::AllPages(Request request, Page<Row> (*read)(std::string_view)) {
+  std::vector<Row> rows;
+  while (running()) {
+    const Result<Reply> reply = Ask(request);
+    SHMWARDEN_TRY(reply);
+    Page<Row> page = read(reply->line);
+    std::ranges::move(page.rows, std::back_inserter(rows));
+    request.after = page.next;
+    if (page.next == 0) break;
+  }
+  return rows;
+}
+
+Result<std::vector<ResourceView>> Remote::Resources(Message filter) {
+  filter.op = Op::kList;
+  return AllPages({.message = std::move(filter)}, ReadResources);
+}
+
+Result<std::vector<HistoryRow>> Remote::History(Message filter, int64_t since) {
+  filter.op = Op::kHistory;
+  return AllPages({.message = std::move(filter), .since = since}, ReadHistory);
+}
+
+Result<std::vector<JobView>> Remote::Jobs() {
+  return AllPages({.message = {.op = Op::kJobs}}, ReadJobs);
+}
+
+Status Remote::Sweep() {
+  if (!running()) return {};
+  Result<Channel> sweeper = Channel::Connect(StateDir::OfThisProcess());
+  SHMWARDEN_TRY(sweeper);
+  SHMWARDEN_TRY(sweeper->Write(EncodeRequest({"1", {.op = Op::kSweep}}), Deadline()));
+  Progress progress;
+  while (true) {
+    const Result<std::string> answer = sweeper->ReadLine(Monotonic() + kSweepCheckPeriod);
+    if (!answer.Is(ETIMEDOUT)) return answer.status();
+    const Result<StatusView> status = GetStatus();
+    SHMWARDEN_TRY(status);
+    progress.Show(Concat("reclaiming: ", status->reclaiming, " to go"));
+  }
+}
+
+}  // namespace shmwarden

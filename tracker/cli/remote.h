@@ -1,0 +1,57 @@
+// A command's connection to the tracker.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "libclient/src/channel.h"
+#include "schema/views.h"
+
+namespace shmwarden {
+
+// Whether a killed tracker or an abandoned scope may have left work undone.
+bool HasStateToRecover(const StateDir& dir);
+// Whether there is any record, if only history.
+bool HasState(const StateDir& dir);
+// Asks the tracker to stop, and waits until it has gone. False if it stays, or none ran.
+Result<bool> StopTracker(Channel& channel, bool only_if_idle);
+
+class Remote {
+ public:
+  enum Start : uint8_t {
+    kToRecover,
+    kToRead,  // Also for a tracker that ended cleanly. Such a one is stopped again afterwards.
+    kAlways,
+  };
+
+  // With no tracker and no reason to start one, all lists are empty.
+  static Result<Remote> Open(Start start);
+  // The tracker of another container on this /dev/shm, if it runs.
+  static Result<Remote> OfScope(const StateDir& scope);
+  Remote(Remote&& other) noexcept
+      : channel_(std::move(other.channel_)), transient_(std::exchange(other.transient_, false)) {}
+  Remote& operator=(Remote&&) = delete;
+  ~Remote();
+
+  bool running() const { return channel_.has_value(); }
+  // REQUIRES: running()
+  Result<Reply> Ask(const Request& request);
+  Channel& channel() { return *channel_; }
+
+  Result<StatusView> GetStatus();
+  Result<std::vector<ResourceView>> Resources(Message filter = {});
+  Result<std::vector<HistoryRow>> History(Message filter = {}, int64_t since = 0);
+  Result<std::vector<JobView>> Jobs();
+  // Returns when all that is due has gone, and shows progress meanwhile.
+  Status Sweep();
+
+ private:
+  Remote() = default;
+  template <typename Row>
+  Result<std::vector<Row>> AllPages(Request request, Page<Row> (*read)(std::string_view));
+
+  std::optional<Channel> channel_;
+  bool transient_ = false;
+};
+
+}  // namespace shmwarden
