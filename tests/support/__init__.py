@@ -1,0 +1,22 @@
+"""What the tests that use real processes share. It runs on every supported interpreter."""
+
+from .case import BIN, BUILD, ROOT, SHM, SHMWARDEN, Case
+from .client import Client
+from .namespaces import NEW_CONTAINER, in_namespaces
+from .program import Program, ProgramError, is_running, until
+
+__all__ = [
+    "BIN",
+    "BUILD",
+    "NEW_CONTAINER",
+    "ROOT",
+    "SHM",
+    "SHMWARDEN",
+    "Case",
+    "Client",
+    "Program",
+    "ProgramError",
+    "in_namespaces",
+    "is_running",
+    "until",
+]
