@@ -1,0 +1,38 @@
+"""Prints the versions and the table to stdout, and what failed to stderr."""
+
+import argparse
+import platform
+import sys
+import unittest
+from importlib.metadata import version
+
+from . import endings, throughput
+
+PACKAGES = ("grain", "mosaicml-streaming", "torch", "joblib", "multiprocess")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="tests/ecosystem/libraries/run")
+    parser.add_argument("--throughput", action="store_true", help="measure speed, not leaks")
+    parser.add_argument("libraries", nargs="*", metavar="LIBRARY", help="default: all")
+    options = parser.parse_args()
+    case = throughput.Throughput if options.throughput else endings.Endings
+    known = [name.removeprefix("test_") for name in vars(case) if name.startswith("test_")]
+    for library in options.libraries:
+        if library not in known:
+            parser.error(f"no pipeline named {library!r}; use {', '.join(known)}")
+
+    versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
+    print(f"Python {platform.python_version()}, {versions}\n")
+    print((throughput if options.throughput else endings).HEADER, flush=True)
+    result = unittest.TestResult()
+    for library in options.libraries or known:
+        case(f"test_{library}").run(result)
+        sys.stdout.flush()
+    problems = [*result.errors, *result.failures, *result.skipped]
+    for test, text in problems:
+        print(f"\n{test}: {text}", file=sys.stderr)
+    return bool(problems)
+
+
+sys.exit(main())
