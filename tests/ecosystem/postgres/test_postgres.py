@@ -33,7 +33,7 @@ def processes():
 class PostgresTest(ServerCase):
     def make_cluster(self):
         self.isolate()
-        newest = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda p: p.parts[4])
+        newest = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
         self.env = {key: value for key, value in self.env.items() if not key.startswith("PG")}
         home = self.dir / "home"
         home.mkdir()
@@ -64,7 +64,11 @@ class PostgresTest(ServerCase):
         return (self.dir / "postgres.log").read_text()
 
     def sql(self, text):
-        return self.command(*self.user, "psql", "-XAqt", "-c", text).stdout.strip()
+        """Waits for the session's process, which removes a segment of its own as it exits."""
+        done = self.command(*self.user, "psql", "-XAqt", "-cselect pg_backend_pid()", "-c", text)
+        backend, _, answer = done.stdout.partition("\n")
+        until(lambda: not is_running(backend), "the session to end")
+        return answer.strip()
 
     def use(self):
         """Runs queries, one of them over dynamic segments, and returns the segments that last."""
