@@ -25,14 +25,14 @@ def main():
     versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
     print(f"Python {platform.python_version()}, {versions}\n")
     print((throughput if options.throughput else endings).HEADER, flush=True)
-    result = unittest.TestResult()
+    failed = False
     for library in options.libraries or known:
-        case(f"test_{library}").run(result)
+        result = case(f"test_{library}").run(unittest.TestResult())
         sys.stdout.flush()
-    problems = [*result.errors, *result.failures, *result.skipped]
-    for test, text in problems:
-        print(f"\n{test}: {text}", file=sys.stderr)
-    return bool(problems)
+        for _, text in [*result.errors, *result.failures, *result.skipped]:
+            print(f"{library}: {text}", file=sys.stderr)
+            failed = True
+    return failed
 
 
 sys.exit(main())

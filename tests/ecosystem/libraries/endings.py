@@ -29,6 +29,7 @@ class Trial:
     def __init__(self, case, library, tracker, ending):
         directory = Path(tempfile.mkdtemp(dir=case.dir))
         self.job = Job(case, library, tracker, "hold" if ending else "finish", directory)
+        self.expected_status = -ending[1] if ending else 0
         if ending:
             self.job.wait_until_held()
             assert Leftovers(directory).of("registered"), "the pipeline has nothing to leak"
@@ -50,9 +51,10 @@ class Trial:
 
     def __str__(self):
         facts = {
+            "hangs at exit": self.job.hung,
             "orphans": self.job.had_orphans,
             "warning": self.job.warned,
-            "restart fails": self.restart.process.returncode,
+            "restart fails": self.restart.failed,
         }
         return "; ".join([", ".join(self.notes) or "nothing", *filter(facts.get, facts)])
 
@@ -66,7 +68,7 @@ class Endings(Case):
             cells = [library, label, stock, *(trials.get(tracker, "") for tracker in RECLAIMED)]
             print("|", " | ".join(map(str, cells)), "|", flush=True)
             if not ending:
-                self.assertEqual(stock.job.process.returncode, 0, stock.job.stderr)
+                self.assertFalse(stock.job.failed, stock.job.stderr)
                 result = stock.job.output
             self.assertTrue(stock.job.stock_trackers, "a stock tracker would go unnoticed")
             for tracker, trial in trials.items():
@@ -75,7 +77,7 @@ class Endings(Case):
 
     def compare(self, trial, stock, result, reclaimed):
         job, restart = trial.job, trial.restart
-        self.assertEqual(job.process.returncode, stock.job.process.returncode, job.stderr)
+        self.assertEqual(job.process.returncode, trial.expected_status, job.stderr)
         self.assertEqual(job.output, stock.job.output)
         self.assertEqual(trial.left.of(*reclaimed), [])
         self.assertEqual(trial.records, [])
@@ -83,6 +85,7 @@ class Endings(Case):
         self.assertEqual(restart.output, result)
         self.assertEqual(trial.left_by_restart.of(*reclaimed), [])
         for run in (job, restart):
+            self.assertFalse(run.hung, run.stderr)
             self.assertFalse(run.warned, run.stderr)
             self.assertEqual(run.stock_trackers, 0)
 

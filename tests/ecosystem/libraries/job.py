@@ -22,6 +22,7 @@ _STOCK_TRACKER = b"resource_tracker import main"
 _CLEANERS = (_STOCK_TRACKER, b"torch_shm_manager")
 _WARNING = re.compile(r"resource_tracker:|shmwarden:|resource_tracker\.py.* in main$", re.MULTILINE)
 _PATIENCE = 180  # Importing PyTorch three times is slow on a busy machine.
+_EXIT_GRACE = 15  # The stock tracker and torch_shm_manager can wait for each other for ever.
 _ORPHANS_GRACE = 15  # PyTorch's workers look for their parent every 5 s.
 
 
@@ -49,7 +50,8 @@ class Job:
                 stdout=out,
                 stderr=errors,
             )
-        self.had_orphans = False
+        self._exit_grace = _EXIT_GRACE if tracker == "stock" else _PATIENCE
+        self.hung = self.had_orphans = False
 
     @property
     def output(self):
@@ -67,13 +69,20 @@ class Job:
     def stock_trackers(self):
         return self._log.read_bytes().count(_STOCK_TRACKER)
 
+    @property
+    def failed(self):
+        return not self.output if self.hung else self.process.returncode != 0
+
     def wait_until_held(self):
-        _within(_PATIENCE, lambda: self.output or self.process.poll() is not None)
+        self._wait_for_output()
         assert self.output == "held", self.stderr
 
     def wait(self):
-        """Until its last process has gone. Workers that stay are killed, as a user would."""
-        self.process.wait(_PATIENCE)
+        """Until its last process has gone. Those that stay are killed, as a user would."""
+        self._wait_for_output()
+        self.hung = not _within(self._exit_grace, lambda: self.process.poll() is not None)
+        self.process.kill()
+        self.process.wait()
         self.had_orphans = not _within(_ORPHANS_GRACE, lambda: not self._workers())
 
         def all_gone():
@@ -82,6 +91,9 @@ class Job:
 
         assert _within(_PATIENCE, all_gone), f"still running: {self._processes()}"
         return self
+
+    def _wait_for_output(self):
+        _within(_PATIENCE, lambda: self.output or self.process.poll() is not None)
 
     def _processes(self):
         assert os.getppid() == 1, "not in a pid namespace of its own"

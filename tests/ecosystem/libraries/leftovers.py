@@ -12,6 +12,7 @@ UNREGISTERED = {
     "tmp/[0-9]*_filelock": "lock",
     "tmp/torch-shm-dir-*": "temporary",
     "tmp/pymp-*": "temporary",
+    "tmp/tmp????????": "temporary",  # A TemporaryDirectory that importing torch.distributed makes.
 }
 
 

@@ -27,7 +27,7 @@ class Throughput(Case):
         for pair in range(PAIRS):
             for tracker in sorted(rates, reverse=bool(pair % 2)):  # Drift favours neither.
                 job = Job(self, library, tracker, "measure", self.dir).wait()
-                self.assertEqual(job.process.returncode, 0, job.stderr)
+                self.assertFalse(job.failed, job.stderr)
                 rates[tracker].append(float(job.output))
                 self.cli("sweep")
                 Leftovers(self.dir).remove()
