@@ -28,6 +28,7 @@ enum HeaderFlag : uint32_t {
   kLockShowsLife = 1 << 0,  // The writer has seen that its mapping holds the file's lock.
   kSealed = 1 << 1,         // The writer has gone on to another file.
   kLostRecords = 1 << 2,    // For lack of room, the writer dropped a record that spares an object.
+  kReaderGone = 1 << 3,     // The tracker has exited, so the next write should start another.
 };
 
 struct Header {

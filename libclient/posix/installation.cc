@@ -42,8 +42,8 @@ Result<std::string> FindNearby(std::string_view what, std::initializer_list<cons
     globfree(&matches);
     if (found) return Concat(RealPath(ParentOf(first)).value_or(""), '/', LeafOf(first));
   }
-  return Error{kUnavailable, Concat("cannot find ", what, " near ", Quoted(OwnFile()),
-                                    "; install shmwarden again")};
+  return Error{kNotFound, Concat("cannot find ", what, " near ", Quoted(OwnFile()),
+                                 "; install shmwarden again")};
 }
 
 }  // namespace

@@ -35,10 +35,11 @@ bool IsAtOrAbove(const std::string& path, const std::string& inner) {
   return (inner + "/").starts_with(path + "/");
 }
 
-bool HoldsAHome(const std::string& path) {
+bool HoldsAHome(const std::string& path, const std::string& known_home) {
   if (ParentOf(path) == "/home") return true;
-  const char* home = getenv("HOME");
-  if (home != nullptr && IsAtOrAbove(path, RealPath(home).value_or(""))) return true;
+  for (const char* home : {known_home.c_str(), static_cast<const char*>(getenv("HOME"))}) {
+    if (home != nullptr && IsAtOrAbove(path, RealPath(home).value_or(""))) return true;
+  }
   // Not getpwuid: the name services would load libraries into the user's process.
   const std::string users = ReadFile("/etc/passwd", size_t{1} << 20).value_or("");
   for (const std::string_view user : Split(users, '\n')) {
@@ -97,14 +98,14 @@ Result<ObjectFacts> Inspect(Kind kind, const std::string& name, Identity::Scheme
                      BirthOf(*facts)};
 }
 
-Status CheckRemovableDirectory(const std::string& path) {
+Status CheckRemovableDirectory(const std::string& path, const std::string& home) {
   const auto refuse = [&](std::string_view what) {
     return Error{kForbidden, Concat(Quoted(path), ' ', what, ", which shmwarden never removes; ",
                                     "track a directory made for the purpose")};
   };
   if (path == "/") return refuse("is the root directory");
   if (IsMountPoint(path)) return refuse("is a mount point");
-  if (HoldsAHome(path)) return refuse("is or holds a home directory");
+  if (HoldsAHome(path, home)) return refuse("is or holds a home directory");
   if (ParentOf(path) == "/") return refuse("is a top-level directory");
   const auto facts = StatAt(AT_FDCWD, path.c_str());
   if (facts && (facts->stx_mode & S_ISVTX) != 0)

@@ -31,7 +31,8 @@ Result<ObjectFacts> Inspect(Kind kind, const std::string& name,
                             Identity::Scheme scheme = Identity::Scheme::kNone);
 
 // Fails for what must never be removed whole: the root, a home, a mount point, our own state.
-Status CheckRemovableDirectory(const std::string& path);
+// Homes are those in /etc/passwd, our own HOME, and `home`.
+Status CheckRemovableDirectory(const std::string& path, const std::string& home = "");
 
 // Checks that a register, an adopt or a transfer names an object that its sender may hold in that
 // role, and fills in the identity, or for an expected object the time.

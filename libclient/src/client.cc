@@ -31,7 +31,8 @@ uint64_t ImageId() {
 
 Status Client::Start() {
   const int64_t now = Monotonic();
-  if (checked_at_ != 0 && now - checked_at_ < kSecond) return health_;
+  const bool alone = journal_ && journal_->TakeReaderGone();
+  if (!alone && checked_at_ != 0 && now - checked_at_ < kSecond) return health_;
   if (begun_) {
     CheckUp();
   } else {
@@ -65,7 +66,10 @@ Status Client::Begin() {
   if (!greeted.ok() && !IsUnanswered(greeted.error())) return greeted;
   begun_ = true;
   // After the greeting, since recovery may have had to make room.
-  if (wants_journal_ && ReplaceJournal(kSmallJournalBytes, nullptr)) return {};
+  if (wants_journal_ && ReplaceJournal(kSmallJournalBytes, nullptr)) {
+    Nudge();  // The tracker may have exited in between, with nothing to watch.
+    return {};
+  }
   presence_ = HoldShared(Open(dir_.clients_lock(), O_RDWR | O_CREAT | O_NOFOLLOW).get());
   return {};
 }
@@ -157,7 +161,7 @@ void Client::AfterFork() {
   journal_.reset();
   begun_ = joined_on_socket_ = false;
   checked_at_ = 0;
-  files_while_stalled_ = 0;
+  spent_while_stalled_ = 0;
 }
 
 }  // namespace shmwarden

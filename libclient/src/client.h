@@ -64,7 +64,7 @@ class Client {
   int64_t checked_at_ = 0;
   uint64_t written_at_check_ = 0;
   std::optional<int64_t> stalled_at_;
-  int files_while_stalled_ = 0;
+  int spent_while_stalled_ = 0;  // Journals, or without them places in the socket's queue.
 };
 
 }  // namespace shmwarden

@@ -74,6 +74,12 @@ bool JournalWriter::TakeHalfFull() {
   return head_ - tail > capacity() / 2 && std::exchange(reported_tail_, tail) != tail;
 }
 
+bool JournalWriter::TakeReaderGone() {
+  if ((header().flags.load(std::memory_order_relaxed) & journal::kReaderGone) == 0) return false;
+  header().flags &= ~journal::kReaderGone;
+  return true;
+}
+
 void JournalWriter::SetIntent(const Message& intent) {
   const size_t length = journal::Encode(intent, 0, 0, header().intent);
   header().intent_bytes.store(static_cast<uint32_t>(length), std::memory_order_release);

@@ -21,6 +21,8 @@ class JournalWriter {
   void SetIntent(const Message& intent);
   void ClearIntent() { header().intent_bytes.store(0, std::memory_order_release); }
   void Mark(journal::HeaderFlag flag) { header().flags |= flag; }
+  // True once after the tracker has said that it is exiting.
+  bool TakeReaderGone();
   // In the child of a fork, which has not inherited the mapping.
   void Forget() { mapping_.Release(); }
 

@@ -9,6 +9,7 @@ namespace shmwarden {
 inline constexpr size_t kSmallJournalBytes = size_t{16} << 10;
 inline constexpr size_t kLargeJournalBytes = size_t{256} << 10;
 inline constexpr int kMostFilesWhileStalled = 16;
+inline constexpr int kMostHoldsWhileStalled = 128;
 inline constexpr int64_t kPatience = 1500 * kMillisecond;
 inline constexpr int64_t kPatienceWhileStalled = 20 * kMillisecond;
 
@@ -23,7 +24,7 @@ auto Client::Patiently(Wait wait) -> decltype(wait(0)) {
     stalled_at_ = Monotonic();
   } else {
     stalled_at_.reset();
-    files_while_stalled_ = 0;
+    spent_while_stalled_ = 0;
   }
   return result;
 }

@@ -60,8 +60,8 @@ Status Client::SendPastFullJournal(const Message& message) {
     return AskTracker(dir_, {.message = {.op = Op::kHello}}, deadline);
   });
   if (journal_->Append(message, Monotonic())) return {};
-  if (files_while_stalled_ < kMostFilesWhileStalled) {
-    ++files_while_stalled_;
+  if (spent_while_stalled_ < kMostFilesWhileStalled) {
+    ++spent_while_stalled_;
     if (ReplaceJournal(kLargeJournalBytes, &message)) return {};
   }
   if (Spares(message)) journal_->Mark(journal::kLostRecords);
@@ -74,7 +74,11 @@ Status Client::SendOnSocket(const Message& message) {
   if (reply.ok() || !IsUnanswered(reply.error()) || !was_stalled || !Spares(message)) {
     return reply.status();
   }
-  // A stopped tracker finds it in its queue when it goes on.
+  // A stopped tracker finds it in its queue when it goes on. That queue is short, and most of it is
+  // saved for the records that keep an object.
+  if (message.op == Op::kRegister && ++spent_while_stalled_ > kMostHoldsWhileStalled) {
+    return reply.error();
+  }
   Result<Channel> channel = Channel::Connect(dir_);
   SHMWARDEN_TRY(channel);
   return channel->Write(EncodeRequest({.message = message}), 0);

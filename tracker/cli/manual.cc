@@ -79,8 +79,9 @@ std::string ManPage() {
   const auto item = [&](std::string_view term, std::string_view text) {
     return Concat(".TP\n.B\n", roff(term), roff(text));
   };
-  std::string page = Concat(".TH SHMWARDEN 1 \"\" \"shmwarden ", kVersion, "\"\n.SH NAME\n",
-                            "shmwarden \\- ", kPurpose, "\n.SH COMMANDS\n");
+  std::string page =
+      Concat(".TH SHMWARDEN 1 \"\" \"shmwarden ", kVersion, "\"\n.ad l\n.nh\n.SH NAME\n",
+             "shmwarden \\- ", kPurpose, "\n.SH COMMANDS\n");
   for (const Command& command : AllCommands()) {
     page += Concat(".SS ", command.name, "\n.B\n", roff(Synopsis(command)), ".PP\n",
                    roff(Concat(command.summary, ". ", command.details)));

@@ -107,6 +107,14 @@ TreeMembers FindTreeMembers(JobId job) {
   return members;
 }
 
+std::string HomeOf(int32_t pid) {
+  const auto environment = ReadFile(ProcDirectory(pid) + "/environ", kLongestProcFile).value_or("");
+  for (const std::string_view entry : Split(environment, '\0')) {
+    if (entry.starts_with("HOME=")) return std::string(entry.substr(entry.find('=') + 1));
+  }
+  return "";
+}
+
 bool SharesOurCgroup(int32_t pid) {
   const auto theirs = ReadFile(ProcDirectory(pid) + "/cgroup");
   return !theirs || theirs == ReadFile("/proc/self/cgroup");

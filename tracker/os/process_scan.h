@@ -25,6 +25,8 @@ struct TreeMembers {
 // The processes whose environment names the job, as it does under `run --native`.
 TreeMembers FindTreeMembers(JobId job);
 
+// Its HOME when it started, or "".
+std::string HomeOf(int32_t pid);
 bool SharesOurCgroup(int32_t pid);
 
 }  // namespace shmwarden

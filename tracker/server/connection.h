@@ -23,7 +23,15 @@ class Connection {
   };
   using LineHandler = std::function<void(int32_t writer, Result<std::string_view> line)>;
 
-  Connection(Fd socket, int32_t peer) : socket_(std::move(socket)), peer_(peer) {}
+  // A client that opens one connection after another is heard in that order.
+  struct OldestFirst {
+    bool operator()(const Connection* one, const Connection* other) const {
+      return one->serial_ < other->serial_;
+    }
+  };
+
+  Connection(Fd socket, int32_t peer, uint64_t serial)
+      : socket_(std::move(socket)), peer_(peer), serial_(serial) {}
 
   void Receive(size_t most_bytes);
   // A line that is too long comes as an error.
@@ -53,6 +61,7 @@ class Connection {
 
   Fd socket_;
   int32_t peer_;
+  uint64_t serial_;
   std::vector<Chunk> input_;
   std::string partial_;
   int32_t partial_writer_ = 0;

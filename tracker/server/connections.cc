@@ -77,7 +77,7 @@ void Connections::AcceptAll() {
       continue;
     }
     ++per_process_[peer.pid];
-    by_fd_.emplace(fd, Client{Connection(std::move(socket), peer.pid), EPOLLIN});
+    by_fd_.emplace(fd, Client{Connection(std::move(socket), peer.pid, ++accepted_), EPOLLIN});
   }
 }
 

@@ -21,7 +21,7 @@ class Connections {
   // Accepts and reads all that is waiting, up to `most_bytes` from each client.
   void Receive(size_t most_bytes);
   // Those with input, put-off queries or unsent answers.
-  const std::set<Connection*>& active() const { return active_; }
+  const auto& active() const { return active_; }
   // Sends what may be sent, and closes the connections that are done.
   void Send(const Status& commit, bool swept);
 
@@ -46,7 +46,8 @@ class Connections {
   Fd spare_;  // Given up to turn a client away when there are no descriptors left.
   std::unordered_map<int, Client> by_fd_;
   std::map<int32_t, size_t> per_process_;
-  std::set<Connection*> active_;
+  uint64_t accepted_ = 0;
+  std::set<Connection*, Connection::OldestFirst> active_;
   std::set<Connection*> watchers_;
 };
 

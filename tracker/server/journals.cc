@@ -59,7 +59,7 @@ void Journals::Add(const std::string& leaf, uint64_t cursor) {
 }
 
 void Journals::Read(File& file, int64_t cutoff, std::vector<Entry>& entries) {
-  const uint32_t flags = file.header->flags;
+  const uint32_t flags = file.header->magic == journal::kMagic ? file.header->flags.load() : 0;
   const uint64_t head = file.header->head;
   // With the head damaged, the checksums alone tell which records are whole.
   const bool head_fits = head - file.read <= file.ring.capacity;
@@ -177,6 +177,12 @@ void Journals::Release() {
     file.header->tail = file.read;
     return true;
   });
+}
+
+void Journals::MarkReaderGone() {
+  for (auto& [key, file] : files_) {
+    if (file.header != nullptr) file.header->flags |= journal::kReaderGone;
+  }
 }
 
 void Journals::DropPages() {

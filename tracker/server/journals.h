@@ -39,6 +39,7 @@ class Journals {
 
   // After a commit: gives room back to the writers, and removes finished files.
   void Release();
+  void MarkReaderGone();
   // Keeps the rings out of the tracker's resident memory.
   void DropPages();
   bool empty() const { return files_.empty(); }

@@ -18,6 +18,8 @@ namespace {
 
 constexpr size_t kPrunedEachTick = 200;
 constexpr uint64_t kTicksBetweenSweeps = 30;
+// The client that started us has yet to connect.
+constexpr int64_t kShortestIdle = 100 * kMillisecond;
 constexpr int64_t kUnfinishedAge = 10 * kSecond;
 
 }  // namespace
@@ -144,23 +146,26 @@ bool Tracker::IsDrained() const {
   return !unsettled_ && reclaimer_.pending() == 0 && !reaper_.next_deadline();
 }
 
-void Tracker::ExitIfDone() {
+bool Tracker::IsDone() {
   const int64_t now = Monotonic();
-  const bool idle = HasNothingToWatch() && connections_.size() == 0;
-  if (!idle) busy_at_ = now;
-  const bool bored = idle && options_.idle && now - busy_at_ > *options_.idle;
-  if (!stopping_ && !bored && !(draining_ && IsDrained())) return;
+  if (!HasNothingToWatch() || connections_.size() > 0) busy_at_ = now;
+  return stopping_ || (options_.idle && now - busy_at_ > std::max(*options_.idle, kShortestIdle)) ||
+         (draining_ && IsDrained());
+}
 
+void Tracker::ExitIfDone() {
+  if (!IsDone()) return;
   // No one else can reach us now, so one more look sees all that was ever sent.
   if (tenure_.IsIntact()) unlink(ledger_.dir.socket().c_str());
+  ledger_.journals.MarkReaderGone();
   CatchUp();
-  if (!stopping_ && !draining_ && !(HasNothingToWatch() && connections_.size() == 0)) {
+  if (IsDone()) {
+    connections_.Send(ledger_.Commit(), false);
+    loop_.Stop();
+  } else {
     (void)connections_.Listen(ledger_.dir.socket());
     unsettled_ = true;
-    return;
   }
-  connections_.Send(ledger_.Commit(), false);
-  loop_.Stop();
 }
 
 }  // namespace shmwarden

@@ -7,6 +7,7 @@
 #include "schema/names.h"
 #include "schema/text.h"
 #include "tracker/os/in_use.h"
+#include "tracker/os/process_scan.h"
 #include "tracker/server/abandoned.h"
 #include "tracker/server/pages.h"
 #include "tracker/server/tracker.h"
@@ -67,6 +68,10 @@ Status Tracker::Change(Connection& client, int32_t writer, Request& request) {
   if (message.op != Op::kRegister) message.role = Role::kCreator;
   if (request.pid != 0 && message.Has(kExpected)) {
     return Error{kBadRequest, "only its own creator can register an expected object"};
+  }
+  if (takes && message.kind == Kind::kDir && message.role == Role::kCreator) {
+    // The tracker has no environment, and a home on a network is in no local file.
+    SHMWARDEN_TRY(CheckRemovableDirectory(message.name, HomeOf(writer)));
   }
   if (takes || message.op == Op::kTransfer) SHMWARDEN_TRY(Vet(message));
 

@@ -47,6 +47,7 @@ class Tracker final : private SystemHost {
   void RestoreDirectory();
   bool HasNothingToWatch() const;
   bool IsDrained() const;
+  bool IsDone();
   void ExitIfDone();
 
   // The turn (turn.cc).

@@ -41,13 +41,13 @@ def install() -> bool:
 
 
 def _import_on_first_use(name: str) -> object:
-    from importlib import import_module
-
     if name == "__version__":
-        return import_module("._library", __name__).version()
+        from ._library import version
+
+        return version()
     for home, names in _HOMES.items():
         if name in names:
-            value = globals()[name] = getattr(import_module("." + home, __name__), name)
+            value = globals()[name] = getattr(__import__(home, globals(), level=1), name)
             return value
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

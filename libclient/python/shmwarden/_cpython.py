@@ -51,7 +51,8 @@ def _patch_tracker(module: Any, shim: Shim, calls: _Calls) -> None:
     creating, close, same_file = os.O_CREAT, os.close, os.path.sameopenfile
     # A stock tracker that was running already must hear the end of what it was told.
     earlier = copy.copy(tracker) if tracker._pid is not None else None
-    told_since: set[str] = set()
+    if earlier is not None and hasattr(tracker, "maybe_unlink"):
+        return  # Its counts cannot be split between two trackers.
 
     class ResourceTracker(stock):  # type: ignore[misc]
         def __setattr__(self, name: str, value: Any) -> None:
@@ -68,7 +69,7 @@ def _patch_tracker(module: Any, shim: Shim, calls: _Calls) -> None:
                     return close(fd)
             except OSError:
                 pass  # The program has closed it.
-            vars(self)["_fd"] = fd
+            super().__setattr__("_fd", fd)
 
         def _stop(self, *args: Any, **kwargs: Any) -> None:
             if self._pid is not None:
@@ -78,8 +79,6 @@ def _patch_tracker(module: Any, shim: Shim, calls: _Calls) -> None:
             if not (shim.started or shim.start()):
                 return super()._send(command, name, rtype)  # type: ignore[no-any-return]
             if command == "REGISTER":
-                if earlier is not None:
-                    told_since.add(name)
                 segment = calls.opening
                 if segment is not None and segment._name == name:
                     calls.opening = None
@@ -89,7 +88,8 @@ def _patch_tracker(module: Any, shim: Shim, calls: _Calls) -> None:
                 if calls.semaphore == name:
                     calls.semaphore = None
                     return
-            elif earlier is not None and name not in told_since:
+            elif earlier is not None and name.isascii():
+                earlier._send("REGISTER", name, rtype)  # It complains of a name that it lacks.
                 earlier._send(command, name, rtype)
             elif calls.unlinking is not None and calls.unlinking._name == name:
                 return shim.send(shim.UNREGISTER, shim.SHM, name, shim.HOLD_ONLY)

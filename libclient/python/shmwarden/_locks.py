@@ -30,8 +30,7 @@ class Holder(NamedTuple):
 
 class _CHolder(ctypes.Structure):
     _fields_ = [(name, ctypes.c_int) for name in ("slot", "pid", "alive")] + [
-        (name, ctypes.c_char_p)  # type: ignore[misc]
-        for name in ("host", "command", "description")
+        (name, ctypes.c_char_p) for name in ("host", "command", "description")
     ]
 
 

@@ -1,4 +1,4 @@
-"""`shmwarden run` puts this directory first on PYTHONPATH. Any Python, however old, must parse it."""
+"""`shmwarden run` puts this directory first on PYTHONPATH. Even Python 2 must parse it."""
 
 import os
 import sys
