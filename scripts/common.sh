@@ -5,7 +5,7 @@ root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 product_packages=(g++ cmake ninja-build python3 libuv1-dev libsqlite3-dev libspdlog-dev libfmt-dev
   libcli11-dev nlohmann-json3-dev)
 test_packages=(libgtest-dev librapidcheck-dev libbenchmark-dev libboost-dev pkg-config
-  strace zsh groff-base python3-jsonschema util-linux mount)
+  zsh groff-base python3-jsonschema util-linux mount)
 
 say() { echo "shmwarden: $*" >&2; }
 
@@ -52,18 +52,13 @@ has_options() {
   local tree=$1 option
   for option in "${@:2}"; do
     option=${option#-D}
-    grep -q "^${option%%=*}:[A-Z]*=.*${option#*=}$" "$tree/CMakeCache.txt" || return 1
+    grep -q "^${option%%=*}:[A-Z]*=${option#*=}$" "$tree/CMakeCache.txt" || return 1
   done
 }
 
 build_product() {
   need_packages "${product_packages[@]}"
   build build -- shmwarden_program shmwarden shmwarden_preload manual_pages
-}
-
-build_tests() {
-  need_packages "${product_packages[@]}" "${test_packages[@]}"
-  build build -DSHMWARDEN_TESTS=ON
 }
 
 # venv NAME REQUIREMENT...: makes build/NAME from Debian's Python, with those packages.
@@ -76,4 +71,12 @@ venv() {
   "$(PATH=/usr/bin:$PATH command -v python3)" -m venv "$place"
   "$place/bin/pip" install --quiet --disable-pip-version-check "$@" >&2
   echo "$*" >"$place/.requirements"
+}
+
+# in_namespaces COMMAND...: with pids, System V objects and an empty /dev/shm of its own.
+in_namespaces() {
+  local as_root=()
+  ((EUID == 0)) || as_root=(--map-root-user)
+  unshare --pid --fork --mount-proc --kill-child --ipc "${as_root[@]}" \
+    sh -c 'mount -t tmpfs -o mode=1777,size=8g,nr_inodes=2m tmpfs /dev/shm && "$@"; exit $?' sh "$@"
 }

@@ -5,12 +5,15 @@ include(GoogleTest)
 
 add_subdirectory(unit)
 add_subdirectory(sim)
+add_subdirectory(native)
+add_subdirectory(integration)
+add_subdirectory(bench)
+add_subdirectory(${PROJECT_SOURCE_DIR}/libclient/examples examples)
 if(SHMWARDEN_FUZZ)
   add_subdirectory(fuzz)
 endif()
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/integration/CMakeLists.txt)
-  add_subdirectory(integration)
-endif()
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt)
-  add_subdirectory(bench)
-endif()
+
+# What runs under the sanitizers.
+add_custom_target(checked_tests)
+add_dependencies(checked_tests
+  shmwarden_unit_tests shmwarden_sim shmwarden_native_tests shmwarden_program)

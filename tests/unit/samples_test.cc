@@ -6,6 +6,7 @@
 
 #include "libclient/posix/fd.h"
 #include "schema/journal_format.h"
+#include "schema/lock_stamp.h"
 #include "tests/unit/core_fixture.h"
 #include "tests/unit/scratch.h"
 #include "tests/unit/stored_rows.h"
@@ -141,6 +142,7 @@ TEST_F(JournalOfFormat1, HasItsHeaderAndTheCreateUnderWay) {
   EXPECT_EQ(header().version, 1U);
   EXPECT_EQ(header().capacity, kCapacity);
   EXPECT_EQ(header().flags, journal::kLockShowsLife);
+  EXPECT_EQ(header().job, kJob);
   EXPECT_EQ(header().tail, 1920U);
   EXPECT_EQ(journal::Decode({header().intent.data(), header().intent_bytes}, 0).value().message,
             kIntent);
@@ -191,6 +193,16 @@ TEST_F(JournalOfFormat1, GivesEveryRecordBackInOrder) {
     position += record.bytes;
   }
   EXPECT_EQ(position, header().head);
+}
+
+TEST(LockStampOfFormat1, ReadsWholeAndNotAtAllOnceItIsCut) {
+  const std::string text = ContentOf(SHMWARDEN_SAMPLES "/lock-stamp-format-1.txt");
+  const LockStamp stamp{"gpu-7",    "5d0c",         "41f2",           4026531836,
+                        4026531834, {4312, 981233}, "python train.py"};
+  EXPECT_EQ(ParseLockStamp(text), stamp);
+  EXPECT_EQ(ParseLockStamp(text + "later key\n"), stamp);
+  EXPECT_EQ(ParseLockStamp(ToText(stamp)), stamp);
+  EXPECT_FALSE(ParseLockStamp(text.substr(0, text.find("233"))));
 }
 
 }  // namespace
