@@ -1,0 +1,120 @@
+// The C interface, the codec, the core and the store, each alone. Run it through scripts/bench.
+#include <benchmark/benchmark.h>
+#include <unistd.h>
+
+#include "schema/codec.h"
+#include "schema/journal_format.h"
+#include "schema/text.h"
+#include "shmwarden/shmwarden.h"
+#include "tracker/core/core.h"
+#include "tracker/store/store.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr ProcessKey kSender{4312, 1};
+
+Message RegisterOf(int64_t number) {
+  return {.op = Op::kRegister,
+          .kind = Kind::kShm,
+          .identity = {static_cast<uint64_t>(number), 1, 1, Identity::Scheme::kHandle},
+          .name = Concat("/psm_", number)};
+}
+
+// A world in which every object has been removed by the time that anyone looks.
+struct EmptyHost final : Host {
+  Sighting Identify(Kind, const std::string&, Identity::Scheme) override {
+    return {Sighting::kGone};
+  }
+  std::optional<Found> FindExpected(Kind, const std::string&) override { return {}; }
+  std::optional<Found> FindIntended(const Message&, int32_t) override { return {}; }
+  bool HasEnded(const ProcessKey&) override { return false; }
+  std::string CommandOf(const ProcessKey&) override { return "bench"; }
+  void Watch(const ProcessKey&) override {}
+  void KillOrphans(JobId) override {}
+  void Announce(std::string_view, const Resource&, const Process*) override {}
+};
+
+void AbiRegisterAndUnregister(benchmark::State& state) {
+  const std::string name = Concat("/bench-", getpid());
+  shmwarden_object* object = nullptr;
+  shmwarden_open(SHMWARDEN_SHM, name.c_str(), SHMWARDEN_CREATE, 1, SHMWARDEN_DEFAULT, &object);
+  while (state.KeepRunning()) {
+    if (shmwarden_register(SHMWARDEN_SHM, name.c_str(), SHMWARDEN_AS_CREATOR, {}) != 0 ||
+        shmwarden_unregister(SHMWARDEN_SHM, name.c_str()) != 0) {
+      state.SkipWithError(shmwarden_last_error());
+    }
+  }
+  shmwarden_remove(object);
+  shmwarden_close(object);
+}
+BENCHMARK(AbiRegisterAndUnregister)->UseRealTime();
+
+void AbiCreateAndRemove(benchmark::State& state) {
+  const std::string name = Concat("/bench-", getpid());
+  while (state.KeepRunning()) {
+    shmwarden_object* object = nullptr;
+    shmwarden_open(SHMWARDEN_SHM, name.c_str(), SHMWARDEN_CREATE, 4096, SHMWARDEN_DEFAULT, &object);
+    if (shmwarden_remove(object) != 0) state.SkipWithError(shmwarden_last_error());
+    shmwarden_close(object);
+  }
+}
+BENCHMARK(AbiCreateAndRemove)->UseRealTime();
+
+void CodecRequest(benchmark::State& state) {
+  const Request request{"1", RegisterOf(1)};
+  Request decoded;
+  while (state.KeepRunning())
+    benchmark::DoNotOptimize(DecodeRequest(EncodeRequest(request), decoded));
+}
+BENCHMARK(CodecRequest);
+
+void CodecJournalRecord(benchmark::State& state) {
+  const Message message = RegisterOf(1);
+  journal::Buffer buffer;
+  while (state.KeepRunning()) {
+    benchmark::DoNotOptimize(
+        journal::Decode({buffer.data(), journal::Encode(message, 1, 0, buffer)}, 0));
+  }
+}
+BENCHMARK(CodecJournalRecord);
+
+// Beside that many other resources.
+void CoreRegisterAndUnregister(benchmark::State& state) {
+  EmptyHost host;
+  Core core(host);
+  for (int64_t number = 1; number <= state.range(0); ++number) {
+    (void)core.Apply({static_cast<int32_t>(number % 1000 + 1), 2}, RegisterOf(number), 0);
+  }
+  const Message added = RegisterOf(0);
+  const Message dropped{.op = Op::kUnregister, .kind = added.kind, .name = added.name};
+  while (state.KeepRunning()) {
+    benchmark::DoNotOptimize(core.Apply(kSender, added, 0));
+    benchmark::DoNotOptimize(core.Apply(kSender, dropped, 0));
+  }
+}
+BENCHMARK(CoreRegisterAndUnregister)->Arg(0)->Arg(500'000);
+
+// Of that many rows.
+void StoreCommit(benchmark::State& state) {
+  EmptyHost host;
+  Core core(host);
+  for (int64_t number = 0; number < state.range(0); ++number)
+    (void)core.Apply(kSender, RegisterOf(number), 0);
+  const std::string path = Concat("/dev/shm/bench-", getpid(), ".db");
+  Result<std::unique_ptr<Store>> store = Store::Open(path);
+  int64_t round = 0;
+  while (state.KeepRunning()) {
+    ++round;
+    for (const auto& [id, resource] : core.table().resources())
+      core.table().Find(id)->registered = round;
+    if (!store.ok() || !(*store)->Commit(core.table().Changes(0)).ok())
+      state.SkipWithError("failed");
+  }
+  state.SetItemsProcessed(round * state.range(0));
+  for (const char* suffix : {"", "-wal"}) unlink((path + suffix).c_str());
+}
+BENCHMARK(StoreCommit)->Arg(1)->Arg(1000);
+
+}  // namespace
+}  // namespace shmwarden
