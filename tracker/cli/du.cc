@@ -65,17 +65,17 @@ Usage Measure(std::vector<ResourceView> resources, const std::vector<JobView>& l
   std::map<std::string, Share> commands;
   std::map<std::string, Share> strays;
   uint64_t explained = 0;
+  // A worker's own command line says only that it is a worker.
+  std::map<JobId, std::string> main_commands;
+  for (const JobView& job : live_jobs) main_commands[job.id] = job.command;
   for (const ResourceView& resource : resources) {
+    std::string& command = main_commands[resource.job];
+    if (command.empty()) command = resource.owner.command;
     Share& job = jobs[JobText(resource.job)];
-    job.note = resource.owner.command;
+    job.note = command;
     job.orphaned |= resource.orphaned;
-    for (Share* share : {&usage.tracked, &job, &commands[resource.owner.command]})
-      share->Add(resource);
+    for (Share* share : {&usage.tracked, &job, &commands[command]}) share->Add(resource);
     explained += IsInShm(resource.kind, resource.name) ? resource.allocated : 0;
-  }
-  for (const JobView& job : live_jobs) {
-    const auto share = jobs.find(JobText(job.id));
-    if (share != jobs.end() && !job.command.empty()) share->second.note = job.command;
   }
   for (ResourceView& resource : AskNeighbours().resources) {
     if (resource.owner.pid == 0 || !IsInShm(resource.kind, resource.name)) continue;
