@@ -20,14 +20,14 @@ SysvFacts Common(int id, const ipc_perm& permissions, uint64_t size, int32_t cre
       .creator_pid = creator_pid};
 }
 
-std::nullopt_t Missed() {
+std::nullopt_t NoFacts() {
   if (errno == EINVAL || errno == EIDRM) errno = ENOENT;
   return std::nullopt;
 }
 
 std::optional<SysvFacts> StatSegment(int id) {
   shmid_ds segment{};
-  if (shmctl(id, IPC_STAT, &segment) != 0) return Missed();
+  if (shmctl(id, IPC_STAT, &segment) != 0) return NoFacts();
   if ((segment.shm_perm.mode & SHM_DEST) != 0) {
     errno = ENOENT;  // Removed; it lingers only until its last detach.
     return std::nullopt;
@@ -41,7 +41,7 @@ std::optional<SysvFacts> StatSegment(int id) {
 
 std::optional<SysvFacts> StatSet(int id) {
   semid_ds set{};
-  if (semctl(id, 0, IPC_STAT, &set) != 0) return Missed();
+  if (semctl(id, 0, IPC_STAT, &set) != 0) return NoFacts();
   SysvFacts facts = Common(id, set.sem_perm, set.sem_nsems, 0);
   facts.changed = set.sem_ctime * kSecond;
   facts.used = set.sem_otime != 0;
@@ -62,7 +62,7 @@ std::optional<SysvFacts> StatSysv(Kind kind, std::string_view name) {
     return std::nullopt;
   }
   const int id = kind == Kind::kSysvShm ? shmget(key, 0, 0) : semget(key, 0, 0);
-  return id < 0 ? Missed() : StatSysvId(kind, id);
+  return id < 0 ? NoFacts() : StatSysvId(kind, id);
 }
 
 bool RemoveSysvId(Kind kind, int id) {

@@ -19,8 +19,8 @@
 #define INTERPOSE(Result, symbol, parameters)                            \
   extern "C" SHMWARDEN_API Result Wrap_##symbol parameters asm(#symbol); \
   Result Wrap_##symbol parameters
-// NOLINTEND(bugprone-macro-parentheses)
 #define REAL(symbol) ::shmwarden::Next<&Wrap_##symbol>(#symbol)
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace shmwarden {
 

@@ -22,7 +22,6 @@ std::string_view Setting(const char* name) {
 // The kernel's random bytes change at exec and only then, and every library in a process sees the
 // same ones. The hash is too short to give them away.
 uint64_t ImageId() {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   const auto* bytes = reinterpret_cast<const char*>(getauxval(AT_RANDOM));
   return static_cast<uint32_t>(Hash({bytes, 16})) | 1U;
 }
@@ -62,7 +61,7 @@ Status Client::Begin() {
                                      "; set it to journal or socket")};
   }
 
-  const Status greeted = Patiently([&](int64_t deadline) { return GreetTracker(dir_, deadline); });
+  Status greeted = Patiently([&](int64_t deadline) { return GreetTracker(dir_, deadline); });
   if (!greeted.ok() && !IsUnanswered(greeted.error())) return greeted;
   begun_ = true;
   // After the greeting, since recovery may have had to make room.

@@ -20,9 +20,6 @@
 namespace shmwarden {
 namespace {
 
-// Others can make and remove the name between our two tries, but not for ever.
-constexpr int kMostRaces = 100;
-
 Message MessageFor(const Claim& claim, Op op, const Identity& identity) {
   return {.op = op,
           .kind = claim.kind,
@@ -131,11 +128,7 @@ void ReportAttach(const Claim& claim, const Identity& identity) {
                          .name = claim.name});
 }
 
-void ReportCreate(const Claim& claim, const Identity& identity) {
-  (void)Session()->Send(MessageFor(claim, Op::kRegister, identity));
-}
-
-Result<Fd> OpenTracked(const Claim& claim, int flags, unsigned mode, bool* created) {
+Result<Fd> OpenTracked(const Claim& claim, int flags, unsigned mode) {
   const std::string path = PathOf(claim.kind, claim.name);
   Fd file;
   for (int race = 0; race < kMostRaces; ++race) {
@@ -145,7 +138,6 @@ Result<Fd> OpenTracked(const Claim& claim, int flags, unsigned mode, bool* creat
         if (file) message.identity = IdentityOf(file.get());
         return static_cast<bool>(file);
       });
-      if (created != nullptr) *created = made.ok();
       if (made.ok()) return file;
       if (!made.Is(EEXIST) || (flags & O_EXCL) != 0) return made.error();
     }
@@ -208,7 +200,7 @@ Status CreateDirectory(const Claim& claim) {
   });
 }
 
-Result<int> GetSysv(Claim& claim, int32_t key, uint64_t size, int flags, bool* created) {
+Result<int> GetSysv(Claim& claim, int32_t key, uint64_t size, int flags) {
   const auto get = [&](int how) {
     return claim.kind == Kind::kSysvShm
                ? shmget(key, size, how)
@@ -229,7 +221,6 @@ Result<int> GetSysv(Claim& claim, int32_t key, uint64_t size, int flags, bool* c
         message.identity = identity(id);
         return true;
       });
-      if (created != nullptr) *created = made.ok();
       if (made.ok()) return id;
       if (!made.Is(EEXIST) || (flags & IPC_EXCL) != 0) return made.error();
     }

@@ -13,6 +13,9 @@
 
 namespace shmwarden {
 
+// Others can make and remove a name between a create and an attach, but not for ever.
+inline constexpr int kMostRaces = 1000;
+
 struct Claim {
   Kind kind = Kind::kNone;
   std::string name;
@@ -24,11 +27,9 @@ struct Claim {
 // Whether the name is free, after the tracker has removed its object if that was due.
 bool Settle(Kind kind, const std::string& name);
 void ReportAttach(const Claim& claim, const Identity& identity);
-// For an object that came to be without an intent.
-void ReportCreate(const Claim& claim, const Identity& identity);
 
-// As open(2), with any flags. `created` may be null.
-Result<Fd> OpenTracked(const Claim& claim, int flags, unsigned mode, bool* created = nullptr);
+// As open(2), with any flags.
+Result<Fd> OpenTracked(const Claim& claim, int flags, unsigned mode);
 // The file gets its name only after `fill`, so nobody sees it half made. Fails with EEXIST, and
 // does not settle.
 Result<Fd> CreateFilled(const Claim& claim, unsigned mode, const std::function<Status(int)>& fill);
@@ -38,7 +39,7 @@ Result<Fd> CreateReserved(const Claim& claim, uint64_t bytes);
 Status CreateSemaphore(const Claim& claim, unsigned mode, unsigned value);
 Status CreateDirectory(const Claim& claim);
 // As shmget or semget, with any flags. For IPC_PRIVATE, `claim` gets its name here.
-Result<int> GetSysv(Claim& claim, int32_t key, uint64_t size, int flags, bool* created = nullptr);
+Result<int> GetSysv(Claim& claim, int32_t key, uint64_t size, int flags);
 // `give_name` links or renames the object with that identity into place.
 Status CreateByNaming(const Claim& claim, const Identity& identity,
                       const std::function<bool()>& give_name);

@@ -16,7 +16,6 @@
 #include "schema/text.h"
 
 // glibc's clone under its other name, which sanitizers do not take for a fork.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
 
 namespace shmwarden {

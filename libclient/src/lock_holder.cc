@@ -59,8 +59,8 @@ std::string Describe(const LockHolder& holder) {
     return Concat(file, " belongs to uid ", holder.uid,
                   " and has no stamp; remove it if its program has gone");
   }
-  const std::string held = Concat(file, " is held by process ", holder.stamp->process.pid, " (",
-                                  Printable(holder.stamp->command), ')');
+  std::string held = Concat(file, " is held by process ", holder.stamp->process.pid, " (",
+                            Printable(holder.stamp->command), ')');
   if (holder.state == LockHolder::kAlive) return held;
   if (holder.state == LockHolder::kDead) {
     return Concat(held, ", which has ended; uid ", holder.uid, " can remove it");

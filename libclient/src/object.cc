@@ -16,9 +16,6 @@
 namespace shmwarden {
 namespace {
 
-// Others can make and remove the name between our two tries, but not for ever.
-constexpr int kMostRaces = 1000;
-
 Status CreateOrAttach(Opening opening, bool& created, const auto& create, const auto& attach) {
   Status status;
   for (int race = 0; race < kMostRaces; ++race) {

@@ -1,6 +1,6 @@
 /* open_loop PATH FLAGS: prints the nanoseconds that one open and close of an ordinary file takes.
  */
-#define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier) */
+#define _POSIX_C_SOURCE 200809L
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>

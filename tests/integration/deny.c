@@ -1,5 +1,5 @@
 /* deny CALL[,CALL...] COMMAND...: runs the command, and all that it starts, without those calls. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
+#define _GNU_SOURCE
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>

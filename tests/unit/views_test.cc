@@ -9,7 +9,7 @@ namespace shmwarden {
 namespace {
 
 constexpr int64_t kTime = 1'700'000'000 * kSecond + 42'000;
-constexpr JobId kJob = MakeJobId(100, 0xab);
+constexpr JobId kJobId = MakeJobId(100, 0xab);
 
 std::string JsonOf(const auto& view) {
   std::string out;
@@ -35,7 +35,7 @@ TEST(Views, OfAResourceHaveEveryDocumentedKeyAndAreReadBack) {
                           {101, 102},
                           Lifetime::kJob,
                           "owned",
-                          kJob,
+                          kJobId,
                           true,
                           0xf,
                           kTime,
@@ -63,8 +63,9 @@ TEST(Views, CarryANameThatIsNotUtf8) {
 }
 
 TEST(Views, OfHistoryHaveEveryDocumentedKeyAndAreReadBack) {
-  const HistoryRow row{1,   kTime,          Kind::kSem,       "/s", 32,      100, "train.py", kJob,
-                       0xf, Lifetime::kJob, Cause::kJobEnded, 101,  "a.py:3"};
+  const HistoryRow row{
+      1,   kTime,          Kind::kSem,       "/s", 32,      100, "train.py", kJobId,
+      0xf, Lifetime::kJob, Cause::kJobEnded, 101,  "a.py:3"};
   const std::string json =
       R"({"kind":"sem","name":"/s","bytes":32,"owner":{"pid":100,"command":"train.py"},)"
       R"("time":1700000000.000042,"lifetime":"job","cause":"job-ended","cause_pid":101,)"
@@ -78,7 +79,7 @@ TEST(Views, OfHistoryHaveEveryDocumentedKeyAndAreReadBack) {
 TEST(Views, OfAJobAreReadBack) {
   const std::string json = R"({"job":"100-000000ab","pid":100,"command":"train.py",)"
                            R"("orphaned":true,"resources":2,"members":[101]})";
-  EXPECT_EQ(JsonOf(JobView{kJob, "train.py", true, 2, {101}}), json);
+  EXPECT_EQ(JsonOf(JobView{kJobId, "train.py", true, 2, {101}}), json);
   EXPECT_EQ(JsonOf(ReadJobs(Concat(R"({"jobs":[)", json, "]}")).rows.at(0)), json);
 }
 

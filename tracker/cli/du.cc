@@ -49,7 +49,7 @@ struct Usage {
   uint64_t unexplained = 0;  // Unlinked but still mapped, unreadable, or the trackers' own.
 };
 
-std::vector<Share> LargestFirst(std::map<std::string, Share> shares) {
+std::vector<Share> LargestFirst(std::map<std::string, Share>&& shares) {
   std::vector<Share> sorted;
   for (auto& [label, share] : shares) sorted.emplace_back(std::move(share)).label = label;
   std::ranges::stable_sort(sorted, std::greater(), [](const Share& share) {
@@ -101,7 +101,7 @@ JsonWriter& WriteSizes(JsonWriter& json, const Share& share) {
       .Field("allocated", share.allocated);
 }
 
-void PrintJson(const Usage& usage) {
+void PrintUsageAsJson(const Usage& usage) {
   std::string text;
   JsonWriter json(text);
   json.Open('{').Field("size", usage.room.size).Field("used", usage.room.used());
@@ -147,7 +147,7 @@ void PrintShares(const std::vector<Share>& shares, Column label, const std::stri
   if (shares.size() > kRowsShown) Print(Concat("and ", shares.size() - kRowsShown, " more\n"));
 }
 
-void PrintText(const Usage& usage) {
+void PrintUsage(const Usage& usage) {
   const Room& room = usage.room;
   Print(Concat("/dev/shm: ", HumanBytes(room.used()), " of ", HumanBytes(room.size), " used, ",
                Coloured(HumanBytes(room.free) + " free",
@@ -180,7 +180,7 @@ Result<int> ShowUsage(const Arguments& arguments) {
   const auto jobs = remote->Jobs();
   SHMWARDEN_TRY(resources);
   SHMWARDEN_TRY(jobs);
-  (arguments.Has("--json") ? PrintJson : PrintText)(Measure(std::move(*resources), *jobs));
+  (arguments.Has("--json") ? PrintUsageAsJson : PrintUsage)(Measure(std::move(*resources), *jobs));
   return kSuccess;
 }
 

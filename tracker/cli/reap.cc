@@ -10,7 +10,7 @@
 namespace shmwarden {
 namespace {
 
-constexpr int64_t kPatience = 10 * kSecond;
+constexpr int64_t kEndingPatience = 10 * kSecond;
 
 // By its name, or by the pid that its main process had.
 Result<JobId> FindJob(const std::vector<JobView>& jobs, const std::string& typed) {
@@ -29,7 +29,7 @@ Result<JobId> FindJob(const std::vector<JobView>& jobs, const std::string& typed
 
 Status AwaitEnd(Remote& remote, JobId id) {
   Progress progress;
-  for (const int64_t deadline = Monotonic() + kPatience; Monotonic() < deadline;
+  for (const int64_t deadline = Monotonic() + kEndingPatience; Monotonic() < deadline;
        Nap(10 * kMillisecond)) {
     const auto jobs = remote.Jobs();
     SHMWARDEN_TRY(jobs);

@@ -21,7 +21,7 @@
 namespace shmwarden {
 namespace {
 
-constexpr int64_t kPatience = 1500 * kMillisecond;
+constexpr int64_t kProgressPatience = 1500 * kMillisecond;
 constexpr size_t kLeaksNamed = 50;
 
 std::string Environment(const char* name) {
@@ -42,7 +42,7 @@ void ReclaimLeftovers() {
   if (!HasState(dir)) return;
   for (Room before = RoomInShm();;) {
     const Result<Reply> swept =
-        AskTracker(dir, {.message = {.op = Op::kSweep}}, Monotonic() + kPatience);
+        AskTracker(dir, {.message = {.op = Op::kSweep}}, Monotonic() + kProgressPatience);
     if (!swept.Is(ETIMEDOUT)) return;
     const Room now = RoomInShm();
     if (now.free <= before.free && now.free_inodes <= before.free_inodes) return;

@@ -141,7 +141,7 @@ size_t EditDistance(std::string_view one, std::string_view other) {
   std::array<std::vector<size_t>, 3> rows;
   rows.fill(std::vector<size_t>(other.size() + 1));
   for (size_t i = 0; i <= one.size(); ++i) {
-    std::ranges::rotate(rows, rows.begin() + 1);
+    std::rotate(rows.begin(), rows.begin() + 1, rows.end());
     auto& [before, last, row] = rows;
     for (size_t j = 0; j <= other.size(); ++j) {
       row[j] = i == 0 || j == 0 ? i + j

@@ -20,7 +20,7 @@ struct Walk {
   bool unlock;
   const Visitor& visit;
 
-  // NOLINTNEXTLINE(misc-no-recursion): bounded by kDeepest.
+  // The recursion is bounded by kDeepest.
   bool Enter(int parent, const std::string& leaf, int depth) const {
     // Examined through the descriptor, so that what is checked is what is entered.
     const Fd directory = OpenAt(parent, leaf, O_PATH | O_DIRECTORY | O_NOFOLLOW);

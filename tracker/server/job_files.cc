@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kReadBytes = size_t{256} << 10;
 constexpr off_t kPageBytes = 4096;
-constexpr off_t kReservedBytes = off_t{64} << 10;
+constexpr off_t kLineReserveBytes = off_t{64} << 10;
 
 // A line names no identity, and may be read late. An object that was born after the last write is
 // not the one that it meant.
@@ -109,10 +109,10 @@ void JobFiles::Release() {
     // Seldom, since it counts as a write and so blurs the time of the workers' last one.
     const Fd fd = Open(PathOf(job), O_WRONLY | O_NOFOLLOW | O_NONBLOCK);
     const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
-    if (!facts || static_cast<off_t>(facts->stx_blocks * 512) < 2 * kReservedBytes) continue;
+    if (!facts || static_cast<off_t>(facts->stx_blocks * 512) < 2 * kLineReserveBytes) continue;
     fallocate(fd.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
               read / kPageBytes * kPageBytes);
-    fallocate(fd.get(), FALLOC_FL_KEEP_SIZE, read, kReservedBytes);
+    fallocate(fd.get(), FALLOC_FL_KEEP_SIZE, read, kLineReserveBytes);
   }
 }
 

@@ -14,8 +14,6 @@
 namespace shmwarden {
 namespace {
 
-// The kernel reports a close a moment before it drops the lock.
-constexpr int kLooksAfterClose = 6;
 constexpr uint64_t kLongestFile = uint64_t{16} << 20;
 
 bool IsSound(const journal::Header& header, uint64_t ring_bytes) {

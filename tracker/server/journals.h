@@ -14,6 +14,9 @@
 
 namespace shmwarden {
 
+// The kernel reports a close a moment before it drops the lock.
+inline constexpr int kLooksAfterClose = 6;
+
 class Journals {
  public:
   Journals(std::string directory, Core& core, Host& host, Storage& storage)

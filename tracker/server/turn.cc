@@ -15,7 +15,6 @@ constexpr size_t kWholeBufferBytes = size_t{1} << 20;  // More than a socket can
 constexpr int64_t kRemovalSlice = 5 * kMillisecond;
 constexpr size_t kQueriesPerTurn = 2;
 constexpr int64_t kPollPeriod = 50 * kMillisecond;
-constexpr int kLooksAfterClose = 6;
 constexpr int64_t kLookAgain = 2 * kMillisecond;
 // Long enough for an `rm -r` to finish.
 constexpr int64_t kRestoreDelay = 200 * kMillisecond;
