@@ -84,6 +84,11 @@ class Draft {
   Draft& operator=(const Draft&) = delete;
 
   bool LinkTo(const std::string& path) const {
+    // Quicker than the way through /proc, but privileged before Linux 6.10.
+    if (hidden_.empty()) {
+      if (linkat(file.get(), "", AT_FDCWD, path.c_str(), AT_EMPTY_PATH) == 0) return true;
+      if (errno == EEXIST) return false;
+    }
     const std::string source = hidden_.empty() ? ProcPath(file.get()) : hidden_;
     return linkat(AT_FDCWD, source.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
   }

@@ -8,6 +8,7 @@ namespace shmwarden {
 
 inline constexpr size_t kSmallJournalBytes = size_t{16} << 10;
 inline constexpr size_t kLargeJournalBytes = size_t{256} << 10;
+inline constexpr size_t kBusyBytes = size_t{128} << 10;  // Within one second.
 inline constexpr int kMostFilesWhileStalled = 16;
 inline constexpr int kMostHoldsWhileStalled = 128;
 inline constexpr int64_t kPatience = 1500 * kMillisecond;

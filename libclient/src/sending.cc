@@ -37,7 +37,12 @@ Status Client::Send(const Message& message) {
   if (!journal_) return SendOnSocket(message);
   Status status = journal_->Append(message, Monotonic()) ? Status() : SendPastFullJournal(message);
   if (message.Has(kMade)) journal_->ClearIntent();
-  if (journal_->TakeHalfFull()) Nudge();
+  if (!journal_->TakeHalfFull()) return status;
+  // Waking the tracker costs more than many records do, so a busy writer takes more room.
+  const bool busy = journal_->written() - written_at_check_ > kBusyBytes;
+  if (busy && journal_->bytes() == kSmallJournalBytes)
+    ReplaceJournal(4 * kSmallJournalBytes, nullptr);
+  Nudge();
   return status;
 }
 

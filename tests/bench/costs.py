@@ -8,8 +8,9 @@ from tests.support import BIN, SHMWARDEN, until
 
 from .rig import TRACKERS, USE, Row, cpu_seconds, interleave, memory_bytes
 
-CALLS = 2000
-ROUNDS = 41
+CALLS = 500
+LOOP_ROUNDS = 61
+ROUNDS = 21
 TIMED = """
 def timed(calls):
     start = time.perf_counter()
@@ -40,7 +41,7 @@ def loop(rig, statement):
         elapsed = programs[key].eval(f"timed({CALLS})")
         return elapsed, (await_rest(pids) - before) / CALLS * 1e6
 
-    samples = interleave(ROUNDS, list(USE), sample)
+    samples = interleave(LOOP_ROUNDS, list(USE), sample)
     return [{key: [one[at] for one in samples[key]] for key in USE} for at in (0, 1)]
 
 
@@ -89,7 +90,7 @@ def memory(rig):
             program.do("consume(name)").finish()
         return total / 2**20
 
-    yield Row("Tracker memory (PSS) for 8 programs", "MiB", interleave(5, TRACKERS, sample), 0.2)
+    yield Row("Tracker memory (PSS) for 8 programs", "MiB", interleave(3, TRACKERS, sample), 0.2)
 
 
 def registers(rig):
@@ -107,7 +108,7 @@ def registers(rig):
         if key == "shmwarden":
             report = json.loads(rig.command(BIN / "shmwarden_bench", *flags).stdout)
             return report["benchmarks"][0]["real_time"] / 1e3
-        elapsed = pythons[key].eval("timed(30_000)")
+        elapsed = pythons[key].eval("timed(10_000)")
         await_rest(rig.tracker_pids(key, pythons[key]))
         return elapsed
 

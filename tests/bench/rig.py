@@ -1,6 +1,5 @@
 """Programs under each tracker, and samples taken from them in turn."""
 
-import os
 import random
 import re
 import statistics
@@ -70,7 +69,6 @@ class Rig(Case):
         self.setUp()
         self.env["SHMWARDEN_DIR"] = f"/dev/shm/.shmwarden-{self.tag}"
         self.env["PYTHONPATH"] = str(Path(loky.__file__).parents[1])
-        self.env["PYTHONPYCACHEPREFIX"] = os.path.abspath("build/bench/pycache")
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         return self
 

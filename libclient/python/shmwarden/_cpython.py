@@ -9,6 +9,7 @@ from __future__ import annotations
 import _thread
 import copy
 import functools
+import importlib
 import os
 import sys
 from types import ModuleType
@@ -26,7 +27,6 @@ class _Calls(_thread._local):
     """The stock methods that this thread is inside."""
 
     opening: Any = None  # A SharedMemory, until its __init__ registers it.
-    unlinking: Any = None
     semaphore: str | None = None  # A new semaphore's name, until it is registered.
 
 
@@ -83,7 +83,7 @@ def _patch_tracker(module: Any, shim: Shim, calls: _Calls) -> None:
                 if segment is not None and segment._name == name:
                     calls.opening = None
                     if not segment._flags & creating:
-                        shim.send(shim.REGISTER, shim.SHM, name, shim.AS_ATTACHER)
+                        shim.send_bytes(shim.REGISTER, shim.SHM, name.encode(), shim.AS_ATTACHER)
                     return
                 if calls.semaphore == name:
                     calls.semaphore = None
@@ -91,27 +91,29 @@ def _patch_tracker(module: Any, shim: Shim, calls: _Calls) -> None:
             elif earlier is not None and name.isascii():
                 earlier._send("REGISTER", name, rtype)  # It complains of a name that it lacks.
                 earlier._send(command, name, rtype)
-            elif calls.unlinking is not None and calls.unlinking._name == name:
-                return shim.send(shim.UNREGISTER, shim.SHM, name, shim.HOLD_ONLY)
             shim.report(command, name, rtype)
 
     tracker.__class__ = ResourceTracker
     if getattr(module.ensure_running, "__self__", None) is tracker:
         module.ensure_running = tracker.ensure_running
     tracker._fd, tracker._pid = (None if earlier else tracker._fd), None
+    if earlier is None and getattr(module.unregister, "__self__", None) is tracker:
+        module._unregister_under_shmwarden = module.unregister
 
 
 def _patch_shared_memory(module: Any, shim: Shim, calls: _Calls) -> None:
     cls, system = module.SharedMemory, module._posixshmem
     _require(cls, "_name", "_flags")
     stock_init, stock_unlink, creating = cls.__init__, cls.unlink, os.O_CREAT
+    tracker = importlib.import_module(".resource_tracker", module.__package__)
+    own = getattr(tracker, "_unregister_under_shmwarden", None)
 
     def shm_open(path: str, flags: int, mode: int = 0o777) -> int:
         segment = calls.opening
         if segment is not None and flags & creating:
             if getattr(segment, "_track", True) and (shim.started or shim.start()):
                 name = path.encode()
-                if b"\0" not in name:
+                if "\0" not in path:
                     fd: int = shim.open_bytes(shim.SHM, name, flags, mode, shim.claim(shim.SHM))
                     if fd >= 0:
                         return fd
@@ -124,19 +126,22 @@ def _patch_shared_memory(module: Any, shim: Shim, calls: _Calls) -> None:
         try:
             stock_init(self, *args, **kwargs)
             if calls.opening is self and self._flags & creating and self._name:
-                shim.send(shim.FORGET, shim.SHM, self._name)
+                shim.send_bytes(shim.FORGET, shim.SHM, self._name.encode(), 0)
         finally:
             calls.opening = outer
 
     @functools.wraps(stock_unlink)
     def unlink(self: Any) -> None:
-        if calls.opening is self and not self._flags & creating:
+        if not self._flags & creating and calls.opening is self:
             return  # A failed attach would remove the owner's segment.
-        outer, calls.unlinking = calls.unlinking, self
-        try:
-            stock_unlink(self)
-        finally:
-            calls.unlinking = outer
+        name, tracked = self._name, shim.started and getattr(self, "_track", True)
+        if not (
+            name and tracked and getattr(module, "resource_tracker", tracker).unregister is own
+        ):
+            return stock_unlink(self)  # type: ignore[no-any-return]
+        module._posixshmem.shm_unlink(name)
+        # Not a plain unregister, which would keep a successor that the job has made in between.
+        shim.send_bytes(shim.UNREGISTER, shim.SHM, name.encode(), shim.HOLD_ONLY)
 
     module._posixshmem = _with_replacements(system, shm_open=shm_open)
     cls.__init__, cls.unlink = __init__, unlink
@@ -163,7 +168,7 @@ def _patch_semaphores(module: Any, shim: Shim, calls: _Calls) -> None:
         try:
             stock_init(self, *args, **kwargs)
             if calls.semaphore is not None:
-                shim.send(shim.FORGET, shim.SEM, calls.semaphore)
+                shim.send_bytes(shim.FORGET, shim.SEM, calls.semaphore.encode(), 0)
         finally:
             calls.semaphore = outer
 

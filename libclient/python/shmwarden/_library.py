@@ -6,7 +6,10 @@ import ctypes
 import errno
 import os
 
-lib = ctypes.CDLL(os.path.join(os.path.dirname(os.path.abspath(__file__)), "libshmwarden.so"))
+_PATH = os.path.join(os.path.dirname(os.path.abspath(__file__)), "libshmwarden.so")
+lib = ctypes.CDLL(_PATH)
+# For calls that as a rule take less time than to let go of the GIL and get it back.
+quick = ctypes.PyDLL(_PATH)
 lib.shmwarden_last_error.restype = ctypes.c_char_p
 lib.shmwarden_version.restype = ctypes.c_char_p
 

@@ -10,7 +10,7 @@ import os
 import sys
 
 from . import _hook
-from ._library import LIFETIMES, Wire, last_error, lib
+from ._library import LIFETIMES, Wire, last_error, lib, quick
 
 _NOT_THE_CREATOR = ("multiprocess", "shmwarden", "loky.", "joblib.", "concurrent.")
 
@@ -37,10 +37,10 @@ class Shim(Wire):
             "UNREGISTER": self.UNREGISTER,
             "MAYBE_UNLINK": self.COUNT_DOWN,
         }
-        self.encode = os.fsencode
-        self.send_bytes = lib.shmwarden_hook_send
-        self.open_bytes = lib.shmwarden_hook_open
-        self.make_semaphore = lib.shmwarden_hook_semaphore
+        self.encoding = sys.getfilesystemencoding()
+        self.send_bytes = quick.shmwarden_hook_send
+        self.open_bytes = quick.shmwarden_hook_open
+        self.make_semaphore = quick.shmwarden_hook_semaphore
 
     def _read_lifetime(self) -> int:
         word = os.environ.get("SHMWARDEN_LIFETIME", "")
@@ -75,18 +75,15 @@ class Shim(Wire):
             return options | self.job_lifetime
         return options | self.FOLLOWS_FORK
 
-    def send(self, op: int, kind: int, name: str, options: int = 0) -> None:
-        """As with the stock tracker, a name that leads nowhere is no error."""
-        encoded = self.encode(name)
-        if b"\0" not in encoded:
-            self.send_bytes(op, kind, encoded, options)
-
     def report(self, command: str, name: str, rtype: str) -> None:
         """A call that comes from no create or attach that the shim has seen."""
         op = self.ops.get(command)
         if op is not None and rtype in self.types:
             kind, options = self.types[rtype]
-            self.send(op, kind, name, options | self.claim(kind) if op == self.REGISTER else 0)
+            options = options | self.claim(kind) if op == self.REGISTER else 0
+            text = f"{name}"
+            if "\0" not in text:  # As with the stock tracker, a bad name is no error.
+                self.send_bytes(op, kind, text.encode(self.encoding, "surrogateescape"), options)
         elif op is not None and rtype not in ("noop", "dummy"):
             _hook.warn_once(rtype, f"not tracking {name!r}: unknown resource type {rtype!r}")
 
@@ -106,7 +103,7 @@ class Shim(Wire):
     def share(self, kind: int, name: str | None) -> None:
         """Gives one object to the job, or without a name all that this process owns."""
         self._ensure_job()
-        self.send_bytes(self.SHARE, kind, name and self.encode(name), 0)
+        self.send_bytes(self.SHARE, kind, name and name.encode(), 0)
 
     def before_fork(self, starts_worker: bool) -> None:
         if starts_worker:
