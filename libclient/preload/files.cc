@@ -38,7 +38,8 @@ void ReportOpen(int fd, const Path& path, bool created) {
 }
 
 int Open(int directory, const char* name, int flags, mode_t mode, auto real) {
-  if ((flags & O_CREAT) == 0 && !IsPlainlyInShm(name)) return real();
+  const bool creates = (flags & O_CREAT) != 0;
+  if (creates ? IsPlainlyUntracked(directory, name) : !IsPlainlyInShm(name)) return real();
   return OpenIfTracked(directory, name, flags, mode, real);
 }
 
@@ -59,6 +60,11 @@ FILE* OpenStream(const char* name, const char* mode, FILE* (*real)(const char*, 
   if (!created) stream = real(name, mode);
   if (stream != nullptr) ReportOpen(fileno(stream), path, created);
   return stream;
+}
+
+int ChangedDirectory(int result) {
+  ForgetWorkingDirectory();
+  return result;
 }
 
 int MadeTemporary(const char* name, int fd) {
@@ -130,6 +136,9 @@ int Move(int from_directory, const char* from, int to_directory, const char* to,
 
 INTERPOSE_OPENS()
 INTERPOSE_OPENS(64)
+
+INTERPOSE(int, chdir, (const char* name)) { return ChangedDirectory(REAL(chdir)(name)); }
+INTERPOSE(int, fchdir, (int fd)) { return ChangedDirectory(REAL(fchdir)(fd)); }
 
 INTERPOSE(int, unlink, (const char* name)) { return Removed(AT_FDCWD, name, REAL(unlink)(name)); }
 INTERPOSE(int, remove, (const char* name)) { return Removed(AT_FDCWD, name, REAL(remove)(name)); }

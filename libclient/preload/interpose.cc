@@ -21,6 +21,9 @@ struct Settings {
   char* state_dir;
 } settings;
 
+enum class Place : uint8_t { kUnknown, kElsewhere, kMaybeInShm };
+std::atomic<Place> working_directory;
+
 bool StartsWith(const char* text, const char* start) {
   return strncmp(text, start, strlen(start)) == 0;
 }
@@ -70,6 +73,22 @@ void Report(Event event, int kind, const char* name) {
 }
 
 bool IsPlainlyInShm(const char* name) { return name != nullptr && StartsWith(name, kShm); }
+
+bool IsPlainlyUntracked(int directory, const char* name) {
+  if (!settings.active || name == nullptr) return true;
+  if (*settings.globs != '\0' || strstr(name, "shm/") != nullptr) return false;
+  if (*name == '/' || directory != AT_FDCWD) return *name == '/';
+  if (working_directory == Place::kUnknown) {
+    const KeepErrno keep;
+    std::array<char, 256> path;
+    const bool elsewhere =
+        getcwd(path.data(), path.size()) != nullptr && strstr(path.data(), "/shm") == nullptr;
+    working_directory = elsewhere ? Place::kElsewhere : Place::kMaybeInShm;
+  }
+  return working_directory == Place::kElsewhere;
+}
+
+void ForgetWorkingDirectory() { working_directory = Place::kUnknown; }
 
 bool Path::MakeAbsolute(int directory, const char* name) {
   size_t used = 0;

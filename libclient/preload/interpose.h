@@ -73,7 +73,9 @@ class Path {
   std::array<char, PATH_MAX> text_;
 };
 
-// A test that costs next to nothing, for calls that create nothing.
+// Two tests that cost next to nothing. The first is for calls that create nothing.
 bool IsPlainlyInShm(const char* name);
+bool IsPlainlyUntracked(int directory, const char* name);
+void ForgetWorkingDirectory();
 
 }  // namespace shmwarden

@@ -17,7 +17,7 @@ CREATE_ALL = """
     c.shm_open(b"/shm", CREATE, 0o600); c.sem_open(b"/sem", CREATE, 0o600, 1)
     c.shmget(77, 4096, 0o1600); c.semget(77, 2, 0o1600)
     os.open("/dev/shm/open", CREATE); c.fopen(b"/dev/shm/stream", b"a")
-    os.chdir("/dev/shm"); open("relative", "a")
+    open("elsewhere", "a"); os.chdir("/dev/shm"); open("relative", "a")
     os.open("at", CREATE, dir_fd=os.open("/dev/shm", os.O_RDONLY))
 """
 ODD_CALLS = """
