@@ -5,8 +5,9 @@ target_link_libraries(shmwarden_posix PUBLIC shmwarden_schema ${CMAKE_DL_LIBS})
 
 # The client without its C interface, for the command line to link as well.
 add_library(shmwarden_client STATIC
-  src/channel.cc src/client.cc src/create.cc src/job_file.cc src/journal_writer.cc src/launcher.cc
-  src/lock.cc src/lock_holder.cc src/object.cc src/pick.cc src/sending.cc src/session.cc)
+  src/channel.cc src/client.cc src/create.cc src/create_filled.cc src/job_file.cc
+  src/journal_writer.cc src/launcher.cc src/lock.cc src/lock_holder.cc src/object.cc src/pick.cc
+  src/sending.cc src/session.cc)
 target_link_libraries(shmwarden_client PUBLIC shmwarden_posix Threads::Threads)
 
 add_library(shmwarden SHARED src/api_locks.cc src/api_objects.cc src/boundary.cc src/hooks.cc)

@@ -18,8 +18,8 @@ target_link_libraries(shmwarden_os PUBLIC shmwarden_posix)
 find_package(spdlog REQUIRED)
 add_library(shmwarden_server STATIC
   server/abandoned.cc server/connection.cc server/connections.cc server/event_loop.cc
-  server/file_events.cc server/job_files.cc server/journals.cc server/ledger.cc
-  server/life_cycle.cc server/log.cc server/pages.cc server/reaper.cc server/reclaimer.cc
+  server/file_events.cc server/job_files.cc server/journals.cc server/ledger.cc server/life_cycle.cc
+  server/log.cc server/pages.cc server/queries.cc server/reaper.cc server/reclaimer.cc
   server/requests.cc server/storage.cc server/supervisor.cc server/system_host.cc server/tenure.cc
   server/tracker.cc server/turn.cc)
 target_compile_definitions(shmwarden_server PRIVATE FMT_HEADER_ONLY)
@@ -31,8 +31,8 @@ find_package(CLI11 REQUIRED)
 add_library(shmwarden_cli STATIC
   cli/clean.cc cli/command.cc cli/command_line.cc cli/doctor.cc cli/du.cc cli/enable.cc
   cli/history.cc cli/lock.cc cli/ls.cc cli/manual.cc cli/metrics.cc cli/pick.cc cli/program.cc
-  cli/reap.cc cli/remote.cc cli/run.cc cli/serve.cc cli/status.cc cli/stop.cc cli/survey.cc
-  cli/sweep.cc cli/terminal.cc cli/track.cc cli/values.cc cli/watch.cc cli/why.cc)
+  cli/reap.cc cli/remote.cc cli/run.cc cli/serve.cc cli/status.cc cli/stop.cc cli/story.cc
+  cli/survey.cc cli/sweep.cc cli/terminal.cc cli/track.cc cli/values.cc cli/watch.cc cli/why.cc)
 target_link_libraries(shmwarden_cli PRIVATE shmwarden_client shmwarden_os shmwarden_server CLI11::CLI11)
 
 add_executable(shmwarden_program main.cc)

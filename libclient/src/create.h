@@ -24,6 +24,7 @@ struct Claim {
   std::string origin;
 };
 
+Error CannotCreate(const Claim& claim, int number = errno);
 // Whether the name is free, after the tracker has removed its object if that was due.
 bool Settle(Kind kind, const std::string& name);
 void ReportAttach(const Claim& claim, const Identity& identity);

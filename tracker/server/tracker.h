@@ -62,6 +62,8 @@ class Tracker final : private SystemHost {
   void Handle(Connection& client, int32_t writer, const Result<std::string_view>& line);
   Result<ProcessKey> WriterOf(Connection& client, int32_t pid);
   Status Change(Connection& client, int32_t writer, Request& request);
+
+  // Queries (queries.cc).
   void AnswerQueries(Connection& client, size_t leave);
   Status Query(Connection& client, const Request& request, JsonWriter& json,
                const std::string& line);
