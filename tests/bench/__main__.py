@@ -15,7 +15,7 @@ MEASURES = {
     measure.__name__: measure
     for measure in [
         *(costs.segments, costs.semaphores, costs.programs, deaths.latency, deaths.reclaim),
-        *(costs.memory, costs.registers, deaths.locks, costs.opens, scale.scale),
+        *(costs.memory, costs.registers, deaths.locks, costs.opens, costs.hook, scale.scale),
     ]
 }
 

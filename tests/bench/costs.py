@@ -4,7 +4,7 @@ import json
 import os
 import time
 
-from tests.support import BIN, SHMWARDEN, until
+from tests.support import BIN, ROOT, SHMWARDEN, until
 
 from .rig import TRACKERS, USE, Row, cpu_seconds, interleave, memory_bytes
 
@@ -77,6 +77,13 @@ def programs(rig):
     for cold, title, target in [(False, "tracker running", 0.8), (True, "cold start", 1)]:
         samples = interleave(ROUNDS, list(USE), lambda key, cold=cold: sample(key, cold))
         yield Row(f"A whole program with one segment, {title}", "ms", samples, target)
+
+
+def hook(rig):
+    read = f"site.addpackage('{ROOT}/libclient/python', 'shmwarden.pth', set())"
+    code = f"import site, time; t = time.perf_counter(); {read}; print(time.perf_counter() - t)"
+    samples = [float(rig.command(rig.python, "-c", code).stdout) * 1e3 for _ in range(ROUNDS)]
+    yield Row("The wheel's start-up hook, switched off", "ms", {"shmwarden": samples})
 
 
 def memory(rig):

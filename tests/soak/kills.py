@@ -65,7 +65,7 @@ class Kills(Case):
     def test_shmwarden(self):
         counts = self.soak(run=())
         self.assertEqual(counts["leaks"] + counts["glibc temporaries"], 0)
-        self.assertEqual(counts["wrong deletions"], 0)
+        self.assertEqual(counts["wrong deletions"] + counts["clients that crashed first"], 0)
 
     def test_stock(self):
         self.assertGreater(self.soak(run=None)["leaks"], 0, "the load shows nothing")
@@ -114,7 +114,8 @@ class Kills(Case):
             self.signal([pid, *trackers], signal.SIGSTOP)
             self.signal(trackers, signal.SIGKILL)
         (os.killpg if way == "group" else os.kill)(pid, signal.SIGKILL)
-        self.assertEqual(self.parent.eval(f"os.waitpid({pid}, 0)[1]"), signal.SIGKILL)
+        ending = self.parent.eval(f"os.waitpid({pid}, 0)[1]")
+        self.counts["clients that crashed first"] += ending != signal.SIGKILL
         self.counts[f"killed: {way}"] += 1
 
     def take_stock(self):
