@@ -100,7 +100,8 @@ class LifeCycle(Case):
         self.assert_goes(self.name())
 
     def test_after_sigterm_it_stays_until_the_owners_have_gone(self):
-        program = self.holder()
+        # With much memory to give back, it is seen halfway through its exit.
+        program = self.holder().do("ballast = b'x' * (300 << 20)")
         pids = self.supervisor_and_tracker()
         self.signal(pids, signal.SIGTERM)
         self.assertEqual(self.query("status")["pid"], pids[1])

@@ -36,7 +36,8 @@ class Object:
         self.kind = kind
         if kind.startswith("sysv"):
             self.name = f"0x{secrets.randbelow(2**30) + 2**30:08x}"
-            case.addCleanup(lambda: self.exists() and self.remove())
+            self._ipcrm = ["ipcrm", "-M" if kind == "sysv-shm" else "-S", self.name]
+            case.addCleanup(subprocess.run, self._ipcrm, capture_output=True)
         else:
             leaf = case.name(secrets.token_hex(3))
             self.name = f"/{leaf}" if kind in ("shm", "sem") else str(case.dir / leaf)
@@ -51,8 +52,7 @@ class Object:
 
     def remove(self):
         if self.kind.startswith("sysv"):
-            flag = "-M" if self.kind == "sysv-shm" else "-S"
-            subprocess.run(["ipcrm", flag, self.name], check=True)
+            subprocess.run(self._ipcrm, check=True)
         else:
             self.path.rmdir() if self.kind == "dir" else self.path.unlink()
 

@@ -117,7 +117,10 @@ std::string HomeOf(int32_t pid) {
 
 bool SharesOurCgroup(int32_t pid) {
   const auto theirs = ReadFile(ProcDirectory(pid) + "/cgroup");
-  return !theirs || theirs == ReadFile("/proc/self/cgroup");
+  if (!theirs || theirs == ReadFile("/proc/self/cgroup")) return true;
+  // A process that is exiting is shown in the root cgroup, whichever it was in.
+  const auto stat = ReadStat(pid);
+  return !stat || stat->exiting;
 }
 
 }  // namespace shmwarden

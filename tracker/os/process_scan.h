@@ -27,6 +27,7 @@ TreeMembers FindTreeMembers(JobId job);
 
 // Its HOME when it started, or "".
 std::string HomeOf(int32_t pid);
+// True also where that cannot be told.
 bool SharesOurCgroup(int32_t pid);
 
 }  // namespace shmwarden

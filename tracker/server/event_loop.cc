@@ -11,11 +11,6 @@
 namespace shmwarden {
 namespace {
 
-struct Source {
-  uv_any_handle handle{};
-  EventLoop::Task task;
-};
-
 struct Work {
   uv_work_t request{};
   EventLoop::Task work;
@@ -24,7 +19,7 @@ struct Work {
 
 template <typename Handle, typename... Ignored>
 void RunTask(Handle* handle, Ignored...) {
-  const EventLoop::Task& task = static_cast<Source*>(handle->data)->task;
+  const EventLoop::Task& task = *static_cast<EventLoop::Task*>(handle->data);
   if (task) task();
 }
 
@@ -35,9 +30,14 @@ uint64_t Milliseconds(int64_t duration) {
 }  // namespace
 
 struct EventLoop::State {
+  struct Source {
+    uv_any_handle handle{};
+    Task task;
+  };
+
   uv_any_handle& Add(Task task) {
     Source& source = sources.emplace_back(Source{.task = std::move(task)});
-    source.handle.handle.data = &source;
+    source.handle.handle.data = &source.task;
     return source.handle;
   }
 
