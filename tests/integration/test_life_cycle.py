@@ -100,14 +100,15 @@ class LifeCycle(Case):
         self.assert_goes(self.name())
 
     def test_after_sigterm_it_stays_until_the_owners_have_gone(self):
-        # With much memory to give back, it is seen halfway through its exit.
-        program = self.holder().do("ballast = b'x' * (300 << 20)")
-        pids = self.supervisor_and_tracker()
-        self.signal(pids, signal.SIGTERM)
-        self.assertEqual(self.query("status")["pid"], pids[1])
-        program.kill(signal.SIGTERM)
-        self.assert_goes(self.name())
-        until(lambda: not any(map(is_running, pids)), "the tracker's exit")
+        # Several times, since it can see an owner at any stage of its exit.
+        for _ in range(20):
+            program = self.holder()
+            pids = self.supervisor_and_tracker()
+            self.signal(pids, signal.SIGTERM)
+            self.assertEqual(self.query("status")["pid"], pids[1])
+            program.kill(signal.SIGTERM)
+            until(lambda pids=pids: not any(map(is_running, pids)), "the tracker's exit")
+            self.assertFalse(os.path.exists(f"/dev/shm/{self.name()}"))
 
     def test_a_stopped_tracker_holds_nobody_up_and_loses_nothing(self):
         for transport in ("journal", "socket"):

@@ -60,7 +60,7 @@ EventLoop::EventLoop(Task turn) : state_(std::make_unique<State>()) {
 }
 
 EventLoop::~EventLoop() {
-  for (Source& source : state_->sources) uv_close(&source.handle.handle, nullptr);
+  for (State::Source& source : state_->sources) uv_close(&source.handle.handle, nullptr);
   while (uv_run(&state_->loop, UV_RUN_DEFAULT) != 0) {
   }
   uv_loop_close(&state_->loop);
