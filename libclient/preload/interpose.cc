@@ -82,7 +82,7 @@ bool IsPlainlyUntracked(int directory, const char* name) {
     const KeepErrno keep;
     std::array<char, 256> path;
     const bool elsewhere =
-        getcwd(path.data(), path.size()) != nullptr && strstr(path.data(), "/shm") == nullptr;
+        getcwd(path.data(), path.size()) != nullptr && !StartsWith(path.data(), "/dev");
     working_directory = elsewhere ? Place::kElsewhere : Place::kMaybeInShm;
   }
   return working_directory == Place::kElsewhere;

@@ -32,6 +32,17 @@ class _Calls(_thread._local):
 
 _calls = _Calls()
 
+# All that the stock SharedMemory.__init__ refers to. One that does more is never bypassed.
+_KNOWN_INIT = set(
+    """
+    ValueError _O_CREX os O_RDWR _flags O_EXCL _track _USE_POSIX _make_filename _posixshmem shm_open
+    _mode _fd FileExistsError _name _prepend_leading_slash ftruncate fstat st_size mmap _mmap
+    OSError unlink resource_tracker register _size memoryview _buf errno EEXIST strerror _winapi
+    CreateFileMapping INVALID_HANDLE_VALUE NULL PAGE_READWRITE GetLastError ERROR_ALREADY_EXISTS
+    CloseHandle OpenFileMapping FILE_MAP_READ MapViewOfFile VirtualQuerySize UnmapViewOfFile
+    """.split()  # noqa: SIM905
+)
+
 
 def _require(owner: object, *names: str) -> None:
     for name in names:
@@ -97,8 +108,9 @@ def _patch_tracker(module: Any, shim: Shim, calls: _Calls) -> None:
     if getattr(module.ensure_running, "__self__", None) is tracker:
         module.ensure_running = tracker.ensure_running
     tracker._fd, tracker._pid = (None if earlier else tracker._fd), None
-    if earlier is None and getattr(module.unregister, "__self__", None) is tracker:
-        module._unregister_under_shmwarden = module.unregister
+    for name in ("register", "unregister"):
+        if earlier is None and getattr(getattr(module, name), "__self__", None) is tracker:
+            setattr(module, f"_{name}_under_shmwarden", getattr(module, name))
 
 
 def _patch_shared_memory(module: Any, shim: Shim, calls: _Calls) -> None:
@@ -106,7 +118,10 @@ def _patch_shared_memory(module: Any, shim: Shim, calls: _Calls) -> None:
     _require(cls, "_name", "_flags")
     stock_init, stock_unlink, creating = cls.__init__, cls.unlink, os.O_CREAT
     tracker = importlib.import_module(".resource_tracker", module.__package__)
-    own = getattr(tracker, "_unregister_under_shmwarden", None)
+    unregister = getattr(tracker, "_unregister_under_shmwarden", None)
+    is_known = set(stock_init.__code__.co_names) <= _KNOWN_INIT and module._USE_POSIX
+    register = getattr(tracker, "_register_under_shmwarden", None) if is_known else None
+    exclusive = os.O_CREAT | os.O_EXCL | os.O_RDWR
 
     def shm_open(path: str, flags: int, mode: int = 0o777) -> int:
         segment = calls.opening
@@ -120,8 +135,33 @@ def _patch_shared_memory(module: Any, shim: Shim, calls: _Calls) -> None:
             calls.opening = None  # The stock call raises the error that programs expect.
         return system.shm_open(path, flags, mode=mode)  # type: ignore[no-any-return]
 
+    def create_directly(
+        self: Any, name: Any = None, create: Any = False, size: Any = 0, *extra: Any, **more: Any
+    ) -> bool:
+        """What the stock __init__ does for a create, without its round trip through the patches."""
+        if not create or extra or more or type(size) is not int or size <= 0:
+            return False
+        path = module._make_filename() if name is None else "/" + name
+        if "\0" in path or not self._prepend_leading_slash:
+            return False
+        fd = shim.open_bytes(shim.SHM, path.encode(), exclusive, self._mode, shim.claim(shim.SHM))
+        if fd < 0:
+            return False
+        self._flags, self._fd, self._name, self._size = exclusive, fd, path, size
+        try:
+            module.os.ftruncate(fd, size)
+            self._mmap = module.mmap.mmap(fd, size)
+        except OSError:
+            self.unlink()
+            raise
+        self._buf = memoryview(self._mmap)
+        return True
+
     @functools.wraps(stock_init)
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        unpatched = getattr(module, "resource_tracker", tracker).register is register
+        if unpatched and shim.started and create_directly(self, *args, **kwargs):
+            return
         outer, calls.opening = calls.opening, self
         try:
             stock_init(self, *args, **kwargs)
@@ -136,7 +176,9 @@ def _patch_shared_memory(module: Any, shim: Shim, calls: _Calls) -> None:
             return  # A failed attach would remove the owner's segment.
         name, tracked = self._name, shim.started and getattr(self, "_track", True)
         if not (
-            name and tracked and getattr(module, "resource_tracker", tracker).unregister is own
+            name
+            and tracked
+            and getattr(module, "resource_tracker", tracker).unregister is unregister
         ):
             return stock_unlink(self)  # type: ignore[no-any-return]
         module._posixshmem.shm_unlink(name)
