@@ -38,7 +38,7 @@ Status UnderIntent(const Claim& claim, const Identity& known, Make make) {
   if (!make(message)) {
     const int failure = errno;
     client->CancelIntent();
-    return CannotCreate(claim, failure);
+    return Cannot("create", claim, failure);
   }
   message.op = Op::kRegister;
   message.not_before = 0;
@@ -53,7 +53,7 @@ Status CreateIfAbsent(const Claim& claim, Make make) {
   const bool random = claim.name.starts_with("/psm_") || SysvIdOf(claim.name);
   if (!random && Identify(claim.kind, claim.name).presence == Sighting::kPresent &&
       !Settle(claim.kind, claim.name)) {
-    return CannotCreate(claim, EEXIST);
+    return Cannot("create", claim, EEXIST);
   }
   Status status = UnderIntent(claim, {}, make);
   if (status.Is(EEXIST) && Settle(claim.kind, claim.name)) status = UnderIntent(claim, {}, make);
@@ -62,8 +62,8 @@ Status CreateIfAbsent(const Claim& claim, Make make) {
 
 }  // namespace
 
-Error CannotCreate(const Claim& claim, int number) {
-  return SystemError("cannot create " + Describe(claim.kind, claim.name), number);
+Error Cannot(std::string_view verb, const Claim& claim, int number) {
+  return SystemError(Concat("cannot ", verb, ' ', Describe(claim.kind, claim.name)), number);
 }
 
 bool Settle(Kind kind, const std::string& name) {
@@ -96,10 +96,7 @@ Result<Fd> OpenTracked(const Claim& claim, int flags, unsigned mode) {
     file = Open(path, flags & ~O_CREAT);
     if (file || errno != ENOENT || (flags & O_CREAT) == 0 || ReadLink(path)) break;
   }
-  if (!file) {
-    const int failure = errno;
-    return SystemError("cannot open " + Describe(claim.kind, claim.name), failure);
-  }
+  if (!file) return Cannot("open", claim);
   ReportAttach(claim, IdentityOf(file.get()));
   return file;
 }
@@ -145,10 +142,7 @@ Result<int> GetSysv(Claim& claim, int32_t key, uint64_t size, int flags) {
     id = get(flags & ~IPC_CREAT);
     if (id >= 0 || errno != ENOENT || !may_create) break;
   }
-  if (id < 0) {
-    const int failure = errno;
-    return SystemError("cannot open " + Describe(claim.kind, claim.name), failure);
-  }
+  if (id < 0) return Cannot("open", claim);
   ReportAttach(claim, identity(id));
   return id;
 }

@@ -24,7 +24,8 @@ struct Claim {
   std::string origin;
 };
 
-Error CannotCreate(const Claim& claim, int number = errno);
+// "cannot VERB shm '/frames': REASON".
+Error Cannot(std::string_view verb, const Claim& claim, int number = errno);
 // Whether the name is free, after the tracker has removed its object if that was due.
 bool Settle(Kind kind, const std::string& name);
 void ReportAttach(const Claim& claim, const Identity& identity);

@@ -53,7 +53,7 @@ Status Reserve(const Claim& claim, int fd, uint64_t bytes) {
   };
   if (!fits()) (void)Session()->Ask({.message = {.op = Op::kSweep}});
   const int failure = fits() ? Allocate(fd, bytes) : ENOSPC;
-  if (failure != ENOSPC) return failure == 0 ? Status() : CannotCreate(claim, failure);
+  if (failure != ENOSPC) return failure == 0 ? Status() : Cannot("create", claim, failure);
   (void)!ftruncate(fd, 0);
   fits();
   return Error{
@@ -69,7 +69,7 @@ Status Reserve(const Claim& claim, int fd, uint64_t bytes) {
 Result<Fd> CreateFilled(const Claim& claim, unsigned mode, const std::function<Status(int)>& fill) {
   const std::string path = PathOf(claim.kind, claim.name);
   Draft draft(path, mode);
-  if (!draft.file) return CannotCreate(claim);
+  if (!draft.file) return Cannot("create", claim);
   SHMWARDEN_TRY(fill(draft.file.get()));
   SHMWARDEN_TRY(
       CreateByNaming(claim, IdentityOf(draft.file.get()), [&] { return draft.LinkTo(path); }));
@@ -79,20 +79,20 @@ Result<Fd> CreateFilled(const Claim& claim, unsigned mode, const std::function<S
 Result<Fd> CreateReserved(const Claim& claim, uint64_t bytes) {
   // First, since the object in the way may also be what takes up the room.
   if (Exists(PathOf(claim.kind, claim.name)) && !Settle(claim.kind, claim.name)) {
-    return CannotCreate(claim, EEXIST);
+    return Cannot("create", claim, EEXIST);
   }
   return CreateFilled(claim, 0600, [&](int fd) { return Reserve(claim, fd, bytes); });
 }
 
 Status CreateSemaphore(const Claim& claim, unsigned mode, unsigned value) {
   sem_t semaphore{};
-  if (sem_init(&semaphore, 1, value) != 0) return CannotCreate(claim);
+  if (sem_init(&semaphore, 1, value) != 0) return Cannot("create", claim);
   const auto create = [&] {
     return CreateFilled(claim, mode,
                         [&](int fd) {
                           const bool whole =
                               write(fd, &semaphore, sizeof semaphore) == sizeof semaphore;
-                          return whole ? Status() : CannotCreate(claim);
+                          return whole ? Status() : Cannot("create", claim);
                         })
         .status();
   };

@@ -35,10 +35,6 @@ Status Take(Result<Fd> opened, Fd& fd) {
   return opened.status();
 }
 
-Error Failed(std::string_view verb, const Claim& claim, int number = errno) {
-  return SystemError(Concat("cannot ", verb, ' ', Describe(claim.kind, claim.name)), number);
-}
-
 Status CheckSize(const Claim& claim, Opening opening, uint64_t size) {
   const bool needs_size = claim.kind == Kind::kShm || IsSysv(claim.kind);
   if (opening == Opening::kAttach || !needs_size || size > 0) return {};
@@ -82,7 +78,7 @@ Status Object::Create() {
     return CreateSemaphore(claim, 0600, static_cast<unsigned>(std::min<uint64_t>(size, UINT_MAX)));
   }
   if (!IsSysv(claim.kind)) return Take(CreateReserved(claim, size), fd);
-  if (SysvIdOf(claim.name)) return Failed("create", claim, EEXIST);
+  if (SysvIdOf(claim.name)) return Cannot("create", claim, EEXIST);
   const int32_t key = SysvKeyOf(claim.name).value_or(IPC_PRIVATE);
   const Result<int> made = GetSysv(claim, key, size, IPC_CREAT | IPC_EXCL | 0600);
   if (made.ok()) id = *made;
@@ -95,7 +91,7 @@ Status Object::Attach() {
     return Take(OpenTracked(claim, flags | O_NOFOLLOW, 0), fd);
   }
   const std::optional<SysvFacts> facts = StatSysv(claim.kind, claim.name);
-  if (!facts) return Failed("open", claim);
+  if (!facts) return Cannot("open", claim);
   id = facts->id;
   ReportAttach(claim, facts->identity);
   return {};
@@ -104,26 +100,26 @@ Status Object::Attach() {
 Status Object::Map() {
   if (IsSysv(claim.kind)) {
     const std::optional<SysvFacts> facts = StatSysvId(claim.kind, id);
-    if (!facts) return Failed("examine", claim);
+    if (!facts) return Cannot("examine", claim);
     identity_ = facts->identity;
     size = identity_.low;
     void* address = claim.kind == Kind::kSysvShm ? shmat(id, nullptr, 0) : nullptr;
-    if (reinterpret_cast<intptr_t>(address) == -1) return Failed("map", claim);
+    if (reinterpret_cast<intptr_t>(address) == -1) return Cannot("map", claim);
     data = address;
     return {};
   }
   if (!fd) fd = shmwarden::Open(PathOf(claim.kind, claim.name), O_RDONLY | O_NOFOLLOW);
   const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
-  if (!facts) return Failed("open", claim);
+  if (!facts) return Cannot("open", claim);
   identity_ = IdentityOf(fd.get());
   size = facts->stx_size;
   if (claim.kind == Kind::kSem) {
     fd = Fd();
     semaphore = sem_open(claim.name.c_str(), 0);
-    if (semaphore == SEM_FAILED) return Failed("open", claim);
+    if (semaphore == SEM_FAILED) return Cannot("open", claim);
   } else if (claim.kind == Kind::kShm && size > 0) {
     mapping_ = Mapping(fd.get(), size, PROT_READ | PROT_WRITE);
-    if (!mapping_) return Failed("map", claim);
+    if (!mapping_) return Cannot("map", claim);
     data = mapping_.data();
   }
   return {};
@@ -145,7 +141,7 @@ Status Object::Remove() {
   const bool removed = IsSysv(claim.kind)
                            ? RemoveSysvId(claim.kind, id)
                            : unlinkat(AT_FDCWD, PathOf(claim.kind, claim.name).c_str(), how) == 0;
-  if (!removed) return Failed("remove", claim);
+  if (!removed) return Cannot("remove", claim);
   attached_ = false;
   Release();
   return {};

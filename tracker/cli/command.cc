@@ -23,12 +23,16 @@ Option LifetimeOption(std::string help) {
   return {"--lifetime", "L", std::move(help), Option::kOptional, {"creator", "job", "last-user"}};
 }
 
+std::string TermOf(const Option& option) {
+  const bool bare = option.positional() || option.value.empty();
+  return bare ? option.name : Concat(option.name, ' ', option.value);
+}
+
 std::string Synopsis(const Command& command) {
   std::string line = "shmwarden " + command.name;
   for (const Option& option : command.options) {
     if (option.hidden) continue;
-    const bool bare = option.positional() || option.value.empty();
-    const std::string form = bare ? option.name : Concat(option.name, ' ', option.value);
+    const std::string form = TermOf(option);
     line += option.count == Option::kRequired ? Concat(' ', form) : Concat(" [", form, ']');
     if (option.count == Option::kMany) line += "...";
   }

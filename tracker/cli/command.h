@@ -58,6 +58,8 @@ struct Command {
 inline Option JsonOption() { return {"--json", "", "Print JSON"}; }
 Option KindOption(std::string name, std::string help, Option::Count count = Option::kOptional);
 Option LifetimeOption(std::string help);
+// "--slots N"
+std::string TermOf(const Option& option);
 // "shmwarden lock [--slots N] PATH -- CMD..."
 std::string Synopsis(const Command& command);
 

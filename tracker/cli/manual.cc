@@ -55,11 +55,6 @@ std::string Item(std::string_view term, std::string_view text, size_t column = k
   return Wrapped(start, text, column);
 }
 
-std::string TermOf(const Option& option) {
-  const bool bare = option.positional() || option.value.empty();
-  return bare ? option.name : Concat(option.name, ' ', option.value);
-}
-
 std::string TextOf(const Option& option) {
   return option.choices.empty() ? option.help
                                 : Concat(option.help, ": ", Join(option.choices, ", "));
