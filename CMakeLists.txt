@@ -40,6 +40,16 @@ else()
   set(STATIC_RUNTIME -static-libstdc++ -static-libgcc)
 endif()
 
+file(GLOB_RECURSE checked_sources
+     common/*.h common/*.cc schema/*.h schema/*.cc libclient/*.h libclient/*.hpp libclient/*.cc
+     tracker/*.h tracker/*.cc)
+add_custom_command(OUTPUT includes-checked
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/scripts/check-includes.cmake
+  COMMAND ${CMAKE_COMMAND} -E touch includes-checked
+  DEPENDS scripts/check-includes.cmake ${checked_sources}
+  COMMENT "Checking the includes" VERBATIM)
+add_custom_target(check_includes DEPENDS includes-checked)
+
 add_subdirectory(schema)
 add_subdirectory(libclient)
 add_subdirectory(tracker)

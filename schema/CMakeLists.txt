@@ -16,3 +16,4 @@ target_include_directories(shmwarden_schema
   PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(shmwarden_schema PUBLIC SHMWARDEN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shmwarden_schema PRIVATE nlohmann_json::nlohmann_json)
+add_dependencies(shmwarden_schema check_includes)

@@ -2,6 +2,7 @@
 // Readers skip keys that they do not know.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cerrno>
 #include <climits>
+#include <cstdint>
 
 #include "libclient/src/hooks.h"
 #include "schema/message.h"

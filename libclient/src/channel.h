@@ -1,6 +1,7 @@
 // One connection to the tracker. Deadlines are on the monotonic clock.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "libclient/posix/state_dir.h"

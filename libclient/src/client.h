@@ -5,6 +5,7 @@
 // a connection for each request costs only microseconds.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "libclient/src/channel.h"

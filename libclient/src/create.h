@@ -5,6 +5,7 @@
 // that name, and tries again if the object was due. Names must have been resolved.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 

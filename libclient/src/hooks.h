@@ -2,6 +2,8 @@
 // this library, so these may change from one release to the next.
 #pragma once
 
+#include <cstdint>
+
 #include "shmwarden/shmwarden.h"
 
 // `options` is a message's flags, with these above them.

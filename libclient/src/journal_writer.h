@@ -1,6 +1,7 @@
 // The writing end of one journal file. A write is a copy into shared memory, and no system call.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "libclient/posix/state_dir.h"

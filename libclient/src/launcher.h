@@ -1,6 +1,8 @@
 // Reaches the tracker of a scope, and starts it if none runs.
 #pragma once
 
+#include <cstdint>
+
 #include "libclient/src/channel.h"
 
 namespace shmwarden {

@@ -2,6 +2,7 @@
 // exclude, and respect, programs that do the same with plain O_EXCL.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 

@@ -1,6 +1,7 @@
 // Who holds a lock file, and whether that process is provably dead.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 

@@ -3,6 +3,7 @@
 
 #include <semaphore.h>
 
+#include <cstdint>
 #include <memory>
 
 #include "libclient/src/create.h"

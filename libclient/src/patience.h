@@ -1,6 +1,8 @@
 // How much room and time a client spends on the tracker. For client.cc and sending.cc alone.
 #pragma once
 
+#include <cstdint>
+
 #include "libclient/posix/clock.h"
 #include "libclient/src/client.h"
 

@@ -1,6 +1,7 @@
 // Each command describes itself. The parser, --help, the manual and the completions all read this.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>

@@ -1,6 +1,7 @@
 // A command's connection to the tracker.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 

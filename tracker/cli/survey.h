@@ -1,6 +1,7 @@
 // What is in /dev/shm, whether or not it is tracked.
 #pragma once
 
+#include <cstdint>
 #include <set>
 #include <string>
 #include <vector>

@@ -1,6 +1,7 @@
 // What the commands print with.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 

@@ -1,6 +1,7 @@
 // Reads and writes the values that people type and see.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 

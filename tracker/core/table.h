@@ -4,6 +4,7 @@
 // A row that is added and erased between two commits never reaches the store.
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <map>
 #include <set>

@@ -2,6 +2,7 @@
 // fork need not be the one that connected.
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <string>

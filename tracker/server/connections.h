@@ -1,6 +1,7 @@
 // The listening socket, and the clients that it has let in.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <set>
 #include <unordered_map>

@@ -2,6 +2,7 @@
 // inotify to be had, it lists the directories instead.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "tracker/server/ledger.h"

@@ -2,6 +2,7 @@
 // does not know, and the lines that workers without the shim write to them.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <set>
 #include <string>

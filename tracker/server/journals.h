@@ -1,6 +1,7 @@
 // Reads the journals of one scope.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <set>
 #include <string>

@@ -3,6 +3,8 @@
 // one.
 #pragma once
 
+#include <cstdint>
+
 #include "libclient/posix/state_dir.h"
 #include "tracker/core/core.h"
 #include "tracker/server/job_files.h"

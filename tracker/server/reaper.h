@@ -1,6 +1,7 @@
 // Ends the workers of a job whose main process has gone. Only ever on request.
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <optional>
 #include <set>

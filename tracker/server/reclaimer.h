@@ -1,6 +1,7 @@
 // Takes what the core says is due to the removers, and writes the history.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <set>
 #include <vector>

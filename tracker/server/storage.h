@@ -2,6 +2,7 @@
 // memory is the truth, so a new file can always be written from it.
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <string>

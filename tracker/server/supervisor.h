@@ -1,6 +1,7 @@
 // Runs a tracker as a child, and starts another whenever it is killed.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "libclient/posix/state_dir.h"

@@ -1,6 +1,8 @@
 // Answers the core's questions about objects from the real system.
 #pragma once
 
+#include <cstdint>
+
 #include "tracker/core/host.h"
 
 namespace shmwarden {

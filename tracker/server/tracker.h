@@ -5,6 +5,7 @@
 // said before it ended, counts before anything is removed on its account.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>

@@ -1,6 +1,7 @@
 // Ownership and history in SQLite. One connection, and one transaction for each batch.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <boost/interprocess/mem_algo/rbtree_best_fit.hpp>
 #include <boost/interprocess/sync/mutex_family.hpp>
+#include <cstdint>
 #include <deque>
 #include <mutex>
 #include <unordered_set>
