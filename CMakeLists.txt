@@ -50,6 +50,7 @@ add_custom_command(OUTPUT includes-checked
   COMMENT "Checking the includes" VERBATIM)
 add_custom_target(check_includes DEPENDS includes-checked)
 
+add_subdirectory(common)
 add_subdirectory(schema)
 add_subdirectory(libclient)
 add_subdirectory(tracker)

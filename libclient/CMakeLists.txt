@@ -1,16 +1,14 @@
-add_library(shmwarden_posix STATIC
-  posix/fd.cc posix/identity.cc posix/installation.cc posix/objects.cc posix/process.cc
-  posix/state_dir.cc posix/sysv.cc posix/unix_socket.cc)
-target_link_libraries(shmwarden_posix PUBLIC shmwarden_schema ${CMAKE_DL_LIBS})
+add_library(shmwarden_posix STATIC posix/objects.cc posix/sysv.cc)
+target_link_libraries(shmwarden_posix PUBLIC shmwarden_schema)
 
 # The client without its C interface, for the command line to link as well.
 add_library(shmwarden_client STATIC
-  src/channel.cc src/client.cc src/create.cc src/create_filled.cc src/job_file.cc
-  src/journal_writer.cc src/launcher.cc src/lock.cc src/lock_holder.cc src/object.cc src/pick.cc
-  src/sending.cc src/session.cc)
+  link/channel.cc link/client.cc objects/create.cc objects/create_filled.cc link/job_file.cc
+  link/journal_writer.cc link/launcher.cc locks/lock.cc locks/lock_holder.cc objects/object.cc locks/pick.cc
+  link/sending.cc link/session.cc)
 target_link_libraries(shmwarden_client PUBLIC shmwarden_posix Threads::Threads)
 
-add_library(shmwarden SHARED src/api_locks.cc src/api_objects.cc src/boundary.cc src/hooks.cc)
+add_library(shmwarden SHARED abi/api_locks.cc abi/api_objects.cc abi/boundary.cc abi/hooks.cc)
 add_library(shmwarden::shmwarden ALIAS shmwarden)
 target_include_directories(shmwarden PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
@@ -18,7 +16,7 @@ target_include_directories(shmwarden PUBLIC
 target_link_libraries(shmwarden PRIVATE shmwarden_client)
 # Never unloaded: to unmap its journal would look like an exec.
 target_link_options(shmwarden PRIVATE ${STATIC_RUNTIME} -Wl,-z,nodelete
-  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
+  -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/abi/exports.map)
 if(NOT SKBUILD)  # A wheel cannot hold the links that go with a version.
   set_target_properties(shmwarden PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 endif()

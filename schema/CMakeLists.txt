@@ -11,9 +11,8 @@ configure_file(migrations.h.in ${PROJECT_BINARY_DIR}/generated/schema/migrations
 
 add_library(shmwarden_schema STATIC
   decode.cc encode.cc job_line.cc journal_format.cc json_writer.cc lock_stamp.cc model.cc names.cc
-  read_views.cc text.cc write_views.cc)
+  read_views.cc write_views.cc)
 target_include_directories(shmwarden_schema
   PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(shmwarden_schema PUBLIC SHMWARDEN_VERSION="${PROJECT_VERSION}")
-target_link_libraries(shmwarden_schema PRIVATE nlohmann_json::nlohmann_json)
-add_dependencies(shmwarden_schema check_includes)
+target_link_libraries(shmwarden_schema PUBLIC shmwarden_common PRIVATE nlohmann_json::nlohmann_json)

@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/result.h"
 #include "schema/json_writer.h"
 #include "schema/message.h"
-#include "schema/result.h"
 
 namespace shmwarden {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "common/base/text.h"
 #include "schema/codec.h"
-#include "schema/text.h"
 #include "schema/vocabulary.h"
 
 namespace shmwarden {

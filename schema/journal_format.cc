@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "common/base/text.h"
 #include "schema/bounds.h"
 #include "schema/names.h"
-#include "schema/text.h"
 
 namespace shmwarden::journal {
 namespace {

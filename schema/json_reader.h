@@ -10,9 +10,9 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/result.h"
+#include "common/base/text.h"
 #include "schema/model.h"
-#include "schema/result.h"
-#include "schema/text.h"
 
 namespace shmwarden {
 

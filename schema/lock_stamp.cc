@@ -1,6 +1,6 @@
 #include "schema/lock_stamp.h"
 
-#include "schema/text.h"
+#include "common/base/text.h"
 
 namespace shmwarden {
 namespace {

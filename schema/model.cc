@@ -3,7 +3,7 @@
 #include <array>
 #include <span>
 
-#include "schema/text.h"
+#include "common/base/text.h"
 
 namespace shmwarden {
 namespace {
@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, 7> kCauses{
     "count-reached-zero", "scope-abandoned", "cleaned"};
 
 template <typename Enum>
-std::string_view Lookup(Names names, Enum value) {
+std::string_view WordFor(Names names, Enum value) {
   const auto index = static_cast<size_t>(value);
   return index < names.size() ? names[index] : "unknown";
 }
@@ -36,10 +36,10 @@ Result<Enum> Parse(Names names, std::string_view text, Code code, std::string_vi
 
 }  // namespace
 
-std::string_view NameOf(Kind kind) { return Lookup(kKinds, kind); }
-std::string_view NameOf(Role role) { return Lookup(kRoles, role); }
-std::string_view NameOf(Lifetime lifetime) { return Lookup(kLifetimes, lifetime); }
-std::string_view NameOf(Cause cause) { return Lookup(kCauses, cause); }
+std::string_view NameOf(Kind kind) { return WordFor(kKinds, kind); }
+std::string_view NameOf(Role role) { return WordFor(kRoles, role); }
+std::string_view NameOf(Lifetime lifetime) { return WordFor(kLifetimes, lifetime); }
+std::string_view NameOf(Cause cause) { return WordFor(kCauses, cause); }
 
 Result<Kind> ParseKind(std::string_view text) {
   return Parse<Kind>(kKinds, text, kUnknownKind, "kind");

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "schema/result.h"
+#include "common/base/result.h"
 
 namespace shmwarden {
 
@@ -56,7 +56,7 @@ std::string ToText(const Identity& identity);
 std::optional<Identity> ParseIdentity(std::string_view text);
 
 // What looking under a name found. "Cannot tell" is never taken for "gone".
-struct Sighting {
+struct Lookup {
   enum Presence : uint8_t { kPresent, kGone, kCannotTell };
   Presence presence = kCannotTell;
   Identity identity;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/text.h"
 #include "schema/bounds.h"
-#include "schema/text.h"
 
 namespace shmwarden {
 namespace {

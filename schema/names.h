@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/result.h"
 #include "schema/model.h"
-#include "schema/result.h"
 
 namespace shmwarden {
 

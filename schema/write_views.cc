@@ -1,4 +1,4 @@
-#include "schema/text.h"
+#include "common/base/text.h"
 #include "schema/views.h"
 
 namespace shmwarden {

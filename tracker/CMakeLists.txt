@@ -11,8 +11,8 @@ target_link_libraries(shmwarden_store
   PUBLIC shmwarden_schema PRIVATE ${SQLITE_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_library(shmwarden_os STATIC
-  os/in_use.cc os/process_scan.cc os/process_watch.cc os/remove_directory.cc os/remove_file.cc
-  os/remove_sysv.cc os/remover.cc os/tree.cc)
+  os/in_use.cc os/process_watch.cc os/remove_directory.cc os/remove_file.cc
+  os/remove_sysv.cc os/remover.cc)
 target_link_libraries(shmwarden_os PUBLIC shmwarden_posix)
 
 find_package(spdlog REQUIRED)
@@ -20,7 +20,7 @@ add_library(shmwarden_server STATIC
   server/abandoned.cc server/connection.cc server/connections.cc server/event_loop.cc
   server/file_events.cc server/job_files.cc server/journals.cc server/ledger.cc server/life_cycle.cc
   server/log.cc server/pages.cc server/queries.cc server/reaper.cc server/reclaimer.cc
-  server/requests.cc server/storage.cc server/supervisor.cc server/system_host.cc server/tenure.cc
+  server/requests.cc server/storage.cc server/supervisor.cc server/system_host.cc server/instance_lock.cc
   server/tracker.cc server/turn.cc)
 target_compile_definitions(shmwarden_server PRIVATE FMT_HEADER_ONLY)
 target_link_libraries(shmwarden_server
@@ -29,10 +29,10 @@ target_link_libraries(shmwarden_server
 
 find_package(CLI11 REQUIRED)
 add_library(shmwarden_cli STATIC
-  cli/clean.cc cli/command.cc cli/command_line.cc cli/doctor.cc cli/du.cc cli/enable.cc
-  cli/history.cc cli/lock.cc cli/ls.cc cli/manual.cc cli/metrics.cc cli/pick.cc cli/program.cc
-  cli/reap.cc cli/remote.cc cli/run.cc cli/serve.cc cli/status.cc cli/stop.cc cli/story.cc
-  cli/survey.cc cli/sweep.cc cli/terminal.cc cli/track.cc cli/values.cc cli/watch.cc cli/why.cc)
+  cli/commands/clean.cc cli/command.cc cli/command_line.cc cli/commands/doctor.cc cli/commands/du.cc cli/commands/enable.cc
+  cli/commands/history.cc cli/commands/lock.cc cli/commands/ls.cc cli/manual.cc cli/commands/metrics.cc cli/commands/pick.cc cli/program.cc
+  cli/commands/reap.cc cli/remote.cc cli/commands/run.cc cli/commands/serve.cc cli/commands/status.cc cli/commands/stop.cc cli/object_report.cc
+  cli/survey.cc cli/commands/sweep.cc cli/output/terminal.cc cli/commands/track.cc cli/output/values.cc cli/commands/watch.cc cli/commands/why.cc)
 target_link_libraries(shmwarden_cli PRIVATE shmwarden_client shmwarden_os shmwarden_server CLI11::CLI11)
 
 add_executable(shmwarden_program main.cc)

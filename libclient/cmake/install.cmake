@@ -1,4 +1,4 @@
-# What goes where. Each part finds the others by relative paths: see posix/installation.cc.
+# What goes where. Each part finds the others by relative paths: see common/sys/installation.cc.
 set(sources ${PROJECT_SOURCE_DIR}/libclient)
 
 if(SKBUILD)

@@ -4,12 +4,12 @@
 
 #include <cstdlib>
 
-#include "libclient/posix/clock.h"
-#include "libclient/posix/fd.h"
-#include "libclient/posix/identity.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/sys/fd.h"
+#include "common/sys/file_identity.h"
 #include "libclient/posix/sysv.h"
 #include "schema/names.h"
-#include "schema/text.h"
 
 namespace shmwarden {
 namespace {
@@ -70,10 +70,10 @@ Result<std::string> ResolveName(Kind kind, std::string_view name) {
                                           : Concat(ResolveDirectory(ParentOf(*path)), '/', leaf));
 }
 
-Sighting Identify(Kind kind, const std::string& name, Identity::Scheme scheme) {
+Lookup Identify(Kind kind, const std::string& name, Identity::Scheme scheme) {
   if (!IsSysv(kind)) return IdentifyAt(AT_FDCWD, PathOf(kind, name).c_str(), scheme);
-  if (const auto facts = StatSysv(kind, name)) return {Sighting::kPresent, facts->identity};
-  return {errno == ENOENT ? Sighting::kGone : Sighting::kCannotTell, {}};
+  if (const auto facts = StatSysv(kind, name)) return {Lookup::kPresent, facts->identity};
+  return {errno == ENOENT ? Lookup::kGone : Lookup::kCannotTell, {}};
 }
 
 Result<ObjectFacts> Inspect(Kind kind, const std::string& name, Identity::Scheme scheme) {
@@ -84,8 +84,8 @@ Result<ObjectFacts> Inspect(Kind kind, const std::string& name, Identity::Scheme
   }
   // The identity first. If the name changes hands in between, the identity is the older object's,
   // and nothing can be done to the newer one on the strength of it.
-  const Sighting sighting = Identify(kind, name, scheme);
-  if (sighting.presence != Sighting::kPresent) return CannotSee(kind, name);
+  const Lookup lookup = Identify(kind, name, scheme);
+  if (lookup.presence != Lookup::kPresent) return CannotSee(kind, name);
   const auto facts = StatAt(AT_FDCWD, PathOf(kind, name).c_str());
   if (!facts) return CannotSee(kind, name);
   if (kind == Kind::kDir ? !S_ISDIR(facts->stx_mode) : !S_ISREG(facts->stx_mode)) {
@@ -94,7 +94,7 @@ Result<ObjectFacts> Inspect(Kind kind, const std::string& name, Identity::Scheme
                                                : " is not a regular file";
     return Error{kForbidden, Describe(kind, name) + why};
   }
-  return ObjectFacts{sighting.identity, facts->stx_uid, facts->stx_size, facts->stx_blocks * 512,
+  return ObjectFacts{lookup.identity, facts->stx_uid, facts->stx_size, facts->stx_blocks * 512,
                      BirthOf(*facts)};
 }
 
@@ -114,7 +114,7 @@ Status CheckRemovableDirectory(const std::string& path, const std::string& home)
   return {};
 }
 
-Status Vet(Message& message) {
+Status Validate(Message& message) {
   const bool owns = message.role == Role::kCreator;
   if (owns && message.kind == Kind::kDir) SHMWARDEN_TRY(CheckRemovableDirectory(message.name));
   const int64_t before = BirthClock();

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/result.h"
 #include "schema/message.h"
 #include "schema/model.h"
-#include "schema/result.h"
 
 namespace shmwarden {
 
@@ -16,8 +16,8 @@ namespace shmwarden {
 Result<std::string> ResolveName(Kind kind, std::string_view name);
 
 // One system call. REQUIRES, as does all below: the name is resolved.
-Sighting Identify(Kind kind, const std::string& name,
-                  Identity::Scheme scheme = Identity::Scheme::kNone);
+Lookup Identify(Kind kind, const std::string& name,
+                Identity::Scheme scheme = Identity::Scheme::kNone);
 
 struct ObjectFacts {
   Identity identity;
@@ -36,6 +36,6 @@ Status CheckRemovableDirectory(const std::string& path, const std::string& home 
 
 // Checks that a register, an adopt or a transfer names an object that its sender may hold in that
 // role, and fills in the identity, or for an expected object the time.
-Status Vet(Message& message);
+Status Validate(Message& message);
 
 }  // namespace shmwarden

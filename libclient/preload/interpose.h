@@ -12,7 +12,7 @@
 #include <climits>
 #include <cstdint>
 
-#include "libclient/src/hooks.h"
+#include "libclient/abi/hooks.h"
 #include "schema/message.h"
 
 // Defines `symbol` without clashing with the system header's declaration of it.

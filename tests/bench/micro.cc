@@ -2,9 +2,9 @@
 #include <benchmark/benchmark.h>
 #include <unistd.h>
 
+#include "common/base/text.h"
 #include "schema/codec.h"
 #include "schema/journal_format.h"
-#include "schema/text.h"
 #include "shmwarden/shmwarden.h"
 #include "tracker/core/core.h"
 #include "tracker/store/store.h"
@@ -23,9 +23,7 @@ Message RegisterOf(int64_t number) {
 
 // A world in which every object has been removed by the time that anyone looks.
 struct EmptyHost final : Host {
-  Sighting Identify(Kind, const std::string&, Identity::Scheme) override {
-    return {Sighting::kGone};
-  }
+  Lookup Identify(Kind, const std::string&, Identity::Scheme) override { return {Lookup::kGone}; }
   std::optional<Found> FindExpected(Kind, const std::string&) override { return {}; }
   std::optional<Found> FindIntended(const Message&, int32_t) override { return {}; }
   bool HasEnded(const ProcessKey&) override { return false; }

@@ -1,6 +1,6 @@
 // The input is a job file.
+#include "common/base/text.h"
 #include "schema/job_line.h"
-#include "schema/text.h"
 #include "tests/fuzz/require.h"
 
 using namespace shmwarden;

@@ -2,9 +2,9 @@
 #include <cstring>
 #include <vector>
 
+#include "common/base/text.h"
 #include "schema/bounds.h"
 #include "schema/journal_format.h"
-#include "schema/text.h"
 #include "tests/fuzz/require.h"
 
 using namespace shmwarden;

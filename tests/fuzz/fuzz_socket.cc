@@ -1,6 +1,6 @@
 // The input is one line from a client.
+#include "common/base/text.h"
 #include "schema/codec.h"
-#include "schema/text.h"
 #include "tests/fuzz/require.h"
 
 using namespace shmwarden;

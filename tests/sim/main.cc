@@ -4,7 +4,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "schema/text.h"
+#include "common/base/text.h"
 #include "tests/sim/simulation.h"
 
 namespace shmwarden::sim {

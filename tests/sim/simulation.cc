@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "schema/text.h"
+#include "common/base/text.h"
 
 namespace shmwarden::sim {
 namespace {

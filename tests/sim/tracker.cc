@@ -1,6 +1,6 @@
 #include "tests/sim/tracker.h"
 
-#include "schema/text.h"
+#include "common/base/text.h"
 
 namespace shmwarden::sim {
 namespace {
@@ -145,10 +145,10 @@ void Tracker::AuditEmpty() {
   Require(counter.rows == 0, "the store", Concat("is left with ", counter.rows, " rows"));
 }
 
-Sighting Tracker::Identify(Kind, const std::string& name, Identity::Scheme) {
+Lookup Tracker::Identify(Kind, const std::string& name, Identity::Scheme) {
   const auto object = world_.objects.find(name);
-  if (object == world_.objects.end()) return {.presence = Sighting::kGone};
-  return {Sighting::kPresent, object->second.identity};
+  if (object == world_.objects.end()) return {.presence = Lookup::kGone};
+  return {Lookup::kPresent, object->second.identity};
 }
 
 std::optional<Host::Found> Tracker::FindIntended(const Message& intent, int32_t pid) {

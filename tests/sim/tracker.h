@@ -53,7 +53,7 @@ class Tracker final : Host {
   void Save(Batch batch, size_t leisurely);
   void Compare(const std::string& name, const Object& object);
 
-  Sighting Identify(Kind kind, const std::string& name, Identity::Scheme scheme) override;
+  Lookup Identify(Kind kind, const std::string& name, Identity::Scheme scheme) override;
   std::optional<Found> FindExpected(Kind, const std::string&) override { return std::nullopt; }
   std::optional<Found> FindIntended(const Message& intent, int32_t pid) override;
   bool HasEnded(const ProcessKey& process) override { return !world_.clients.contains(process); }

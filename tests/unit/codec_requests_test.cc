@@ -1,8 +1,8 @@
 // Which request lines are accepted, and how the rest are refused.
+#include "common/base/text.h"
 #include "libclient/posix/objects.h"
 #include "schema/bounds.h"
 #include "schema/codec.h"
-#include "schema/text.h"
 #include "tests/unit/checks.h"
 #include "tests/unit/scratch.h"
 
@@ -102,7 +102,7 @@ TEST(BadRequest, WithASecondSlashInAShmNameSaysSo) {
 TEST(BadRequest, ForAMissingObjectNamesIt) {
   const Scratch scratch;
   Request request = Must(Register(Concat(R"("kind":"file","name":")", scratch.Path("lock"), '"')));
-  EXPECT_TRUE(FailedWith(Vet(request.message), kNotFound, "lock' does not exist"));
+  EXPECT_TRUE(FailedWith(Validate(request.message), kNotFound, "lock' does not exist"));
 }
 
 TEST(BadRequest, WithoutANeededKeyNamesIt) {

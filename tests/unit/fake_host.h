@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/text.h"
+#include "common/base/text.h"
 #include "tracker/core/host.h"
 
 namespace shmwarden {
@@ -21,12 +21,12 @@ class FakeHost final : public Host {
     return identity;
   }
 
-  Sighting Identify(Kind kind, const std::string& name, Identity::Scheme scheme) override {
+  Lookup Identify(Kind kind, const std::string& name, Identity::Scheme scheme) override {
     if (cannot_tell) return {};
     std::optional<Found> found = FindExpected(kind, name);
-    if (!found) return {.presence = Sighting::kGone};
+    if (!found) return {.presence = Lookup::kGone};
     if (scheme != Identity::Scheme::kNone) found->identity.scheme = scheme;
-    return {Sighting::kPresent, found->identity};
+    return {Lookup::kPresent, found->identity};
   }
 
   std::optional<Found> FindExpected(Kind, const std::string& name) override {

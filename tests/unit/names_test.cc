@@ -1,8 +1,8 @@
 // Each object has one spelling, and so has each identity and job.
 #include "schema/names.h"
 
+#include "common/base/text.h"
 #include "schema/bounds.h"
-#include "schema/text.h"
 #include "tests/unit/checks.h"
 
 namespace shmwarden {

@@ -3,10 +3,10 @@
 #include <rapidcheck.h>
 #include <rapidcheck/gtest.h>
 
+#include "common/base/text.h"
 #include "schema/bounds.h"
 #include "schema/codec.h"
 #include "schema/names.h"
-#include "schema/text.h"
 #include "schema/vocabulary.h"
 #include "tests/unit/test_ring.h"
 

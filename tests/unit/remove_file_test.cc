@@ -21,7 +21,7 @@ class RemovingAPosixObject : public RemoverFixture {
     EXPECT_EQ(posix_fallocate(segment.get(), 0, bytes), 0);
     return segment;
   }
-  bool IsThere(Kind kind) { return Identify(kind, name_).presence == Sighting::kPresent; }
+  bool IsThere(Kind kind) { return Identify(kind, name_).presence == Lookup::kPresent; }
 
   const std::string name_ = '/' + LeafOf(scratch_.root()) + std::to_string(getpid());
 };

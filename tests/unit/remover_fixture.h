@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <string>
 
-#include "libclient/posix/identity.h"
+#include "common/sys/file_identity.h"
 #include "libclient/posix/objects.h"
 #include "tests/unit/checks.h"
 #include "tests/unit/scratch.h"

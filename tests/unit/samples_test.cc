@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "libclient/posix/fd.h"
+#include "common/sys/fd.h"
 #include "schema/journal_format.h"
 #include "schema/lock_stamp.h"
 #include "tests/unit/core_fixture.h"

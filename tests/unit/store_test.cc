@@ -1,8 +1,8 @@
 // What is committed comes back, and a file that cannot be used is refused.
 #include <unistd.h>
 
+#include "common/base/text.h"
 #include "schema/migrations.h"
-#include "schema/text.h"
 #include "tests/unit/scratch.h"
 #include "tests/unit/stored_rows.h"
 

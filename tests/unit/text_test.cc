@@ -1,5 +1,5 @@
 // Any bytes can be carried into messages, JSON and terminals.
-#include "schema/text.h"
+#include "common/base/text.h"
 
 #include <gtest/gtest.h>
 

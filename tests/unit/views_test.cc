@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "schema/text.h"
+#include "common/base/text.h"
 
 namespace shmwarden {
 namespace {

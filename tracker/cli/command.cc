@@ -1,6 +1,6 @@
 #include "tracker/cli/command.h"
 
-#include "schema/text.h"
+#include "common/base/text.h"
 
 namespace shmwarden {
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "common/base/text.h"
 #include "schema/codec.h"
-#include "schema/text.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/manual.h"
-#include "tracker/cli/terminal.h"
-#include "tracker/cli/values.h"
+#include "tracker/cli/output/terminal.h"
+#include "tracker/cli/output/values.h"
 
 namespace shmwarden {
 namespace {

@@ -3,10 +3,10 @@
 
 #include <array>
 
+#include "common/base/text.h"
 #include "schema/codec.h"
-#include "schema/text.h"
-#include "tracker/cli/terminal.h"
-#include "tracker/cli/values.h"
+#include "tracker/cli/output/terminal.h"
+#include "tracker/cli/output/values.h"
 
 namespace shmwarden {
 namespace {

@@ -7,10 +7,10 @@
 #include <csignal>
 #include <cstdio>
 
-#include "libclient/posix/fd.h"
-#include "schema/text.h"
+#include "common/base/text.h"
+#include "common/sys/fd.h"
 #include "tracker/cli/command.h"
-#include "tracker/cli/terminal.h"
+#include "tracker/cli/output/terminal.h"
 
 namespace shmwarden {
 

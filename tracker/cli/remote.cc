@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "libclient/posix/clock.h"
-#include "libclient/posix/process.h"
-#include "libclient/src/launcher.h"
-#include "schema/text.h"
-#include "tracker/cli/terminal.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/sys/process.h"
+#include "libclient/link/launcher.h"
+#include "tracker/cli/output/terminal.h"
 
 namespace shmwarden {
 namespace {

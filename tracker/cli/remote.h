@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "libclient/src/channel.h"
+#include "libclient/link/channel.h"
 #include "schema/views.h"
 
 namespace shmwarden {

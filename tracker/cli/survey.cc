@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "libclient/posix/identity.h"
+#include "common/base/text.h"
+#include "common/sys/file_identity.h"
+#include "common/sys/tree.h"
 #include "schema/names.h"
-#include "schema/text.h"
 #include "tracker/cli/remote.h"
-#include "tracker/os/tree.h"
 
 namespace shmwarden {
 namespace {
@@ -22,7 +22,7 @@ std::string TopLevelPath(const std::string& path) {
 
 }  // namespace
 
-Room RoomInShm() {
+FreeSpace FreeSpaceInShm() {
   struct statvfs facts {};
   statvfs(std::string(kShmDirectory).c_str(), &facts);
   return {facts.f_blocks * facts.f_frsize, facts.f_bfree * facts.f_frsize, facts.f_ffree};

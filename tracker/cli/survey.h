@@ -10,14 +10,14 @@
 
 namespace shmwarden {
 
-struct Room {
+struct FreeSpace {
   uint64_t size = 0;
   uint64_t free = 0;
   uint64_t free_inodes = 0;
 
   uint64_t used() const { return size - free; }
 };
-Room RoomInShm();
+FreeSpace FreeSpaceInShm();
 
 struct ShmEntry {
   Kind kind = Kind::kNone;

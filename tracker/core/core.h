@@ -12,8 +12,8 @@
 #include <optional>
 #include <set>
 
+#include "common/base/result.h"
 #include "schema/message.h"
-#include "schema/result.h"
 #include "tracker/core/host.h"
 #include "tracker/core/table.h"
 

@@ -1,5 +1,5 @@
 // The lives of processes and jobs.
-#include "schema/text.h"
+#include "common/base/text.h"
 #include "tracker/core/core.h"
 
 namespace shmwarden {

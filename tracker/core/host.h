@@ -22,7 +22,7 @@ class Host {
 
   virtual ~Host() = default;
 
-  virtual Sighting Identify(Kind kind, const std::string& name, Identity::Scheme scheme) = 0;
+  virtual Lookup Identify(Kind kind, const std::string& name, Identity::Scheme scheme) = 0;
   // The object under that name, if it is of that kind and the user's own.
   virtual std::optional<Found> FindExpected(Kind kind, const std::string& name) = 0;
   // The object that `pid` made under this intent before it ended, if that is beyond doubt.

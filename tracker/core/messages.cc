@@ -1,6 +1,6 @@
 // What each message does.
+#include "common/base/text.h"
 #include "schema/bounds.h"
-#include "schema/text.h"
 #include "tracker/core/core.h"
 
 namespace shmwarden {

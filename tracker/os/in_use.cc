@@ -7,10 +7,10 @@
 
 #include <csignal>
 
-#include "libclient/posix/fd.h"
+#include "common/sys/fd.h"
+#include "common/sys/process_scan.h"
+#include "common/sys/tree.h"
 #include "libclient/posix/sysv.h"
-#include "tracker/os/process_scan.h"
-#include "tracker/os/tree.h"
 
 namespace shmwarden {
 namespace {

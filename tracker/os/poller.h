@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "libclient/posix/fd.h"
+#include "common/sys/fd.h"
 
 namespace shmwarden {
 

@@ -1,6 +1,6 @@
 #include "tracker/os/process_watch.h"
 
-#include "libclient/posix/process.h"
+#include "common/sys/process.h"
 
 namespace shmwarden {
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "libclient/posix/fd.h"
+#include "common/sys/fd.h"
 #include "schema/model.h"
 #include "tracker/os/poller.h"
 

@@ -5,11 +5,11 @@
 
 #include <cstdio>
 
-#include "libclient/posix/identity.h"
+#include "common/base/text.h"
+#include "common/sys/file_identity.h"
+#include "common/sys/tree.h"
 #include "libclient/posix/objects.h"
-#include "schema/text.h"
 #include "tracker/os/remover.h"
-#include "tracker/os/tree.h"
 
 namespace shmwarden {
 namespace {
@@ -44,9 +44,9 @@ Removal RemoveDirectory(int parent, const std::string& leaf, const Target& targe
     const auto facts = StatAt(parent, leaf.c_str());
     if (!facts) return FailedRemoval("stat");
     const Status removable = CheckRemovableDirectory(target.name);
-    const Sighting sighting = look(leaf);
-    if (sighting.presence == Sighting::kCannotTell) return FailedRemoval("identify");
-    if (!sighting.Shows(target.identity) || !S_ISDIR(facts->stx_mode)) return {};
+    const Lookup lookup = look(leaf);
+    if (lookup.presence == Lookup::kCannotTell) return FailedRemoval("identify");
+    if (!lookup.Shows(target.identity) || !S_ISDIR(facts->stx_mode)) return {};
     if (facts->stx_uid != geteuid()) return NotOurs(facts->stx_uid);
     if (!removable.ok()) return {.outcome = Removal::kRefused, .why = removable.error().message};
     if (!RenameToFreeName(parent, leaf, aside)) return FailedRemoval("rename");

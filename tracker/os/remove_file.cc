@@ -2,7 +2,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "libclient/posix/identity.h"
+#include "common/sys/file_identity.h"
 #include "tracker/os/remover.h"
 
 namespace shmwarden {
@@ -32,9 +32,9 @@ Removal RemoveFile(int parent, const std::string& leaf, const Target& target) {
     held = OpenAt(parent, leaf, O_PATH | O_NOFOLLOW);
   }
 
-  const Sighting sighting = IdentifyAt(parent, leaf.c_str(), target.identity.scheme);
-  if (sighting.presence == Sighting::kCannotTell) return FailedRemoval("identify");
-  if (!sighting.Shows(target.identity)) return {};
+  const Lookup lookup = IdentifyAt(parent, leaf.c_str(), target.identity.scheme);
+  if (lookup.presence == Lookup::kCannotTell) return FailedRemoval("identify");
+  if (!lookup.Shows(target.identity)) return {};
   if (facts->stx_uid != kUser) return NotOurs(facts->stx_uid);
   if (locked_by_another) return {.outcome = Removal::kTryLater, .why = "it is locked"};
   if (unlinkat(parent, leaf.c_str(), 0) != 0) return FailedRemoval("unlink");

@@ -1,7 +1,7 @@
 #include "tracker/os/remover.h"
 
+#include "common/base/text.h"
 #include "schema/names.h"
-#include "schema/text.h"
 
 namespace shmwarden {
 namespace {

@@ -10,7 +10,7 @@
 #include <memory>
 #include <string>
 
-#include "libclient/posix/fd.h"
+#include "common/sys/fd.h"
 #include "schema/model.h"
 
 namespace shmwarden {

@@ -9,12 +9,12 @@
 #include <algorithm>
 #include <set>
 
+#include "common/base/text.h"
+#include "common/sys/process.h"
+#include "common/sys/tree.h"
 #include "libclient/posix/objects.h"
-#include "libclient/posix/process.h"
 #include "schema/bounds.h"
-#include "schema/text.h"
 #include "tracker/os/in_use.h"
-#include "tracker/os/tree.h"
 #include "tracker/server/log.h"
 #include "tracker/server/system_host.h"
 

@@ -5,8 +5,8 @@
 #include <array>
 #include <cstring>
 
+#include "common/base/text.h"
 #include "schema/bounds.h"
-#include "schema/text.h"
 
 namespace shmwarden {
 
@@ -65,14 +65,14 @@ void Connection::TakeLines(const LineHandler& handle) {
 }
 
 void Connection::Queue(Answer answer) {
-  if (deaf_) return;
+  if (write_closed_) return;
   if (unread_bytes_ + answers_.size() * sizeof answer / 4 > limits::kUnreadReplyBytes) {
     const std::string why = Concat("over ", HumanBytes(limits::kUnreadReplyBytes),
                                    " of answers are unread; read them as you send, or omit \"id\"");
     answer = {"", EncodeFailure("null", {kLimit, why})};
     // What it has sent so far still counts. Its next write fails, so nothing is lost unnoticed.
     shutdown(fd(), SHUT_RD);
-    deaf_ = true;
+    write_closed_ = true;
   }
   unread_bytes_ += answer.line.size();
   sweeps_ += answer.waits == Answer::kSweep ? 1 : 0;
@@ -97,7 +97,7 @@ void Connection::Send(const Status& commit, bool swept) {
   ssize_t sent = send(fd(), output_.data(), output_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   if (sent < 0 && (errno == EAGAIN || errno == EINTR)) return;
   if (sent < 0) {
-    deaf_ = true;
+    write_closed_ = true;
     sent = static_cast<ssize_t>(output_.size());
   }
   unread_bytes_ -= static_cast<size_t>(sent);

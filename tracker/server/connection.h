@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "libclient/posix/fd.h"
+#include "common/sys/fd.h"
 #include "schema/codec.h"
 
 namespace shmwarden {
@@ -44,12 +44,12 @@ class Connection {
 
   int fd() const { return socket_.get(); }
   int32_t peer() const { return peer_; }
-  bool listening() const { return !deaf_; }
+  bool listening() const { return !write_closed_; }
   bool at_end() const { return at_end_; }
   bool awaits_sweep() const { return sweeps_ > 0; }
   bool has_output() const { return !output_.empty(); }
   bool has_answers() const { return !answers_.empty(); }
-  void HangUp() { deaf_ = true; }
+  void HangUp() { write_closed_ = true; }
 
   std::deque<Request> queries;  // Put off until the deaths have been dealt with.
   ProcessKey writer;            // The last one, to save looking it up for each line.
@@ -72,7 +72,7 @@ class Connection {
   size_t unread_bytes_ = 0;
   size_t sweeps_ = 0;
   bool at_end_ = false;
-  bool deaf_ = false;
+  bool write_closed_ = false;
 };
 
 }  // namespace shmwarden

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "libclient/posix/unix_socket.h"
+#include "common/base/text.h"
+#include "common/sys/unix_socket.h"
 #include "schema/bounds.h"
-#include "schema/text.h"
 
 namespace shmwarden {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include "libclient/posix/identity.h"
+#include "common/base/text.h"
+#include "common/sys/file_identity.h"
 #include "libclient/posix/objects.h"
 #include "schema/job_line.h"
-#include "schema/text.h"
 
 namespace shmwarden {
 namespace {
@@ -27,7 +27,7 @@ bool Examine(JobFiles::Line& line, const struct statx& job_file) {
   const int64_t written = job_file.stx_mtime.tv_sec * kSecond + job_file.stx_mtime.tv_nsec;
   message.identity = facts->identity;
   line.born_in_job = BirthOf(job_file) != 0 && facts->born > BirthOf(job_file) &&
-                     facts->born <= written && Vet(message).ok();
+                     facts->born <= written && Validate(message).ok();
   return true;
 }
 

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "libclient/posix/clock.h"
-#include "libclient/posix/identity.h"
-#include "libclient/posix/process.h"
-#include "schema/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/sys/file_identity.h"
+#include "common/sys/process.h"
 #include "tracker/server/log.h"
 
 namespace shmwarden {

@@ -8,7 +8,7 @@
 #include <tuple>
 #include <vector>
 
-#include "libclient/posix/fd.h"
+#include "common/sys/fd.h"
 #include "schema/journal_format.h"
 #include "tracker/core/core.h"
 #include "tracker/server/storage.h"

@@ -1,7 +1,7 @@
 #include "tracker/server/ledger.h"
 
-#include "libclient/posix/clock.h"
-#include "libclient/posix/identity.h"
+#include "common/base/clock.h"
+#include "common/sys/file_identity.h"
 
 namespace shmwarden {
 

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "libclient/posix/state_dir.h"
+#include "common/sys/state_dir.h"
 #include "tracker/core/core.h"
 #include "tracker/server/job_files.h"
 #include "tracker/server/journals.h"

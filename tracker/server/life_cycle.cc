@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <csignal>
 
-#include "libclient/posix/clock.h"
-#include "libclient/posix/identity.h"
-#include "schema/text.h"
-#include "tracker/os/process_scan.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/sys/file_identity.h"
+#include "common/sys/process_scan.h"
 #include "tracker/server/abandoned.h"
 #include "tracker/server/log.h"
 #include "tracker/server/tracker.h"
@@ -44,8 +44,8 @@ void Tracker::Run() {
   loop_.OnReadable(watch_.fd());
   loop_.OnReadable(connections_.fd());
   loop_.OnReadable(file_events_.fd());
-  loop_.OnReadable(tenure_.doorbell(), [this] {
-    tenure_.ClearDoorbell();
+  loop_.OnReadable(instance_lock_.doorbell(), [this] {
+    instance_lock_.ClearDoorbell();
     RestoreDirectory();
   });
   loop_.Every(kSecond, [this] { Tick(); });
@@ -60,8 +60,8 @@ void Tracker::Run() {
   loop_.Run();
   (void)ledger_.storage.History({});
   (void)ledger_.Commit();
-  tenure_.Beat();
-  tenure_.MarkCleanExit();
+  instance_lock_.Heartbeat();
+  instance_lock_.MarkCleanExit();
   LogInfo("stopped");
 }
 
@@ -69,7 +69,7 @@ void Tracker::Tick() {
   if (!restore_at_) RestoreDirectory();
   if (!recovering_) {
     ledger_.core.BindExpected();
-    tenure_.Beat();
+    instance_lock_.Heartbeat();
     PruneGone();
   }
   reclaimer_.RetryPostponed();
@@ -108,10 +108,10 @@ void Tracker::RemoveUnfinishedFiles() {
 
 void Tracker::RestoreDirectory() {
   const StateDir& dir = ledger_.dir;
-  const bool damaged = std::exchange(restore_at_, std::nullopt) || !tenure_.IsIntact();
+  const bool damaged = std::exchange(restore_at_, std::nullopt) || !instance_lock_.IsIntact();
   if (damaged || !Exists(dir.socket())) {
     // With nothing to lose, do not bring back what someone has deleted.
-    const Result<bool> taken = damaged && HasNothingToWatch() ? false : tenure_.Take();
+    const Result<bool> taken = damaged && HasNothingToWatch() ? false : instance_lock_.Take();
     if (!taken.ok()) return;
     if (!*taken) {
       stopping_ = true;
@@ -156,7 +156,7 @@ bool Tracker::IsDone() {
 void Tracker::ExitIfDone() {
   if (!IsDone()) return;
   // No one else can reach us now, so one more look sees all that was ever sent.
-  if (tenure_.IsIntact()) unlink(ledger_.dir.socket().c_str());
+  if (instance_lock_.IsIntact()) unlink(ledger_.dir.socket().c_str());
   ledger_.journals.MarkReaderGone();
   CatchUp();
   if (IsDone()) {

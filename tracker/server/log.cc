@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "schema/text.h"
+#include "common/base/text.h"
 
 namespace shmwarden {
 namespace {

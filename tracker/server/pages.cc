@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "libclient/posix/clock.h"
+#include "common/base/clock.h"
+#include "common/sys/tree.h"
 #include "libclient/posix/objects.h"
 #include "schema/bounds.h"
 #include "schema/views.h"
-#include "tracker/os/tree.h"
 
 namespace shmwarden {
 namespace {

@@ -1,9 +1,9 @@
 // The requests that change no ownership.
 #include <unistd.h>
 
+#include "common/base/text.h"
 #include "libclient/posix/objects.h"
 #include "schema/names.h"
-#include "schema/text.h"
 #include "tracker/os/in_use.h"
 #include "tracker/server/abandoned.h"
 #include "tracker/server/pages.h"
@@ -106,7 +106,7 @@ Result<bool> Tracker::Settle(const Message& message) {
   } else {
     SweepAbandonedScopes(ledger_, reclaimer_);
   }
-  return shmwarden::Identify(message.kind, *name).presence == Sighting::kGone;
+  return shmwarden::Identify(message.kind, *name).presence == Lookup::kGone;
 }
 
 Result<bool> Tracker::Clean(const Message& message) {

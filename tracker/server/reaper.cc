@@ -5,10 +5,10 @@
 
 #include <csignal>
 
-#include "libclient/posix/clock.h"
-#include "libclient/posix/process.h"
-#include "schema/text.h"
-#include "tracker/os/process_scan.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/sys/process.h"
+#include "common/sys/process_scan.h"
 #include "tracker/server/log.h"
 
 namespace shmwarden {

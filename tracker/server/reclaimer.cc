@@ -1,8 +1,8 @@
 #include "tracker/server/reclaimer.h"
 
-#include "libclient/posix/clock.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "schema/names.h"
-#include "schema/text.h"
 #include "tracker/server/log.h"
 
 namespace shmwarden {

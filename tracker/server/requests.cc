@@ -1,9 +1,9 @@
 // Lines from the socket, and those of them that change ownership.
-#include "libclient/posix/clock.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/sys/process.h"
+#include "common/sys/process_scan.h"
 #include "libclient/posix/objects.h"
-#include "libclient/posix/process.h"
-#include "schema/text.h"
-#include "tracker/os/process_scan.h"
 #include "tracker/server/tracker.h"
 
 namespace shmwarden {
@@ -67,7 +67,7 @@ Status Tracker::Change(Connection& client, int32_t writer, Request& request) {
     // The tracker has no environment, and a home on a network is in no local file.
     SHMWARDEN_TRY(CheckRemovableDirectory(message.name, HomeOf(writer)));
   }
-  if (takes || message.op == Op::kTransfer) SHMWARDEN_TRY(Vet(message));
+  if (takes || message.op == Op::kTransfer) SHMWARDEN_TRY(Validate(message));
 
   const Result<ProcessKey> subject = request.pid != 0 ? LiveProcess(request.pid) : sender;
   SHMWARDEN_TRY(subject);

@@ -5,9 +5,9 @@
 
 #include <cstdio>
 
-#include "libclient/posix/identity.h"
+#include "common/base/text.h"
+#include "common/sys/file_identity.h"
 #include "schema/bounds.h"
-#include "schema/text.h"
 #include "tracker/server/log.h"
 
 namespace shmwarden {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "libclient/posix/fd.h"
+#include "common/sys/fd.h"
 #include "tracker/core/core.h"
 #include "tracker/store/store.h"
 

@@ -8,8 +8,8 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "libclient/posix/clock.h"
-#include "schema/text.h"
+#include "common/base/clock.h"
+#include "common/base/text.h"
 #include "tracker/server/tracker.h"
 
 namespace shmwarden {
@@ -45,11 +45,11 @@ int Fail(const Fd& report, const Error& error) {
 int Serve(const ServeOptions& options, Fd report) {
   const Result<size_t> descriptors = RaiseDescriptorLimit();
   if (!descriptors.ok()) return Fail(report, descriptors.error());
-  Tenure tenure(options.dir);
-  const Result<bool> taken = tenure.Take();
+  InstanceLock instance_lock(options.dir);
+  const Result<bool> taken = instance_lock.Take();
   if (!taken.ok()) return Fail(report, taken.error());
   if (!*taken) return EXIT_SUCCESS;
-  Tracker tracker(options, tenure, *descriptors);
+  Tracker tracker(options, instance_lock, *descriptors);
   if (const Status opened = tracker.Open(); !opened.ok()) return Fail(report, opened.error());
   report = Fd();
   tracker.Run();

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "libclient/posix/state_dir.h"
+#include "common/sys/state_dir.h"
 
 namespace shmwarden {
 

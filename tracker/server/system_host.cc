@@ -7,7 +7,7 @@
 
 namespace shmwarden {
 
-Sighting SystemHost::Identify(Kind kind, const std::string& name, Identity::Scheme scheme) {
+Lookup SystemHost::Identify(Kind kind, const std::string& name, Identity::Scheme scheme) {
   return shmwarden::Identify(kind, name, scheme);
 }
 

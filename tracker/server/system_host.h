@@ -9,7 +9,7 @@ namespace shmwarden {
 
 class SystemHost : public Host {
  public:
-  Sighting Identify(Kind kind, const std::string& name, Identity::Scheme scheme) final;
+  Lookup Identify(Kind kind, const std::string& name, Identity::Scheme scheme) final;
   std::optional<Found> FindExpected(Kind kind, const std::string& name) final;
   std::optional<Found> FindIntended(const Message& intent, int32_t pid) final;
 };

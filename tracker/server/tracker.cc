@@ -1,14 +1,14 @@
 #include "tracker/server/tracker.h"
 
-#include "libclient/posix/clock.h"
-#include "libclient/posix/process.h"
+#include "common/base/clock.h"
+#include "common/sys/process.h"
 #include "schema/bounds.h"
 
 namespace shmwarden {
 
-Tracker::Tracker(const ServeOptions& options, Tenure& tenure, size_t descriptors)
+Tracker::Tracker(const ServeOptions& options, InstanceLock& instance_lock, size_t descriptors)
     : options_(options),
-      tenure_(tenure),
+      instance_lock_(instance_lock),
       watch_(descriptors / 2),
       ledger_(options.dir, *this),
       file_events_(ledger_),

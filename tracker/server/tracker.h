@@ -16,19 +16,19 @@
 #include "tracker/server/connections.h"
 #include "tracker/server/event_loop.h"
 #include "tracker/server/file_events.h"
+#include "tracker/server/instance_lock.h"
 #include "tracker/server/ledger.h"
 #include "tracker/server/reaper.h"
 #include "tracker/server/reclaimer.h"
 #include "tracker/server/supervisor.h"
 #include "tracker/server/system_host.h"
-#include "tracker/server/tenure.h"
 
 namespace shmwarden {
 
 class Tracker final : private SystemHost {
  public:
-  // REQUIRES: `tenure` has been taken.
-  Tracker(const ServeOptions& options, Tenure& tenure, size_t descriptors);
+  // REQUIRES: `instance_lock` has been taken.
+  Tracker(const ServeOptions& options, InstanceLock& instance_lock, size_t descriptors);
 
   // Life cycle (life_cycle.cc).
   Status Open();
@@ -85,7 +85,7 @@ class Tracker final : private SystemHost {
   const Table& table() const { return ledger_.core.table(); }
 
   const ServeOptions options_;
-  Tenure& tenure_;
+  InstanceLock& instance_lock_;
   ProcessWatch watch_;
   Ledger ledger_;
   FileEvents file_events_;

@@ -1,9 +1,9 @@
 // One turn of the tracker. tracker.h says why it is in this order.
 #include <algorithm>
 
-#include "libclient/posix/clock.h"
-#include "libclient/posix/process.h"
-#include "tracker/os/process_scan.h"
+#include "common/base/clock.h"
+#include "common/sys/process.h"
+#include "common/sys/process_scan.h"
 #include "tracker/server/tracker.h"
 
 namespace shmwarden {

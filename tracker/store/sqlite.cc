@@ -2,7 +2,7 @@
 
 #include <sqlite3.h>
 
-#include "schema/text.h"
+#include "common/base/text.h"
 
 namespace shmwarden {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "schema/result.h"
+#include "common/base/result.h"
 
 struct sqlite3;
 struct sqlite3_stmt;

@@ -1,9 +1,9 @@
 #include "tracker/store/store.h"
 
+#include "common/base/text.h"
 #include "schema/bounds.h"
 #include "schema/journal_format.h"
 #include "schema/migrations.h"
-#include "schema/text.h"
 
 namespace shmwarden {
 namespace {

@@ -1,0 +1,133 @@
+#include "common/sys/fd.h"
+
+#include <dirent.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+
+#include "common/base/text.h"
+
+namespace shmwarden {
+
+Fd::~Fd() {
+  if (fd_ < 0) return;
+  const int saved = errno;
+  close(fd_);
+  errno = saved;
+}
+
+Mapping::Mapping(int fd, size_t bytes, int protection) : bytes_(bytes) {
+  void* address = mmap(nullptr, bytes, protection, MAP_SHARED, fd, 0);
+  if (address != MAP_FAILED) address_ = static_cast<char*>(address);
+}
+
+Mapping::~Mapping() {
+  if (address_ != nullptr) munmap(address_, bytes_);
+}
+
+Error SystemError(std::string_view what, int number) {
+  std::array<char, 128> buffer{};
+  return {SystemCode(number), Concat(what, ": ", strerror_r(number, buffer.data(), buffer.size()))};
+}
+
+Fd OpenAt(int directory, const std::string& path, int flags, unsigned mode) {
+  return Fd(static_cast<int>(
+      TEMP_FAILURE_RETRY(openat(directory, path.c_str(), flags | O_CLOEXEC, mode))));
+}
+
+std::optional<std::string> ReadAll(int fd, size_t most_bytes) {
+  std::string content;
+  std::array<char, 4096> chunk;
+  while (content.size() < most_bytes) {
+    const size_t wanted = std::min(chunk.size(), most_bytes - content.size());
+    const ssize_t got = TEMP_FAILURE_RETRY(read(fd, chunk.data(), wanted));
+    if (got < 0) return std::nullopt;
+    if (got == 0) break;
+    content.append(chunk.data(), static_cast<size_t>(got));
+  }
+  return content;
+}
+
+std::optional<std::string> ReadFile(const std::string& path, size_t most_bytes) {
+  const Fd file = Open(path, O_RDONLY);
+  return file ? ReadAll(file.get(), most_bytes) : std::nullopt;
+}
+
+std::optional<std::string> ReadLink(const std::string& path) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t length = readlink(path.c_str(), target.data(), target.size());
+  if (length < 0) return std::nullopt;
+  return std::string(target.data(), static_cast<size_t>(length));
+}
+
+std::optional<std::string> RealPath(const std::string& path) {
+  std::array<char, PATH_MAX> resolved;
+  if (realpath(path.c_str(), resolved.data()) == nullptr) return std::nullopt;
+  return resolved.data();
+}
+
+bool Exists(const std::string& path) {
+  struct stat facts {};
+  return lstat(path.c_str(), &facts) == 0;
+}
+
+std::vector<std::string> ListAt(int directory, const std::string& path) {
+  std::vector<std::string> names;
+  Fd fd = OpenAt(directory, path, O_RDONLY | O_DIRECTORY);
+  DIR* stream = fd ? fdopendir(fd.get()) : nullptr;
+  if (stream == nullptr) return names;
+  fd.Release();
+  while (const dirent* entry = readdir(stream)) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  closedir(stream);
+  return names;
+}
+
+std::string ParentOf(std::string_view path) {
+  return std::string(path.substr(0, std::max<size_t>(path.rfind('/'), 1)));
+}
+
+std::string LeafOf(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
+std::string ProcPath(int fd) { return Concat("/proc/self/fd/", fd); }
+
+int Allocate(int fd, uint64_t bytes) {
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  if (bytes > limit.rlim_cur || bytes > INT64_MAX) return EFBIG;
+  // On tmpfs a signal undoes the whole call, so a large file is done in steps.
+  constexpr uint64_t kStep = uint64_t{4} << 20;
+  for (uint64_t done = 0; done < bytes;) {
+    const uint64_t step = std::min(kStep, bytes - done);
+    const int failure = posix_fallocate(fd, static_cast<off_t>(done), static_cast<off_t>(step));
+    if (failure != 0 && failure != EINTR) return failure;
+    if (failure == 0) done += step;
+  }
+  return 0;
+}
+
+LockState ProbeLock(int fd) {
+  if (flock(fd, LOCK_EX | LOCK_NB) != 0) {
+    return errno == EWOULDBLOCK ? LockState::kHeld : LockState::kCannotTell;
+  }
+  flock(fd, LOCK_UN);
+  return LockState::kFree;
+}
+
+LockState ProbeLock(const std::string& path) {
+  const Fd file = Open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  if (file) return ProbeLock(file.get());
+  return errno == ENOENT ? LockState::kMissing : LockState::kCannotTell;
+}
+
+}  // namespace shmwarden

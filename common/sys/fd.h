@@ -1,0 +1,95 @@
+// Descriptors, mappings and the small file operations that every part needs.
+#pragma once
+
+#include <fcntl.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "common/base/result.h"
+
+namespace shmwarden {
+
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(other.Release()) {}
+  Fd& operator=(Fd other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  // Leaves errno as it was.
+  ~Fd();
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  int Release() { return std::exchange(fd_, -1); }
+
+ private:
+  int fd_ = -1;
+};
+
+class Mapping {
+ public:
+  Mapping() = default;
+  // A shared mapping of the file's start. Empty on failure, with errno set.
+  Mapping(int fd, size_t bytes, int protection);
+  Mapping(Mapping&& other) noexcept
+      : address_(std::exchange(other.address_, nullptr)), bytes_(other.bytes_) {}
+  Mapping& operator=(Mapping other) noexcept {
+    std::swap(address_, other.address_);
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Mapping();
+
+  char* data() const { return address_; }
+  size_t size() const { return bytes_; }
+  explicit operator bool() const { return address_ != nullptr; }
+  // Forgets it without unmapping it.
+  void Release() { address_ = nullptr; }
+
+ private:
+  char* address_ = nullptr;
+  size_t bytes_ = 0;
+};
+
+// "WHAT: REASON".
+Error SystemError(std::string_view what, int number = errno);
+
+// Always close-on-exec. Empty on failure, with errno set.
+Fd OpenAt(int directory, const std::string& path, int flags, unsigned mode = 0600);
+inline Fd Open(const std::string& path, int flags, unsigned mode = 0600) {
+  return OpenAt(AT_FDCWD, path, flags, mode);
+}
+
+std::optional<std::string> ReadAll(int fd, size_t most_bytes);
+std::optional<std::string> ReadFile(const std::string& path, size_t most_bytes = 4096);
+std::optional<std::string> ReadLink(const std::string& path);
+std::optional<std::string> RealPath(const std::string& path);
+bool Exists(const std::string& path);
+// Without "." and "..". Empty if the directory cannot be read.
+std::vector<std::string> ListAt(int directory, const std::string& path);
+inline std::vector<std::string> List(const std::string& path) { return ListAt(AT_FDCWD, path); }
+
+// REQUIRES: `path` has a slash.
+std::string ParentOf(std::string_view path);
+std::string LeafOf(std::string_view path);
+// The path under which /proc shows one of our own descriptors.
+std::string ProcPath(int fd);
+
+// Grows the file and reserves its pages. Returns 0 or an errno, and never raises SIGXFSZ.
+int Allocate(int fd, uint64_t bytes);
+
+enum class LockState { kFree, kHeld, kMissing, kCannotTell };
+// Whether anyone else has an flock on the file.
+LockState ProbeLock(int fd);
+LockState ProbeLock(const std::string& path);
+
+}  // namespace shmwarden

@@ -1,0 +1,113 @@
+#include "common/sys/process.h"
+
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "common/base/text.h"
+#include "schema/bounds.h"
+
+namespace shmwarden {
+namespace {
+
+// Fields of /proc/PID/stat, counted from the one after the command.
+constexpr size_t kStateField = 0;
+constexpr size_t kFlagsField = 6;
+constexpr size_t kThreadsField = 17;
+constexpr size_t kStartField = 19;
+constexpr uint64_t kExitingFlag = 0x4;
+constexpr uint64_t kKernelThreadFlag = 0x200000;
+
+bool IsAnother(const ProcessKey& process, const ProcessStat& stat) {
+  return process.start != 0 && stat.start != process.start;
+}
+
+}  // namespace
+
+std::string ProcDirectory(int32_t pid) {
+  const pid_t self = getpid();
+  if (pid == self) return "/proc/self";
+  if (ReadLink("/proc/self") == std::to_string(self)) return Concat("/proc/", pid);
+
+  // A pidfd's fdinfo gives the pid as that /proc counts it.
+  const Fd pidfd = OpenPidfd(pid);
+  const std::string info = ReadFile(Concat("/proc/self/fdinfo/", pidfd.get())).value_or("");
+  for (const std::string_view line : Split(info, '\n')) {
+    if (line.starts_with("Pid:\t")) return Concat("/proc/", line.substr(5));
+  }
+  return "";
+}
+
+std::optional<ProcessStat> ReadStat(int32_t pid) {
+  const std::string directory = ProcDirectory(pid);
+  const auto text = directory.empty() ? std::nullopt : ReadFile(directory + "/stat");
+  const size_t command_end = text ? text->rfind(") ") : std::string::npos;
+  if (command_end == std::string::npos) return std::nullopt;
+  const auto fields = Split(std::string_view(*text).substr(command_end + 2), ' ');
+  if (fields.size() <= kStartField) return std::nullopt;
+
+  const auto number = [&](size_t field) {
+    return ParseNumber<uint64_t>(fields[field]).value_or(0);
+  };
+  const bool zombie = fields[kStateField] == "Z" || fields[kStateField] == "X";
+  // A process whose first thread has exited also shows as a zombie.
+  return ProcessStat{.start = number(kStartField),
+                     .ended = zombie && number(kThreadsField) <= 1,
+                     .exiting = (number(kFlagsField) & kExitingFlag) != 0,
+                     .kernel_thread = (number(kFlagsField) & kKernelThreadFlag) != 0};
+}
+
+std::string CommandOf(int32_t pid) {
+  const std::string directory = ProcDirectory(pid);
+  if (directory.empty()) return "";
+  std::string command = ReadFile(directory + "/cmdline", 1024).value_or("");
+  // The program's directory would crowd out the arguments, which say more.
+  const size_t slash = command.rfind('/', command.find_first_of(std::string_view("\0 ", 2)));
+  if (command.starts_with('/')) command.erase(0, slash + 1);
+  std::ranges::replace(command, '\0', ' ');
+  command.erase(command.find_last_not_of(' ') + 1);
+  return std::string(Prefix(command, limits::kCommandBytes));
+}
+
+ProcessKey SelfKey() {
+  const pid_t pid = getpid();
+  return {pid, ReadStat(pid).value_or(ProcessStat{}).start};
+}
+
+std::string BootId() {
+  const std::string id = ReadFile("/proc/sys/kernel/random/boot_id").value_or("");
+  return id.substr(0, id.find('\n'));
+}
+
+uint64_t NamespaceId(std::string_view type) {
+  struct stat facts {};
+  return stat(Concat("/proc/self/ns/", type).c_str(), &facts) == 0 ? facts.st_ino : 0;
+}
+
+// <sys/pidfd.h> does not link from C++ with Debian 12's glibc.
+Fd OpenPidfd(int32_t pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
+
+bool PidfdFired(int pidfd) {
+  pollfd wanted{pidfd, POLLIN, 0};
+  return poll(&wanted, 1, 0) == 1;
+}
+
+bool HasEnded(const ProcessKey& process) {
+  if (const auto stat = ReadStat(process.pid)) return stat->ended || IsAnother(process, *stat);
+  return kill(process.pid, 0) != 0 && errno == ESRCH;
+}
+
+Result<Fd> OpenProcess(const ProcessKey& process) {
+  Fd pidfd = OpenPidfd(process.pid);
+  const int failure = errno;
+  // Asked after the open: if the process still has the pid now, it had it then.
+  if (HasEnded(process)) return Error{kNoProcess, Concat("process ", process.pid, " has ended")};
+  if (!pidfd) return SystemError("pidfd_open", failure == ESRCH ? EAGAIN : failure);
+  return pidfd;
+}
+
+}  // namespace shmwarden

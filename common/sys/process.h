@@ -1,0 +1,40 @@
+// Who a process is, and whether it lives.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "common/sys/fd.h"
+#include "schema/model.h"
+
+namespace shmwarden {
+
+struct ProcessStat {
+  uint64_t start = 0;
+  bool ended = false;    // Only its exit status is left.
+  bool exiting = false;  // Its first thread has begun to exit.
+  bool kernel_thread = false;
+};
+
+// "/proc/PID", also where /proc was mounted for an outer pid namespace. Empty if there is none.
+std::string ProcDirectory(int32_t pid);
+std::optional<ProcessStat> ReadStat(int32_t pid);
+// The command line in one short string, or "".
+std::string CommandOf(int32_t pid);
+ProcessKey SelfKey();
+std::string BootId();
+// The inode number that names one of our namespaces, such as "pid"; 0 if there is none.
+uint64_t NamespaceId(std::string_view type);
+
+// Empty on failure, with errno set.
+Fd OpenPidfd(int32_t pid);
+bool PidfdFired(int pidfd);
+
+// Never says so without proof: a pid that exists and cannot be examined counts as alive.
+bool HasEnded(const ProcessKey& process);
+
+// A pidfd that is certain to be this process's. Fails with ESRCH if the process has ended.
+Result<Fd> OpenProcess(const ProcessKey& process);
+
+}  // namespace shmwarden

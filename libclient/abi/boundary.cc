@@ -1,0 +1,59 @@
+#include "libclient/abi/boundary.h"
+
+#include <algorithm>
+#include <array>
+
+#include "common/base/text.h"
+#include "libclient/abi/hooks.h"
+#include "libclient/posix/objects.h"
+#include "schema/names.h"
+
+namespace shmwarden {
+namespace {
+
+// Plain data, so that calls from exit handlers and thread destructors find them intact.
+thread_local std::array<char, 1024> last_error;
+thread_local int depth = 0;
+
+}  // namespace
+
+Inside::Inside() { ++depth; }
+Inside::~Inside() { --depth; }
+
+int Report(const Error& error) {
+  const std::string_view text = Prefix(error.message, last_error.size() - 1);
+  *std::ranges::copy(text, last_error.data()).out = '\0';
+  return -error.code.number;
+}
+
+Error NullArgument() { return {kBadRequest, "an argument is NULL"}; }
+
+Result<std::string> ResolveArgument(int kind, const char* name) {
+  if (name == nullptr) return NullArgument();
+  if (kind < 0 || kind > UINT8_MAX) return Error{kUnknownKind, Concat("unknown kind ", kind)};
+  return ResolveName(static_cast<Kind>(kind), name);
+}
+
+Status CheckLifetime(int lifetime) {
+  if (lifetime >= 0 && lifetime <= static_cast<int>(Lifetime::kLastUser)) return {};
+  return Error{kUnknownLifetime, Concat("unknown lifetime ", lifetime)};
+}
+
+Status SendChange(Message message) {
+  if (message.op == Op::kRegister) {
+    // One system call where that will do. The remover checks the type and the user again.
+    if (!IsPath(message.kind)) message.identity = Identify(message.kind, message.name).identity;
+    if (!message.identity.known()) SHMWARDEN_TRY(Validate(message));
+  }
+  const Session client;
+  SHMWARDEN_TRY(client->Send(message));
+  // joblib waits for the file to go.
+  if (message.op == Op::kCountDown) client->WakeTracker();
+  return {};
+}
+
+}  // namespace shmwarden
+
+const char* shmwarden_version() { return SHMWARDEN_VERSION; }
+const char* shmwarden_last_error() { return shmwarden::last_error.data(); }
+int shmwarden_hook_inside() { return shmwarden::depth; }

@@ -1,0 +1,184 @@
+#include "libclient/abi/hooks.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "common/base/text.h"
+#include "common/sys/file_identity.h"
+#include "libclient/abi/boundary.h"
+#include "libclient/objects/object.h"
+#include "libclient/posix/objects.h"
+#include "libclient/posix/sysv.h"
+#include "schema/bounds.h"
+#include "schema/names.h"
+#include "schema/views.h"
+
+using namespace shmwarden;
+
+namespace {
+
+thread_local std::array<char, limits::kOriginBytes + 1> next_origin;
+
+Claim NamelessClaim(int kind, unsigned options) {
+  Claim claim{.kind = static_cast<Kind>(kind),
+              .lifetime = static_cast<Lifetime>(options >> kHookLifetimeShift & 3),
+              .flags = static_cast<uint16_t>(options)};
+  if (next_origin[0] != '\0') claim.origin = next_origin.data();
+  next_origin[0] = '\0';
+  return claim;
+}
+
+Result<Claim> ClaimOf(int kind, const char* name, unsigned options) {
+  Claim claim = NamelessClaim(kind, options);
+  Result<std::string> resolved = ResolveArgument(kind != 0 ? kind : SHMWARDEN_FILE, name);
+  SHMWARDEN_TRY(resolved);
+  claim.name = std::move(*resolved);
+  if (kind != 0) return claim;
+  ObjectName object = NameOfPath(claim.name);
+  claim.kind = object.kind;
+  claim.name = std::move(object.name);
+  return claim;
+}
+
+Result<int> Give(Result<Fd> file) {
+  SHMWARDEN_TRY(file);
+  return file->Release();
+}
+
+// A new name for a stranger's file does not make it ours.
+bool WasMadeInOurJob(const Claim& source, bool is_tracked) {
+  const Session client;
+  const Result<Reply> reply =
+      client->Ask({.message = {.op = Op::kList, .kind = source.kind, .name = source.name}});
+  if (!reply.ok() || client->job() == 0) return false;
+  const std::vector<ResourceView> rows = ReadResources(reply->line).rows;
+  if (!rows.empty()) return rows[0].job == client->job() && rows[0].state != "kept";
+  if (is_tracked) return false;
+  const Result<int> job_file = client->JobDescriptor();
+  const auto began = job_file.ok() ? StatAt(*job_file, "") : std::nullopt;
+  const Result<ObjectFacts> facts = Inspect(source.kind, source.name);
+  return began && facts.ok() && facts->uid == geteuid() && facts->born >= BirthOf(*began) &&
+         BirthOf(*began) != 0;
+}
+
+// Runs the program's own call exactly once, whatever becomes of the tracking around it.
+template <typename Track>
+int Around(int (*call)(void*), void* context, Track track) {
+  std::optional<int> result;
+  int failure = errno;
+  const auto run = [&] {
+    errno = failure;
+    result = call(context);
+    failure = errno;
+    return *result == 0;
+  };
+  Exported([&] { return track(run); });
+  if (!result) run();
+  errno = failure;
+  return *result;
+}
+
+}  // namespace
+
+int shmwarden_hook_start() {
+  return Exported([] { return Session()->Start(); });
+}
+
+int shmwarden_hook_job_fd() {
+  return Exported([]() -> Result<int> {
+    const Result<int> own = Session()->JobDescriptor();
+    SHMWARDEN_TRY(own);
+    const int copy = fcntl(*own, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (copy < 0) return SystemError("cannot copy the job file's descriptor");
+    return copy;
+  });
+}
+
+int shmwarden_hook_join(int fd) {
+  return Exported([&] { return Session()->JoinJob(fd); });
+}
+
+void shmwarden_hook_origin(const char* origin) {
+  *std::ranges::copy(Prefix(origin, limits::kOriginBytes), next_origin.data()).out = '\0';
+}
+
+int shmwarden_hook_send(int op, int kind, const char* name, unsigned options) {
+  return Exported([&]() -> Status {
+    if (name == nullptr) return SendChange({.op = static_cast<Op>(op)});
+    Result<Claim> claim = ClaimOf(kind, name, options);
+    SHMWARDEN_TRY(claim);
+    return SendChange({.op = static_cast<Op>(op),
+                       .kind = claim->kind,
+                       .role = (options & kHookAsAttacher) != 0 ? Role::kAttacher : Role::kCreator,
+                       .lifetime = claim->lifetime,
+                       .flags = claim->flags,
+                       .name = std::move(claim->name),
+                       .note = std::move(claim->origin)});
+  });
+}
+
+int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode, unsigned options) {
+  return Exported([&]() -> Result<int> {
+    const Result<Claim> claim = ClaimOf(kind, name, options);
+    SHMWARDEN_TRY(claim);
+    return Give(OpenTracked(*claim, flags, mode));
+  });
+}
+
+int shmwarden_hook_segment(const char* name, int opening, uint64_t size, unsigned options,
+                           int* created) {
+  return Exported([&]() -> Result<int> {
+    const Result<Claim> claim = ClaimOf(SHMWARDEN_SHM, name, options);
+    SHMWARDEN_TRY(claim);
+    bool made = false;
+    Result<Fd> file = OpenSegment(*claim, static_cast<Opening>(opening), size, made);
+    *created = made ? 1 : 0;
+    return Give(std::move(file));
+  });
+}
+
+int shmwarden_hook_semaphore(const char* name, unsigned mode, unsigned value, unsigned options) {
+  return Exported([&] {
+    const Result<Claim> claim = ClaimOf(SHMWARDEN_SEM, name, options);
+    return claim.ok() ? CreateSemaphore(*claim, mode, value) : claim.status();
+  });
+}
+
+int shmwarden_hook_sysv_get(int kind, int key, uint64_t size, int flags, unsigned options) {
+  return Exported([&] {
+    Claim claim = NamelessClaim(kind, options);
+    return GetSysv(claim, key, size, flags);
+  });
+}
+
+int shmwarden_hook_sysv_remove(int kind, int id, int (*call)(void*), void* context) {
+  return Around(call, context, [&](const auto& run) -> Status {
+    const std::optional<SysvFacts> facts = StatSysvId(static_cast<Kind>(kind), id);
+    if (!run() || !facts) return {};
+    return SendChange({.op = Op::kUnregister,
+                       .kind = static_cast<Kind>(kind),
+                       .flags = kHoldOnly,
+                       .name = facts->key != 0 ? SysvKeyName(facts->key) : SysvIdName(id)});
+  });
+}
+
+int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to, unsigned options,
+                        int (*call)(void*), void* context) {
+  return Around(call, context, [&](const auto& run) -> Status {
+    // A nameless file is linked through /proc, and only its maker has it.
+    const bool nameless = std::string_view(from).starts_with("/proc/self/fd/");
+    const Result<Claim> source = ClaimOf(0, from, options);
+    const Result<Claim> target = ClaimOf(0, to, options);
+    SHMWARDEN_TRY(source);
+    SHMWARDEN_TRY(target);
+    const Fd file = Open(from, nameless ? O_PATH : O_PATH | O_NOFOLLOW);
+    const auto facts = file ? StatAt(file.get(), "") : std::nullopt;
+    if (!facts || !S_ISREG(facts->stx_mode)) return {};
+    if (nameless ? facts->stx_nlink != 0 : !WasMadeInOurJob(*source, from_is_tracked != 0)) {
+      return {};
+    }
+    return CreateByNaming(*target, IdentityOf(file.get()), run);
+  });
+}

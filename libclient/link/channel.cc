@@ -1,0 +1,78 @@
+#include "libclient/link/channel.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <array>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/sys/unix_socket.h"
+
+namespace shmwarden {
+namespace {
+
+Error NoAnswer() {
+  return {kTimedOut, "the tracker does not answer; if it is stopped, send it SIGCONT or SIGKILL"};
+}
+
+}  // namespace
+
+Result<Channel> Channel::Connect(const StateDir& dir) {
+  const Status usable = dir.Check();
+  if (!usable.ok() && !usable.Is(ENOENT)) return usable.error();
+  Fd socket = ConnectTo(dir.socket());
+  if (socket) return Channel(std::move(socket));
+  const int failure = errno;
+  if (failure == EAGAIN) return NoAnswer();
+  if (failure == ENOENT || failure == ECONNREFUSED) return Error{kUnavailable, "no tracker runs"};
+  return SystemError("cannot connect to " + Quoted(dir.socket()), failure);
+}
+
+Status Channel::Await(short events, int64_t deadline) const {
+  pollfd wanted{socket_.get(), events, 0};
+  if (poll(&wanted, 1, MillisecondsUntil(deadline)) == 1 || Monotonic() < deadline) return {};
+  return NoAnswer();
+}
+
+Status Channel::Write(std::string_view bytes, int64_t deadline) {
+  while (!bytes.empty()) {
+    const ssize_t sent = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent >= 0) {
+      bytes.remove_prefix(static_cast<size_t>(sent));
+    } else if (errno == EAGAIN || errno == EINTR) {
+      SHMWARDEN_TRY(Await(POLLOUT, deadline));
+    } else {
+      return Error{kUnavailable, SystemError("cannot write to the tracker").message};
+    }
+  }
+  return {};
+}
+
+Result<std::string> Channel::ReadLine(int64_t deadline) {
+  size_t end = input_.find('\n');
+  while (end == std::string::npos) {
+    SHMWARDEN_TRY(Await(POLLIN, deadline));
+    std::array<char, 8192> buffer;
+    const ssize_t got = recv(socket_.get(), buffer.data(), buffer.size(), 0);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR)) continue;
+    if (got <= 0) return Error{kUnavailable, "the tracker has closed the connection"};
+    input_.append(buffer.data(), static_cast<size_t>(got));
+    end = input_.find('\n', input_.size() - static_cast<size_t>(got));
+  }
+  std::string line = input_.substr(0, end);
+  input_.erase(0, end + 1);
+  return line;
+}
+
+Result<Reply> Channel::Ask(Request request, int64_t deadline) {
+  request.id = "1";
+  // If the write fails, the tracker may still have said why it closed.
+  const Status written = Write(EncodeRequest(request), deadline);
+  if (written.Is(ETIMEDOUT)) return written.error();
+  Result<std::string> line = ReadLine(deadline);
+  SHMWARDEN_TRY(line);
+  return DecodeReply(std::move(*line));
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,35 @@
+// One connection to the tracker. Deadlines are on the monotonic clock.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/sys/state_dir.h"
+#include "schema/codec.h"
+
+namespace shmwarden {
+
+class Channel {
+ public:
+  // Fails with kUnavailable if no tracker listens, and with kTimedOut if its queue is full.
+  static Result<Channel> Connect(const StateDir& dir);
+
+  Status Write(std::string_view bytes, int64_t deadline);
+  // Without its newline. Fails with kUnavailable if the tracker has closed the connection.
+  Result<std::string> ReadLine(int64_t deadline);
+  Result<Reply> Ask(Request request, int64_t deadline);
+
+ private:
+  explicit Channel(Fd socket) : socket_(std::move(socket)) {}
+  Status Await(short events, int64_t deadline) const;
+
+  Fd socket_;
+  std::string input_;
+};
+
+// Whether the request may never have reached a tracker, as opposed to being refused by one.
+inline bool IsUnanswered(const Error& error) {
+  return error.code == kUnavailable || error.code == kTimedOut;
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,88 @@
+#include "libclient/link/journal_writer.h"
+
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+
+namespace shmwarden {
+namespace {
+
+Result<Mapping> MakeLockedFile(const std::string& path, size_t bytes) {
+  const Fd file = Open(path, O_RDWR | O_CREAT | O_EXCL);
+  if (!file) return SystemError("cannot make a journal");
+  fchmod(file.get(), 0600);  // Whatever the umask.
+  flock(file.get(), LOCK_EX | LOCK_NB);
+  // A write to a page that is not reserved would be a SIGBUS on a full disk.
+  if (const int failure = Allocate(file.get(), bytes)) {
+    return SystemError("cannot reserve a journal", failure);
+  }
+  Mapping mapping(file.get(), bytes, PROT_READ | PROT_WRITE);
+  if (!mapping || madvise(mapping.data(), bytes, MADV_DONTFORK) != 0) {
+    return SystemError("cannot map a journal");
+  }
+  return mapping;
+}
+
+}  // namespace
+
+Result<JournalWriter> JournalWriter::Create(const StateDir& dir, const ProcessKey& self,
+                                            size_t bytes, const Message& join) {
+  const Result<Fd> scope = dir.Enter();
+  SHMWARDEN_TRY(scope);
+  // From the clock, so that two copies of this library in one process do not collide.
+  const int64_t now = Monotonic();
+  const std::string leaf =
+      ToText(journal::FileName{self, join.image, static_cast<uint32_t>(now / 1000)});
+  const std::string hidden = Concat(dir.journals(), "/.", leaf);
+  Result<Mapping> mapping = MakeLockedFile(hidden, bytes);
+  if (!mapping.ok()) unlink(hidden.c_str());
+  SHMWARDEN_TRY(mapping);
+
+  JournalWriter writer(Concat(dir.journals(), '/', leaf), std::move(*mapping));
+  journal::Header& header = writer.header();
+  header.magic = journal::kMagic;
+  header.version = journal::kFormatVersion;
+  header.capacity = static_cast<uint32_t>(writer.capacity());
+  // The descriptor is closed by now. Not every kernel keeps the lock for a mapping.
+  if (ProbeLock(hidden) == LockState::kHeld) writer.Mark(journal::kLockShowsLife);
+  writer.Append(join, now);
+  if (rename(hidden.c_str(), writer.path_.c_str()) != 0)
+    return SystemError("cannot name a journal");
+  return writer;
+}
+
+bool JournalWriter::Append(const Message& message, int64_t time) {
+  journal::Buffer buffer;
+  const size_t length = journal::Encode(message, time, head_, buffer);
+  if (head_ + length - header().tail.load(std::memory_order_acquire) > capacity()) return false;
+  const journal::Ring ring{{mapping_.data() + journal::kHeaderBytes, capacity()}, capacity()};
+  ring.Write(head_, {buffer.data(), length});
+  if (message.op == Op::kJoin) header().job = message.job;
+  head_ += length;
+  header().head.store(head_, std::memory_order_release);
+  return true;
+}
+
+bool JournalWriter::TakeHalfFull() {
+  const uint64_t tail = header().tail.load(std::memory_order_relaxed);
+  return head_ - tail > capacity() / 2 && std::exchange(reported_tail_, tail) != tail;
+}
+
+bool JournalWriter::TakeReaderGone() {
+  if ((header().flags.load(std::memory_order_relaxed) & journal::kReaderGone) == 0) return false;
+  header().flags &= ~journal::kReaderGone;
+  return true;
+}
+
+void JournalWriter::SetIntent(const Message& intent) {
+  const size_t length = journal::Encode(intent, 0, 0, header().intent);
+  header().intent_bytes.store(static_cast<uint32_t>(length), std::memory_order_release);
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,46 @@
+// The writing end of one journal file. A write is a copy into shared memory, and no system call.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/sys/state_dir.h"
+#include "schema/journal_format.h"
+
+namespace shmwarden {
+
+class JournalWriter {
+ public:
+  // The file appears locked, with its room reserved and `join` as its first record.
+  static Result<JournalWriter> Create(const StateDir& dir, const ProcessKey& self, size_t bytes,
+                                      const Message& join);
+
+  // False if there is no room.
+  bool Append(const Message& message, int64_t time);
+  // True once each time that it fills past the half.
+  bool TakeHalfFull();
+  void SetIntent(const Message& intent);
+  void ClearIntent() { header().intent_bytes.store(0, std::memory_order_release); }
+  void Mark(journal::HeaderFlag flag) { header().flags |= flag; }
+  // True once after the tracker has said that it is exiting.
+  bool TakeReaderGone();
+  // In the child of a fork, which has not inherited the mapping.
+  void Forget() { mapping_.Release(); }
+
+  const std::string& path() const { return path_; }
+  size_t bytes() const { return mapping_.size(); }
+  uint64_t written() const { return head_; }
+
+ private:
+  JournalWriter(std::string path, Mapping mapping)
+      : path_(std::move(path)), mapping_(std::move(mapping)) {}
+  journal::Header& header() const { return *reinterpret_cast<journal::Header*>(mapping_.data()); }
+  size_t capacity() const { return mapping_.size() - journal::kHeaderBytes; }
+
+  std::string path_;
+  Mapping mapping_;
+  uint64_t head_ = 0;
+  uint64_t reported_tail_ = UINT64_MAX;
+};
+
+}  // namespace shmwarden

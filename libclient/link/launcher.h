@@ -1,0 +1,16 @@
+// Reaches the tracker of a scope, and starts it if none runs.
+#pragma once
+
+#include <cstdint>
+
+#include "libclient/link/channel.h"
+
+namespace shmwarden {
+
+Result<Channel> ReachTracker(const StateDir& dir, int64_t deadline);
+// On a connection of its own. Asks again if the tracker ends before it has answered.
+Result<Reply> AskTracker(const StateDir& dir, const Request& request, int64_t deadline);
+// Returns once the tracker has recovered. One from an older release is first replaced.
+Status GreetTracker(const StateDir& dir, int64_t deadline);
+
+}  // namespace shmwarden

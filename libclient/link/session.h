@@ -1,0 +1,26 @@
+// One thread's turn with the process's client. A fork waits for the turn to end.
+#pragma once
+
+#include "libclient/link/client.h"
+
+namespace shmwarden {
+
+class Session {
+ public:
+  // REQUIRES: !IsOpenOnThisThread()
+  Session();
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  Client* operator->() const { return client_; }
+
+  // True in a signal handler that has interrupted one.
+  static bool IsOpenOnThisThread();
+
+ private:
+  Client* client_;
+  int cancel_state_ = 0;
+};
+
+}  // namespace shmwarden

@@ -1,0 +1,176 @@
+#include "libclient/locks/lock.h"
+
+#include <poll.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/sys/file_identity.h"
+#include "common/sys/process.h"
+#include "libclient/link/session.h"
+#include "libclient/objects/create.h"
+#include "libclient/posix/objects.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr int kMostSlots = 4096;
+constexpr size_t kHoldersNamed = 4;
+// inotify does not hear what another host does to a network file system.
+constexpr int64_t kRecheckForeign = kSecond;
+constexpr int64_t kRecheckUnwatched = 20 * kMillisecond;
+
+Error TimedOut(const std::vector<LockHolder>& holders) {
+  std::string message = "no slot is free";
+  for (size_t index = 0; index < std::min(holders.size(), kHoldersNamed); ++index) {
+    message += Concat(index == 0 ? ": " : ". ", Describe(holders[index]));
+  }
+  return {kTimedOut, message};
+}
+
+}  // namespace
+
+Result<HeldSlot> HeldSlot::Take(const std::string& path, int number) {
+  const std::string stamp = ToText(OwnStamp());
+  const Result<Fd> file = CreateFilled({Kind::kFile, path, Lifetime::kCreator}, 0644, [&](int fd) {
+    fchmod(fd, 0644);  // Other users must be able to see whose it is.
+    const bool whole = write(fd, stamp.data(), stamp.size()) == static_cast<ssize_t>(stamp.size());
+    return whole ? Status() : SystemError("cannot write the lock's stamp");
+  });
+  SHMWARDEN_TRY(file);
+  HeldSlot slot;
+  slot.path = path;
+  slot.number = number;
+  slot.identity_ = IdentityOf(file->get());
+  slot.pid_ = getpid();
+  return slot;
+}
+
+Status HeldSlot::Release() const {
+  if (getpid() != pid_) return {};
+  if (!Identify(Kind::kFile, path, identity_.scheme).Shows(identity_)) {
+    return Error{kNotFound, Concat("someone removed ", Quoted(path), " while it was held")};
+  }
+  if (unlink(path.c_str()) != 0) return SystemError("cannot remove the lock file");
+  (void)Session()->Send(
+      {.op = Op::kUnregister, .kind = Kind::kFile, .flags = kHoldOnly, .name = path});
+  return {};
+}
+
+Result<SlotLock> SlotLock::At(std::string_view path, int slots) {
+  if (slots < 1 || slots > kMostSlots) {
+    return Error{kBadRequest, Concat("a lock has 1 to ", kMostSlots, " slots, not ", slots)};
+  }
+  if (path.empty()) return Error{kBadName, "the lock's path is empty"};
+  // With its suffix, since PATH itself may be a directory or end in a slash.
+  Result<std::string> first = ResolveName(Kind::kFile, Concat(path, ".0"));
+  SHMWARDEN_TRY(first);
+  const auto parent = StatAt(AT_FDCWD, ParentOf(*first).c_str());
+  if (!parent || !S_ISDIR(parent->stx_mode)) {
+    return Error{kNotFound, Concat("the lock's directory ", Quoted(ParentOf(*first)),
+                                   " does not exist; make it first")};
+  }
+  first->pop_back();
+  return SlotLock(std::move(*first), slots);
+}
+
+std::string SlotLock::SlotPath(int slot) const { return Concat(path_, slot); }
+
+std::vector<std::pair<int, LockHolder>> SlotLock::Holders() const {
+  std::vector<std::pair<int, LockHolder>> holders;
+  for (int slot = 0; slot < slots_; ++slot) {
+    std::optional<LockHolder> holder = ReadHolder(SlotPath(slot));
+    if (holder && holder->state != LockHolder::kDead)
+      holders.emplace_back(slot, std::move(*holder));
+  }
+  return holders;
+}
+
+std::optional<int> SlotLock::FindFreeSlot() {
+  holders_.clear();
+  for (int slot = 0; slot < slots_; ++slot) {
+    std::optional<LockHolder> holder = ReadHolder(SlotPath(slot));
+    if (!holder || (holder->state == LockHolder::kDead && Break(*holder))) return slot;
+    holders_.push_back(std::move(*holder));
+  }
+  if (std::exchange(settled_, true)) return std::nullopt;
+  // A holder in a container that has gone is out of our sight, but not of the tracker's.
+  for (int slot = 0; slot < slots_; ++slot) {
+    const LockHolder& holder = holders_[static_cast<size_t>(slot)];
+    if (holder.state != LockHolder::kAlive && Settle(Kind::kFile, holder.path)) return slot;
+  }
+  return std::nullopt;
+}
+
+// Says whether any of the events was about this lock.
+bool SlotLock::DrainNotifier() {
+  const std::string prefix = LeafOf(path_);
+  bool ours = false;
+  alignas(inotify_event) std::array<char, 4096> buffer;
+  for (ssize_t got = 0; (got = read(notifier_.get(), buffer.data(), buffer.size())) > 0;) {
+    for (const char* next = buffer.data(); next < buffer.data() + got;) {
+      const auto* event = reinterpret_cast<const inotify_event*>(next);
+      ours |= event->len == 0 || std::string_view(event->name).starts_with(prefix);
+      next += sizeof *event + event->len;
+    }
+  }
+  return ours;
+}
+
+Status SlotLock::AwaitChange(int64_t deadline) {
+  int64_t recheck = watch_ >= 0 ? INT64_MAX : kRecheckUnwatched;
+  std::vector<Fd> pidfds;
+  std::vector<pollfd> wanted{{notifier_.get(), POLLIN, 0}};
+  for (const LockHolder& holder : holders_) {
+    if (holder.state != LockHolder::kAlive) {
+      recheck = std::min(
+          recheck, holder.state == LockHolder::kDead ? kRecheckUnwatched * 5 : kRecheckForeign);
+      continue;
+    }
+    Result<Fd> pidfd = OpenProcess(holder.stamp->process);
+    if (pidfd.Is(ESRCH)) return {};
+    if (!pidfd.ok()) recheck = kRecheckUnwatched;
+    if (pidfd.ok()) wanted.push_back({pidfds.emplace_back(std::move(*pidfd)).get(), POLLIN, 0});
+  }
+  if (recheck != INT64_MAX) deadline = std::min(deadline, Monotonic() + recheck);
+  while (true) {
+    const int ready = poll(wanted.data(), wanted.size(), MillisecondsUntil(deadline));
+    if (ready < 0) return SystemError("the wait for the lock ended");
+    if (ready != 1 || wanted[0].revents == 0 || DrainNotifier()) return {};
+  }
+}
+
+Result<int> SlotLock::AwaitSlot(int64_t deadline) {
+  while (true) {
+    if (const std::optional<int> slot = FindFreeSlot()) return *slot;
+    if (Monotonic() >= deadline) return TimedOut(holders_);
+    if (!notifier_) {
+      notifier_ = Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+      watch_ = inotify_add_watch(notifier_.get(), ParentOf(path_).c_str(),
+                                 IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO);
+      if (notifier_) continue;  // A release may have come before the watch.
+    }
+    SHMWARDEN_TRY(AwaitChange(deadline));
+  }
+}
+
+Status SlotLock::AwaitFreeSlot(int64_t deadline) { return AwaitSlot(deadline).status(); }
+
+Result<HeldSlot> SlotLock::Acquire(int64_t deadline) {
+  (void)Session()->Start();  // Now, and not once the wait is over.
+  while (true) {
+    const Result<int> slot = AwaitSlot(deadline);
+    SHMWARDEN_TRY(slot);
+    Result<HeldSlot> held = HeldSlot::Take(SlotPath(*slot), *slot);
+    if (held.Is(EEXIST)) continue;
+    if (held.ok() && watch_ >= 0) inotify_rm_watch(notifier_.get(), std::exchange(watch_, -1));
+    if (held.ok()) held->notifier = std::move(notifier_);
+    return held;
+  }
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,187 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "libclient/posix/objects.h"
+#include "schema/names.h"
+#include "tracker/cli/command.h"
+#include "tracker/cli/output/terminal.h"
+#include "tracker/cli/output/values.h"
+#include "tracker/cli/remote.h"
+#include "tracker/cli/survey.h"
+#include "tracker/os/in_use.h"
+
+namespace shmwarden {
+namespace {
+
+std::vector<std::string> TemporaryNames() {
+  return {"psm_*",
+          "sem.mp-*",
+          "sem.loky-*",
+          "joblib_memmapping_folder_*",
+          "torch_[0-9]*_[0-9]*",
+          "__KMP_REGISTERED_LIB_*"};
+}
+
+struct Leftover {
+  ShmEntry entry;
+  Identity identity;
+  std::string why;
+  bool removed = false;
+};
+
+struct Plan {
+  std::vector<Leftover> leftovers;
+  size_t too_young = 0;
+  size_t in_use = 0;
+  size_t other_names = 0;
+};
+
+void Write(JsonWriter& json, const Leftover& leftover) {
+  json.Open('{').Field("kind", NameOf(leftover.entry.kind)).Name(leftover.entry.name);
+  json.Field("bytes", leftover.entry.bytes).Time("changed", leftover.entry.changed);
+  json.Field("why", leftover.why).Field("removed", leftover.removed).Close('}');
+}
+
+void Consider(Plan& plan, Kind kind, const std::string& name, std::string why, int64_t newest) {
+  // The identity before all else: the tracker removes only the object that was judged here.
+  const Result<ObjectFacts> facts = Inspect(kind, name);
+  if (!facts.ok() || facts->uid != geteuid()) return;
+  ShmEntry entry{kind, name, facts->bytes, facts->allocated, facts->uid, facts->born};
+  if (const auto seen = IsSysv(kind) ? std::nullopt : Examine(PathOf(kind, name))) {
+    entry.bytes = seen->bytes;
+    entry.changed = seen->changed;
+  }
+  if (entry.changed > newest) {
+    ++plan.too_young;
+  } else if (kind != Kind::kSysvSem && ProbeUse(kind, name) != Use::kUnused) {
+    ++plan.in_use;
+  } else {
+    plan.leftovers.push_back({std::move(entry), facts->identity, std::move(why)});
+  }
+}
+
+Result<Plan> MakePlan(const std::vector<std::string>& given, int64_t newest) {
+  Result<Remote> remote = Remote::Open(Remote::kToRead);
+  SHMWARDEN_TRY(remote);
+  Result<std::vector<ResourceView>> tracked = remote->Resources();
+  SHMWARDEN_TRY(tracked);
+  const Neighbours neighbours = AskNeighbours();
+  if (!neighbours.complete) {
+    return Error{kUnavailable,
+                 "another container on this /dev/shm has programs and no tracker, so "
+                 "what they own cannot be told; run `shmwarden sweep` in it"};
+  }
+  Plan plan;
+  const std::vector<std::string> globs = given.empty() ? TemporaryNames() : given;
+  for (const ResourceView& resource : *tracked) {
+    if (resource.state != "kept" || resource.owner.alive || !resource.attachers.empty()) continue;
+    if (MatchesAny(resource.kind, resource.name, globs)) {
+      Consider(plan, resource.kind, resource.name,
+               Concat("kept by process ", resource.owner.pid, ", which has ended"), newest);
+    } else {
+      ++plan.other_names;
+    }
+  }
+  tracked->insert(tracked->end(), neighbours.resources.begin(), neighbours.resources.end());
+  for (const ShmEntry& entry : UntrackedEntries(*tracked)) {
+    if (MatchesAny(entry.kind, entry.name, globs)) {
+      Consider(plan, entry.kind, entry.name, "no owner, and open nowhere", newest);
+    } else {
+      plan.other_names += entry.uid == geteuid() ? 1 : 0;
+    }
+  }
+  if (!given.empty()) plan.other_names = 0;
+  std::ranges::sort(plan.leftovers, std::greater(),
+                    [](const Leftover& one) { return one.entry.bytes; });
+  return plan;
+}
+
+// The tracker checks each again, just before it removes it. Returns how many it refused.
+Result<size_t> Remove(std::vector<Leftover>& leftovers) {
+  if (leftovers.empty()) return size_t{0};
+  Result<Remote> remote = Remote::Open(Remote::kAlways);
+  SHMWARDEN_TRY(remote);
+  size_t done = 0;
+  size_t refused = 0;
+  {
+    Progress progress;
+    for (Leftover& leftover : leftovers) {
+      progress.Show(Concat("removing ", ++done, " of ", leftovers.size()));
+      const Result<Reply> reply = remote->Ask({.message = {.op = Op::kClean,
+                                                           .kind = leftover.entry.kind,
+                                                           .identity = leftover.identity,
+                                                           .name = leftover.entry.name}});
+      if (!reply.ok() && IsUnanswered(reply.error())) return reply.error();
+      leftover.removed = reply.ok() && reply->gone;
+      if (!leftover.removed)
+        leftover.why = reply.ok() ? "gone already" : "left: " + reply.error().message;
+      refused += reply.ok() ? 0 : 1;
+    }
+  }
+  SHMWARDEN_TRY(remote->Sweep());
+  return refused;
+}
+
+void PrintText(const Plan& plan, bool removing) {
+  using Column = TextTable::Column;
+  TextTable table({{"KIND"},
+                   {"NAME", Column::kShrinks},
+                   {"SIZE", Column::kRight},
+                   {"AGE", Column::kRight},
+                   {"WHY", Column::kShrinks}});
+  uint64_t count = 0;
+  uint64_t bytes = 0;
+  for (const auto& [entry, identity, why, removed] : plan.leftovers) {
+    table.Add({std::string(NameOf(entry.kind)), entry.name, HumanBytes(entry.bytes),
+               HumanDuration(WallTime() - entry.changed), why});
+    count += removed || !removing ? 1 : 0;
+    bytes += removed || !removing ? entry.bytes : 0;
+  }
+  const std::string total = Concat(Counted(count, "object"), " (", HumanBytes(bytes), ')');
+  if (plan.leftovers.empty()) {
+    Print("Nothing to remove.\n");
+  } else {
+    table.Print();
+    Print(removing ? Concat("Removed ", total, ".\n")
+                   : Concat("Add --yes to remove ", total, ".\nA segment that is open nowhere may ",
+                            "still be waiting in a running program's queue.\n"));
+  }
+  if (plan.in_use > 0) Print(Concat("Spared as open or mapped: ", plan.in_use, '\n'));
+  if (plan.too_young > 0)
+    Print(Concat("Spared as too young (see --older-than): ", plan.too_young, '\n'));
+  if (plan.other_names > 0)
+    Print(Concat("Spared as not temporary names (give a GLOB): ", plan.other_names, '\n'));
+}
+
+Result<int> Clean(const Arguments& arguments) {
+  const Result<int64_t> age = ParseDuration(arguments.Get("--older-than", "1h"), "--older-than");
+  SHMWARDEN_TRY(age);
+  Result<Plan> plan = MakePlan(arguments.All("GLOB"), WallTime() - *age);
+  SHMWARDEN_TRY(plan);
+  const Result<size_t> refused = arguments.Has("--yes") ? Remove(plan->leftovers) : size_t{0};
+  SHMWARDEN_TRY(refused);
+  arguments.Has("--json") ? PrintJsonArray(plan->leftovers)
+                          : PrintText(*plan, arguments.Has("--yes"));
+  return *refused == 0 ? kSuccess : kFailure;
+}
+
+}  // namespace
+
+Command CleanCommand() {
+  return {"clean",
+          "Remove leftovers that no tracker will",
+          "It takes your own untracked objects in /dev/shm, and kept ones, that are old, have no "
+          "live owner and are open or mapped nowhere. Without a GLOB it takes only these names: " +
+              Join(TemporaryNames(), " ") +
+              ". Beware that a segment that is open nowhere may still be waiting in a queue.",
+          {JsonOption(),
+           {"--older-than", "DURATION", "Only what has not changed for so long (1h)"},
+           {"--yes", "", "Remove them. Without this it only lists them"},
+           {"GLOB", "", "Names to take, in place of the well-known ones", Option::kMany}},
+          Clean};
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,193 @@
+#include <glob.h>
+#include <sys/inotify.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "common/base/text.h"
+#include "common/sys/file_identity.h"
+#include "common/sys/installation.h"
+#include "common/sys/process.h"
+#include "schema/names.h"
+#include "tracker/cli/command.h"
+#include "tracker/cli/output/terminal.h"
+#include "tracker/cli/output/values.h"
+#include "tracker/cli/program.h"
+#include "tracker/cli/remote.h"
+#include "tracker/cli/survey.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr uint64_t kDockerDefaultBytes = uint64_t{64} << 20;
+constexpr rlim_t kComfortableDescriptors = 1024;
+constexpr uid_t kFirstOrdinaryUid = 1000;
+
+struct Finding {
+  enum Level : uint8_t { kOk, kNote, kProblem };
+  std::string check;
+  Level level = kOk;
+  std::string detail;
+  std::string advice = {};
+};
+constexpr std::array kLevelNames{"ok", "note", "problem"};
+
+void Write(JsonWriter& json, const Finding& finding) {
+  json.Open('{').Field("check", finding.check).Field("status", kLevelNames.at(finding.level));
+  json.Field("detail", finding.detail).TextOrNull("advice", finding.advice).Close('}');
+}
+
+std::string OutputOf(const std::vector<std::string>& program) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return "";
+  const Fd reader(ends[0]);
+  const pid_t child = fork();
+  if (child == 0) {
+    dup2(ends[1], STDOUT_FILENO);
+    dup2(ends[1], STDERR_FILENO);
+    _exit(Exec(program));
+  }
+  close(ends[1]);
+  std::string output = ReadAll(reader.get(), 4096).value_or("");
+  if (child > 0) waitpid(child, nullptr, 0);
+  return output.substr(0, output.find('\n'));
+}
+
+Finding CheckShim(const std::string& python) {
+  const Result<std::string> package = FindPythonPackage();
+  if (!package.ok()) return {"shim", Finding::kProblem, package.error().message};
+  const std::string state = OutputOf({python, *package + "/_switch.py", "state"});
+  if (state.starts_with("on ")) return {"shim", Finding::kOk, state};
+  if (state.starts_with("off ")) {
+    const char* setting = getenv("SHMWARDEN");
+    return {"shim", Finding::kNote, state,
+            setting != nullptr && std::string_view(setting) == "0"
+                ? "unset SHMWARDEN, which keeps it off"
+                : "start programs with `shmwarden run`, or run `shmwarden enable` once"};
+  }
+  return {"shim", state.ends_with("not found") ? Finding::kNote : Finding::kProblem, state,
+          "name a CPython of 3.9 or later with --python"};
+}
+
+Finding CheckTracker() {
+  Result<Remote> remote = Remote::Open(Remote::kToRecover);
+  const Result<StatusView> status = remote.ok() ? remote->GetStatus() : remote.error();
+  if (!status.ok()) return {"tracker", Finding::kProblem, status.error().message};
+  if (!status->warnings.empty()) {
+    return {"tracker", Finding::kNote, Join(status->warnings, "; "), "its log is " + status->log};
+  }
+  if (status->running) return {"tracker", Finding::kOk, Concat("running as process ", status->pid)};
+  std::string place = StateDir::OfThisProcess().root();
+  while (!Exists(place)) place = ParentOf(place);
+  if (access(place.c_str(), W_OK | X_OK) == 0)
+    return {"tracker", Finding::kOk, "starts when needed"};
+  return {"tracker", Finding::kProblem, "cannot write to " + place,
+          "set SHMWARDEN_DIR to a directory of your own"};
+}
+
+Finding CheckRoom() {
+  const FreeSpace space = FreeSpaceInShm();
+  const std::string detail = Concat(HumanBytes(space.free), " free of ", HumanBytes(space.size));
+  if (space.free < space.size / 10) {
+    return {"/dev/shm", Finding::kProblem, detail, "`shmwarden du` shows what fills it"};
+  }
+  if (space.size > kDockerDefaultBytes || space.size == 0)
+    return {"/dev/shm", Finding::kOk, detail};
+  return {"/dev/shm", Finding::kNote, detail,
+          "data loaders need more: use docker run --shm-size, or an emptyDir with medium: Memory"};
+}
+
+Finding Feature(std::string name, bool works, std::string without, std::string advice) {
+  if (works) return {std::move(name), Finding::kOk, "available"};
+  return {std::move(name), Finding::kNote, std::move(without), std::move(advice)};
+}
+
+std::vector<Finding> CheckKernel() {
+  const std::string shm(kShmDirectory);
+  const Fd notifier(inotify_init1(IN_CLOEXEC));
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return {Feature("pidfd", static_cast<bool>(OpenPidfd(getpid())), "missing: deaths are polled for",
+                  "use Linux 5.3 or later, and allow pidfd_open in the seccomp profile"),
+          Feature("file handles",
+                  IdentifyAt(AT_FDCWD, shm.c_str()).identity.scheme == Identity::Scheme::kHandle,
+                  "missing: objects are told apart by inode and birth time",
+                  "that is enough on tmpfs; for lock files on disk, allow name_to_handle_at"),
+          Feature("inotify", inotify_add_watch(notifier.get(), shm.c_str(), IN_DELETE_SELF) >= 0,
+                  "missing: jobs and locks are polled",
+                  "raise fs.inotify.max_user_watches and max_user_instances"),
+          Feature("/proc", ReadStat(1).has_value(), "other users' processes are hidden",
+                  "nothing, unless you need `why` to see them: mount /proc without hidepid"),
+          Feature("descriptors", limit.rlim_max >= kComfortableDescriptors,
+                  Concat("only ", limit.rlim_max, ": some clients will be polled"),
+                  "raise ulimit -Hn")};
+}
+
+// The last setting wins, and logind's default is yes.
+bool LogindRemovesIpc() {
+  bool removes = true;
+  for (const char* pattern : {"/usr/lib/systemd/logind.conf", "/etc/systemd/logind.conf",
+                              "/{usr/lib,run,etc}/systemd/logind.conf.d/*.conf"}) {
+    glob_t files{};
+    glob(pattern, GLOB_BRACE, nullptr, &files);
+    for (const char* file : std::span(files.gl_pathv, files.gl_pathc)) {
+      std::string text = ReadFile(file, size_t{1} << 20).value_or("");
+      std::erase(text, ' ');
+      for (const std::string_view line : Split(text, '\n')) {
+        if (!line.starts_with("RemoveIPC=")) continue;
+        removes = !line.ends_with("=no") && !line.ends_with("=false") && !line.ends_with("=0") &&
+                  !line.ends_with("=off");
+      }
+    }
+    globfree(&files);
+  }
+  return removes;
+}
+
+Finding CheckRemoveIpc() {
+  if (!Exists("/run/systemd/seats")) return {"RemoveIPC", Finding::kOk, "logind does not run here"};
+  if (geteuid() < kFirstOrdinaryUid)
+    return {"RemoveIPC", Finding::kOk, "does not apply to system users"};
+  if (!LogindRemovesIpc()) return {"RemoveIPC", Finding::kOk, "off"};
+  return {"RemoveIPC", Finding::kNote,
+          "on: your last logout deletes your shared memory, in use or not",
+          "run `loginctl enable-linger`, or set RemoveIPC=no in /etc/systemd/logind.conf"};
+}
+
+Result<int> Diagnose(const Arguments& arguments) {
+  std::vector<Finding> findings{CheckShim(ChoosePython(arguments.Get("--python"))), CheckTracker(),
+                                CheckRoom(), CheckRemoveIpc()};
+  std::ranges::move(CheckKernel(), std::back_inserter(findings));
+  const bool healthy = std::ranges::count(findings, Finding::kProblem, &Finding::level) == 0;
+  if (arguments.Has("--json")) {
+    PrintJsonArray(findings);
+    return healthy ? kSuccess : kFailure;
+  }
+  constexpr std::array kColours{Colour::kGreen, Colour::kYellow, Colour::kRed};
+  for (Finding& finding : findings) {
+    std::string level = kLevelNames.at(finding.level);
+    level.resize(9, ' ');
+    finding.check.resize(14, ' ');
+    Print(Concat(Coloured(level, kColours.at(finding.level)), finding.check,
+                 Printable(finding.detail), '\n'));
+    if (!finding.advice.empty())
+      Print(Concat(std::string(9, ' '), "-> ", Printable(finding.advice), '\n'));
+  }
+  return healthy ? kSuccess : kFailure;
+}
+
+}  // namespace
+
+Command DoctorCommand() {
+  return {"doctor",
+          "Check this machine and this Python, and say what to do",
+          "It exits with 1 if it finds a problem. A note is no problem.",
+          {JsonOption(), {"--python", "EXE", "The interpreter to check (python3)"}},
+          Diagnose};
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,54 @@
+#include "libclient/locks/lock.h"
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "tracker/cli/command.h"
+#include "tracker/cli/output/terminal.h"
+#include "tracker/cli/output/values.h"
+#include "tracker/cli/program.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr int64_t kLongWait = 5 * kSecond;
+
+Result<int> RunUnderLock(const Arguments& arguments) {
+  const Result<int32_t> slots = ParseCount(arguments.Get("--slots", "1"), "--slots");
+  const Result<int64_t> timeout = ParseDuration(arguments.Get("--timeout", "0"), "--timeout");
+  SHMWARDEN_TRY(slots);
+  SHMWARDEN_TRY(timeout);
+  Result<SlotLock> lock = SlotLock::At(arguments.Get("PATH"), *slots);
+  SHMWARDEN_TRY(lock);
+
+  const int64_t deadline = arguments.Has("--timeout") ? Monotonic() + *timeout : INT64_MAX;
+  Result<HeldSlot> slot = lock->Acquire(std::min(deadline, Monotonic() + kLongWait));
+  if (slot.Is(ETIMEDOUT) && Monotonic() < deadline) {
+    Complain("waiting; " + slot.error().message);
+    slot = lock->Acquire(deadline);
+  }
+  if (slot.Is(ETIMEDOUT)) {
+    Complain(slot.error().message);
+    return kLockBusy;
+  }
+  SHMWARDEN_TRY(slot);
+  setenv("SHMWARDEN_SLOT", Concat(slot->number).c_str(), 1);
+  const int status = Exec(arguments.program);
+  (void)slot->Release();
+  return status;
+}
+
+}  // namespace
+
+Command LockCommand() {
+  return {"lock",
+          "Run a command while it holds a lock that its death releases",
+          "The slots are the files PATH.0 to PATH.(N-1), so it works beside programs that create "
+          "those with O_EXCL. The command finds its slot's number in SHMWARDEN_SLOT.",
+          {{"--slots", "N", "How many may hold it at once (1)"},
+           {"--timeout", "DURATION", "Give up after so long; 0 does not wait"},
+           {"PATH", "", "The lock's name", Option::kRequired}},
+          RunUnderLock,
+          true};
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,171 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/sys/installation.h"
+#include "libclient/link/launcher.h"
+#include "libclient/link/session.h"
+#include "libclient/posix/objects.h"
+#include "schema/names.h"
+#include "tracker/cli/command.h"
+#include "tracker/cli/output/terminal.h"
+#include "tracker/cli/output/values.h"
+#include "tracker/cli/program.h"
+#include "tracker/cli/remote.h"
+#include "tracker/cli/survey.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr int64_t kProgressPatience = 1500 * kMillisecond;
+constexpr size_t kLeaksNamed = 50;
+
+std::string Environment(const char* name) {
+  const char* value = getenv(name);
+  return value != nullptr ? value : "";
+}
+
+void Prepend(const char* name, const std::string& entry) {
+  const std::string list = Environment(name);
+  if (Concat(list, ':').starts_with(entry + ":")) return;
+  setenv(name, (list.empty() ? entry : Concat(entry, ':', list)).c_str(), 1);
+}
+
+// It waits for as long as room keeps coming back, and no longer. If there is no tracker to be had,
+// the shim will say so.
+void ReclaimLeftovers() {
+  const StateDir dir = StateDir::OfThisProcess();
+  if (!HasState(dir)) return;
+  for (FreeSpace before = FreeSpaceInShm();;) {
+    const Result<Reply> swept =
+        AskTracker(dir, {.message = {.op = Op::kSweep}}, Monotonic() + kProgressPatience);
+    if (!swept.Is(ETIMEDOUT)) return;
+    const FreeSpace now = FreeSpaceInShm();
+    if (now.free <= before.free && now.free_inodes <= before.free_inodes) return;
+    before = now;
+  }
+}
+
+Status PreloadEverywhere(const std::vector<std::string>& globs) {
+  const Result<std::string> library = FindPreloadLibrary();
+  SHMWARDEN_TRY(library);
+  if (library->find_first_of(": ") != std::string::npos) {
+    return Error{kUnavailable, Concat("LD_PRELOAD cannot hold ", Quoted(*library),
+                                      "; install shmwarden in a path with no space or colon")};
+  }
+  std::vector<std::string> patterns;
+  for (const std::string& glob : globs) {
+    Result<std::string> pattern = ResolveName(Kind::kFile, glob);
+    SHMWARDEN_TRY(pattern);
+    patterns.push_back(std::move(*pattern));
+  }
+  const Session client;
+  const Result<int> job_file = client->OpenTreeJob();
+  SHMWARDEN_TRY(job_file);
+  fcntl(*job_file, F_SETFD, 0);
+  setenv("SHMWARDEN_JOB", JobText(client->job()).c_str(), 1);
+  setenv("SHMWARDEN_FILES", Join(patterns, "\n").c_str(), 1);
+  Prepend("LD_PRELOAD", *library);
+  return {};
+}
+
+int StartProgram(const Arguments& arguments) {
+  const bool native = arguments.Has("--native") || arguments.Has("--files");
+  if (native && Environment("SHMWARDEN") != "0") {
+    const Status preloaded = PreloadEverywhere(arguments.All("--files"));
+    if (!preloaded.ok())
+      Complain("warning: running without --native: " + preloaded.error().message);
+  }
+  return Exec(arguments.program);
+}
+
+Result<std::vector<std::string>> FindLeaks(uint64_t run) {
+  Result<Remote> remote = Remote::Open(Remote::kToRead);
+  SHMWARDEN_TRY(remote);
+  SHMWARDEN_TRY(remote->Sweep());
+  // In this order, what is reclaimed in between shows twice and not never.
+  const auto resources = remote->Resources({.run = run});
+  const auto history = remote->History({.run = run});
+  SHMWARDEN_TRY(resources);
+  SHMWARDEN_TRY(history);
+  std::vector<std::string> leaks;
+  const auto add = [&](const auto& row, int32_t pid, const std::string& command) {
+    leaks.push_back(Concat(Describe(row.kind, row.name), " (", HumanBytes(row.bytes), "), made by ",
+                           DescribeProcess(pid, command), row.origin.empty() ? "" : " at ",
+                           Printable(row.origin)));
+  };
+  for (const HistoryRow& row : *history) {
+    const bool asked_for = row.cause == Cause::kCountReachedZero || row.cause == Cause::kCleaned;
+    if (!asked_for) add(row, row.owner_pid, row.owner_command);
+  }
+  for (const ResourceView& row : *resources) {
+    if (row.state != "kept" && row.state != "expected") add(row, row.owner.pid, row.owner.command);
+  }
+  return leaks;
+}
+
+bool ReportLeaks(uint64_t run) {
+  const Result<std::vector<std::string>> leaks = FindLeaks(run);
+  if (!leaks.ok()) Complain("cannot check for leaks: " + leaks.error().message);
+  if (!leaks.ok() || leaks->empty()) return !leaks.ok();
+  std::string report = Concat("the program left ", Counted(leaks->size(), "object"), ':');
+  for (size_t index = 0; index < std::min(leaks->size(), kLeaksNamed); ++index) {
+    report += "\n  " + leaks->at(index);
+  }
+  if (leaks->size() > kLeaksNamed) report += "\n  ... `shmwarden history` has the rest";
+  Complain(report);
+  return true;
+}
+
+// When pid 1 exits, the kernel kills every other process, the tracker among them. Doing that a
+// moment sooner leaves time to reclaim what they held.
+void EndContainer() {
+  kill(-1, SIGKILL);
+  while (wait(nullptr) > 0) {
+  }
+  ReclaimLeftovers();
+}
+
+Result<int> Run(const Arguments& arguments) {
+  const Result<std::string> package = FindPythonPackage();
+  if (package.ok()) Prepend("PYTHONPATH", *package + "/_boot");
+  if (!package.ok()) Complain("warning: " + package.error().message);
+  const bool off = Environment("SHMWARDEN") == "0";
+  if (!off) setenv("SHMWARDEN", "1", 1);
+  if (arguments.Has("--lifetime"))
+    setenv("SHMWARDEN_LIFETIME", arguments.Get("--lifetime").c_str(), 1);
+  if (arguments.Has("--kill-orphans")) setenv("SHMWARDEN_KILL_ORPHANS", "1", 1);
+  if (!off) ReclaimLeftovers();
+
+  const bool checks = arguments.Has("--fail-on-leak");
+  if (!checks && getpid() != 1) return StartProgram(arguments);
+  const uint64_t run = Hash(Concat(getpid(), ' ', WallTime())) >> 1 | 1;
+  if (checks) setenv("SHMWARDEN_RUN", Hex(run).c_str(), 1);
+  const int ending = RunAndWatch([&] { return StartProgram(arguments); });
+  if (getpid() == 1 && !off) EndContainer();
+  const bool leaked = checks && ReportLeaks(run);
+  return leaked && ending == 0 ? kLeaked : ExitLike(ending);
+}
+
+}  // namespace
+
+Command RunCommand() {
+  return {"run",
+          "Run a program, and reclaim what it leaves when it dies",
+          "Every Python under it uses shmwarden in place of its own resource tracker. What an "
+          "earlier run left is reclaimed first. The exit status is the program's.",
+          {LifetimeOption("When its objects are removed"),
+           {"--native", "", "Also track programs that are not Python, through LD_PRELOAD"},
+           {"--files", "GLOB", "Also track new files whose paths match. Implies --native",
+            Option::kMany},
+           {"--kill-orphans", "", "End the workers that outlive their main process"},
+           {"--fail-on-leak", "", "Name what it did not remove itself, and exit non-zero"}},
+          Run,
+          true};
+}
+
+}  // namespace shmwarden

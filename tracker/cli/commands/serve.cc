@@ -1,0 +1,54 @@
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/base/text.h"
+#include "tracker/cli/command.h"
+#include "tracker/cli/output/values.h"
+#include "tracker/server/supervisor.h"
+
+namespace shmwarden {
+namespace {
+
+// A descriptor inherited from the client could hold its pipes, or its job, open for ever.
+void CloseInherited() {
+  if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) == 0) return;
+  for (const std::string& name : List("/proc/self/fd")) {
+    if (const int fd = ParseNumber<int>(name).value_or(0); fd > STDERR_FILENO) close(fd);
+  }
+}
+
+Result<int> Serve(const Arguments& arguments) {
+  const bool detached = arguments.Has("--detached");
+  const std::string scope = arguments.Get("--detached");
+  ServeOptions options{detached ? StateDir(ParentOf(scope), LeafOf(scope))
+                                : StateDir::OfThisProcess()};
+  const char* setting = getenv("SHMWARDEN_IDLE");
+  const std::string idle =
+      arguments.Get("--idle", setting != nullptr && *setting != '\0' ? setting : "60");
+  if (idle != "never") {
+    const Result<int64_t> duration = ParseDuration(idle, "SHMWARDEN_IDLE or --idle");
+    SHMWARDEN_TRY(duration);
+    options.idle = *duration;
+  }
+  options.echo_log = !detached;
+  if (detached) {
+    CloseInherited();
+    options.report_fd = dup(STDERR_FILENO);
+    dup2(STDOUT_FILENO, STDERR_FILENO);
+  }
+  return Supervise(options);
+}
+
+}  // namespace
+
+Command ServeCommand() {
+  return {"serve",
+          "Run the tracker in the foreground",
+          "Programs start one by themselves, so this is for service managers. It exits at once if "
+          "one runs already. After SIGTERM it stays until the owners in its cgroup have gone.",
+          {{"--idle", "DURATION", "Exit after so long with nothing to watch (60s), or never"},
+           {"--detached", "SCOPE", "How a client starts it", Option::kOptional, {}, true}},
+          Serve};
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,51 @@
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "tracker/cli/command.h"
+#include "tracker/cli/output/terminal.h"
+#include "tracker/cli/output/values.h"
+#include "tracker/cli/remote.h"
+
+namespace shmwarden {
+namespace {
+
+Result<int> ShowStatus(const Arguments& arguments) {
+  Result<Remote> remote = Remote::Open(Remote::kToRecover);
+  SHMWARDEN_TRY(remote);
+  const Result<StatusView> status = remote->GetStatus();
+  SHMWARDEN_TRY(status);
+  std::string text;
+  if (arguments.Has("--json")) {
+    JsonWriter json(text);
+    WriteFields(json.Open('{'), *status);
+    Print(text + "}\n");
+    return kSuccess;
+  }
+  text = "tracker    not running; the next program that needs one starts it\n";
+  if (status->running) {
+    text =
+        Concat("tracker    running as process ", status->pid, " for ",
+               HumanDuration(WallTime() - status->started), ", version ",
+               Printable(status->version), "\nwatching   ", Counted(status->resources, "resource"),
+               " of ", Counted(status->processes, "process"), " in ", Counted(status->jobs, "job"),
+               "\nreclaimed  ", Counted(status->reclaimed, "object"), " (",
+               HumanBytes(status->reclaimed_bytes), ") since it started\n");
+  }
+  Print(Concat(text, "socket     ", Printable(status->socket), "\ndatabase   ",
+               Printable(status->database), "\nlog        ", Printable(status->log), '\n'));
+  for (const std::string& warning : status->warnings) {
+    Print(Coloured("warning    " + Printable(warning), Colour::kYellow) + '\n');
+  }
+  return kSuccess;
+}
+
+}  // namespace
+
+Command StatusCommand() {
+  return {"status",
+          "Show whether a tracker runs, and where its files are",
+          "It starts none, unless a killed one has left work to finish.",
+          {JsonOption()},
+          ShowStatus};
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,37 @@
+#include "libclient/posix/objects.h"
+#include "tracker/cli/command.h"
+#include "tracker/cli/output/values.h"
+#include "tracker/cli/remote.h"
+
+namespace shmwarden {
+namespace {
+
+Result<int> Track(const Arguments& arguments) {
+  const Result<int32_t> pid = ParseCount(arguments.Get("--pid"), "--pid");
+  SHMWARDEN_TRY(pid);
+  const Kind kind = *ParseKind(arguments.Get("KIND"));
+  const Result<std::string> name = ResolveName(kind, arguments.Get("NAME"));
+  SHMWARDEN_TRY(name);
+  const Lifetime lifetime = *ParseLifetime(arguments.Get("--lifetime", "creator"));
+  Result<Remote> remote = Remote::Open(Remote::kAlways);
+  SHMWARDEN_TRY(remote);
+  SHMWARDEN_TRY(remote->Ask(
+      {.message = {.op = Op::kRegister, .kind = kind, .lifetime = lifetime, .name = *name},
+       .pid = *pid}));
+  return kSuccess;
+}
+
+}  // namespace
+
+Command TrackCommand() {
+  return {"track",
+          "Have an existing object removed when a process dies",
+          "In a shell script: shmwarden track dir \"$scratch\" --pid $$",
+          {KindOption("KIND", "What it is", Option::kRequired),
+           {"NAME", "", "Its name, path or System V key", Option::kRequired},
+           {"--pid", "PID", "The process that is to own it", Option::kRequired},
+           LifetimeOption("When it is removed")},
+          Track};
+}
+
+}  // namespace shmwarden

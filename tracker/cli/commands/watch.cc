@@ -1,0 +1,59 @@
+#include <cstdio>
+
+#include "common/base/text.h"
+#include "schema/names.h"
+#include "tracker/cli/command.h"
+#include "tracker/cli/output/terminal.h"
+#include "tracker/cli/output/values.h"
+#include "tracker/cli/remote.h"
+
+namespace shmwarden {
+namespace {
+
+std::string LineFor(const EventView& event) {
+  std::string word = Printable(event.event);
+  word.resize(11, ' ');
+  std::string line = Concat(LocalTime(event.time), "  ",
+                            Coloured(word, event.cause ? Colour::kYellow : Colour::kPlain), "  ",
+                            Describe(event.kind, event.name));
+  if (event.cause) line += Concat("  ", HumanBytes(event.bytes), "  ", NameOf(*event.cause));
+  if (event.process.pid != 0)
+    line += "  " + DescribeProcess(event.process.pid, event.process.command);
+  return line;
+}
+
+// Returns when the tracker has gone.
+Status Follow(Remote& remote, bool as_json) {
+  SHMWARDEN_TRY(remote.Ask({.message = {.op = Op::kWatch}}));
+  while (ferror(stdout) == 0) {
+    const Result<std::string> line = remote.channel().ReadLine(INT64_MAX);
+    if (!line.ok()) return {};
+    const std::optional<EventView> event = ReadEvent(*line);
+    if (!event) return DecodeReply(*line).status();
+    Print((as_json ? *line : LineFor(*event)) + '\n');
+    (void)fflush(stdout);
+  }
+  return Error{SystemCode(EIO), "cannot write the output"};
+}
+
+Result<int> Watch(const Arguments& arguments) {
+  do {
+    Result<Remote> remote = Remote::Open(Remote::kAlways);
+    SHMWARDEN_TRY(remote);
+    SHMWARDEN_TRY(Follow(*remote, arguments.Has("--json")));
+  } while (!Exists(StateDir::OfThisProcess().clean_exit()));
+  Complain("the tracker has been stopped");
+  return kSuccess;
+}
+
+}  // namespace
+
+Command WatchCommand() {
+  return {"watch",
+          "Print events as they happen",
+          "A removal shows at once; a program's own calls can take up to a second to show.",
+          {{"--json", "", "Print one JSON object a line"}},
+          Watch};
+}
+
+}  // namespace shmwarden

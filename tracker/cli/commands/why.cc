@@ -1,0 +1,142 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "common/base/clock.h"
+#include "common/base/text.h"
+#include "common/sys/process.h"
+#include "schema/names.h"
+#include "tracker/cli/command.h"
+#include "tracker/cli/object_report.h"
+#include "tracker/cli/output/terminal.h"
+#include "tracker/cli/output/values.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr size_t kUsersNamed = 10;
+
+std::string CleanHint(const ObjectReport& report) {
+  const std::string name = IsSysv(report.object.kind)
+                               ? report.object.name
+                               : PathOf(report.object.kind, report.object.name);
+  const bool young = report.entry && WallTime() - report.entry->changed < 3600 * kSecond;
+  return Concat("shmwarden clean ", young ? "--older-than 0 " : "", "--yes ", ShellWord(name));
+}
+
+std::string Fate(const ObjectReport& report) {
+  const bool owned = report.resource && report.resource->owner.pid != 0;
+  if (!owned || report.resource->state == "kept") {
+    const std::string why = owned ? "never by itself: its owner let it stay"
+                                  : "never by itself: it has no owner on record";
+    const bool removable =
+        report.users.empty() && report.entry && report.entry->uid == geteuid() &&
+        (owned ? !report.resource->owner.alive : IsInShm(report.object.kind, report.object.name));
+    return removable ? Concat(why, "\n  to remove   ", CleanHint(report)) : why;
+  }
+  const ResourceView& resource = *report.resource;
+  if (resource.state == "due") return "now";
+  if (resource.lifetime == Lifetime::kLastUser)
+    return "when its owner and every attacher have gone";
+  if (resource.lifetime == Lifetime::kCreator)
+    return Concat("when process ", resource.owner.pid, " ends");
+  const std::string job = JobText(resource.job);
+  if (!resource.orphaned) return Concat("when the last process of job ", job, " ends");
+  return Concat("when the orphaned workers of job ", job, " end\n  to end them shmwarden reap ",
+                job);
+}
+
+void PrintText(const ObjectReport& report) {
+  const auto line = [](std::string label, const std::string& text) {
+    label.resize(12, ' ');
+    Print(Concat("  ", label, text, '\n'));
+  };
+  const auto made_by = [&](int32_t pid, const std::string& command, const std::string& origin) {
+    line("made by", DescribeProcess(pid, command) +
+                        (report.in_other_container ? " of another container" : ""));
+    if (!origin.empty()) line("at", Printable(origin));
+  };
+  const std::string title =
+      Coloured(Describe(report.object.kind, report.object.name), Colour::kBold);
+  if (!report.entry && !report.resource) {
+    const HistoryRow& removal = *report.last_removal;
+    Print(Concat(title, ": ", HumanBytes(removal.bytes), ", reclaimed ",
+                 HumanDuration(WallTime() - removal.time), " ago\n"));
+    if (removal.owner_pid != 0) made_by(removal.owner_pid, removal.owner_command, removal.origin);
+    line("went", Concat("at ", LocalTime(removal.time), ": ",
+                        DescribeCause(removal.cause, removal.cause_pid)));
+    return;
+  }
+  const ShmEntry entry = report.entry.value_or(ShmEntry{});
+  Print(Concat(
+      title, ": ", HumanBytes(entry.bytes), ", ",
+      report.resource ? report.resource->state : "untracked", ", ",
+      HumanDuration(WallTime() - (report.resource ? report.resource->registered : entry.changed)),
+      " old\n"));
+  if (report.resource && report.resource->owner.pid != 0) {
+    made_by(report.resource->owner.pid, report.resource->owner.command, report.resource->origin);
+  } else {
+    line("made by", Concat("an unknown process of uid ", entry.uid));
+  }
+  if (report.resource && !report.resource->attachers.empty()) {
+    std::vector<std::string> pids;
+    for (const int32_t pid : report.resource->attachers) pids.push_back(Concat(pid));
+    line("attachers", Join(pids, ", "));
+  }
+  for (size_t index = 0; index < std::min(report.users.size(), kUsersNamed); ++index) {
+    const User& user = report.users[index];
+    line(user.mapped ? "mapped by" : "open in",
+         DescribeProcess(user.process.pid, CommandOf(user.process.pid)));
+  }
+  if (report.users.size() > kUsersNamed)
+    line("", Concat("and ", report.users.size() - kUsersNamed, " more"));
+  if (report.users.empty() && !IsSysv(report.object.kind))
+    line("open in", "no process that you can see");
+  line("goes", Fate(report));
+}
+
+void Write(JsonWriter& json, const ObjectReport& report) {
+  json.Open('{').Field("kind", NameOf(report.object.kind)).Name(report.object.name);
+  json.Field("exists", report.entry.has_value())
+      .Field("bytes", report.entry.value_or(ShmEntry{}).bytes);
+  json.Field("other_container", report.in_other_container);
+  report.resource ? Write(json.Key("resource"), *report.resource) : (void)json.Null("resource");
+  report.last_removal ? Write(json.Key("last_removal"), *report.last_removal)
+                      : (void)json.Null("last_removal");
+  json.Key("users").Open('[');
+  for (const User& user : report.users) {
+    json.Open('{').Field("pid", user.process.pid).Field("command", CommandOf(user.process.pid));
+    json.Field("open", user.open).Field("mapped", user.mapped).Close('}');
+  }
+  json.Close(']').Close('}');
+}
+
+Result<int> Explain(const Arguments& arguments) {
+  Result<Remote> remote = Remote::Open(Remote::kToRead);
+  SHMWARDEN_TRY(remote);
+  const Result<ObjectReport> report = ReportOn(*remote, arguments.Get("NAME"));
+  SHMWARDEN_TRY(report);
+  if (!arguments.Has("--json")) {
+    PrintText(*report);
+    return kSuccess;
+  }
+  std::string text;
+  JsonWriter json(text);
+  Write(json, *report);
+  Print(text + '\n');
+  return kSuccess;
+}
+
+}  // namespace
+
+Command WhyCommand() {
+  return {"why",
+          "Explain one object: who made it, who uses it, when it goes",
+          "For one that has been reclaimed, it says when, and whose end caused that.",
+          {JsonOption(),
+           {"NAME", "", "frames, /frames, /dev/shm/frames, a path or a System V key",
+            Option::kRequired}},
+          Explain};
+}
+
+}  // namespace shmwarden

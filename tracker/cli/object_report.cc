@@ -1,0 +1,91 @@
+#include "tracker/cli/object_report.h"
+
+#include <algorithm>
+
+#include "common/base/text.h"
+#include "libclient/posix/objects.h"
+#include "tracker/cli/output/values.h"
+
+namespace shmwarden {
+namespace {
+
+// All that the user could mean: "frames", "/frames", "/dev/shm/frames", a path or a key.
+std::vector<ObjectName> Readings(const std::string& typed) {
+  std::vector<ObjectName> readings;
+  const auto add = [&](Kind kind, const std::string& name) {
+    const Result<std::string> resolved = ResolveName(kind, name);
+    if (!resolved.ok()) return;
+    const auto same = [&](const ObjectName& one) {
+      return one.kind == kind && one.name == *resolved;
+    };
+    if (std::ranges::none_of(readings, same)) readings.push_back({kind, *resolved});
+  };
+  const bool is_leaf = typed.find('/', 1) == std::string::npos;
+  const std::string in_shm = is_leaf ? Concat(kShmDirectory, '/', LeafOf("/" + typed)) : typed;
+  for (const std::string& path : {in_shm, typed}) {
+    const Result<std::string> resolved = ResolveName(Kind::kFile, path);
+    if (resolved.ok()) add(NameOfPath(*resolved).kind, NameOfPath(*resolved).name);
+    add(Kind::kFile, path);
+    add(Kind::kDir, path);
+  }
+  for (const Kind kind : {Kind::kSem, Kind::kSysvShm, Kind::kSysvSem}) add(kind, typed);
+  return readings;
+}
+
+Result<ObjectReport> Investigate(Remote& remote, const Neighbours& neighbours,
+                                 const ObjectName& object) {
+  ObjectReport report{object};
+  const Message filter{.kind = object.kind, .name = object.name};
+  const auto resources = remote.Resources(filter);
+  const auto history = remote.History(filter);
+  SHMWARDEN_TRY(resources);
+  SHMWARDEN_TRY(history);
+  if (!history->empty()) report.last_removal = history->back();
+  if (!resources->empty()) report.resource = resources->front();
+  for (const ResourceView& theirs : neighbours.resources) {
+    if (report.resource || theirs.kind != object.kind || theirs.name != object.name) continue;
+    report.resource = theirs;
+    report.in_other_container = true;
+  }
+  if (IsSysv(object.kind)) {
+    const Result<ObjectFacts> facts = Inspect(object.kind, object.name);
+    if (facts.ok())
+      report.entry = {object.kind,  object.name, facts->bytes,
+                      facts->bytes, facts->uid,  facts->born};
+    return report;
+  }
+  const std::string path = PathOf(object.kind, object.name);
+  if (Inspect(object.kind, object.name).ok()) report.entry = Examine(path);
+  if (report.entry && report.entry->kind != object.kind && !report.resource) report.entry.reset();
+  if (report.entry) report.users = FindUsers(path);
+  return report;
+}
+
+Error NothingKnown(Remote& remote, const std::string& typed) {
+  std::vector<std::string> names = List(std::string(kShmDirectory));
+  if (const auto history = remote.History(); history.ok()) {
+    for (const HistoryRow& row : *history) names.push_back(LeafOf("/" + row.name));
+  }
+  return {kNotFound, Concat("nothing named ", Quoted(typed), " exists or is in the history",
+                            DidYouMean(LeafOf("/" + typed), names))};
+}
+
+}  // namespace
+
+Result<ObjectReport> ReportOn(Remote& remote, const std::string& typed) {
+  const Neighbours neighbours = AskNeighbours();
+  std::vector<ObjectReport> reports;
+  for (const ObjectName& object : Readings(typed)) {
+    Result<ObjectReport> report = Investigate(remote, neighbours, object);
+    SHMWARDEN_TRY(report);
+    if (report->resource || report->entry || report->last_removal)
+      reports.push_back(std::move(*report));
+  }
+  if (reports.empty()) return NothingKnown(remote, typed);
+  // What is tracked comes first, then what exists, then what has gone.
+  return *std::ranges::max_element(reports, {}, [](const ObjectReport& report) {
+    return std::pair(report.resource.has_value(), report.entry.has_value());
+  });
+}
+
+}  // namespace shmwarden
