@@ -1,5 +1,5 @@
 add_library(shmwarden_common STATIC
-  base/text.cc
+  base/check.cc base/identity.cc base/text.cc
   sys/fd.cc sys/file_identity.cc sys/installation.cc sys/process.cc sys/process_scan.cc
   sys/state_dir.cc sys/tree.cc sys/unix_socket.cc)
 target_include_directories(shmwarden_common PUBLIC ${PROJECT_SOURCE_DIR})

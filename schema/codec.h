@@ -21,7 +21,7 @@ struct Request {
   int32_t pid = 0;       // Register: the owner, if not the sender. Transfer: the new owner.
   uint64_t after = 0;    // Pages: the `next` of the page before.
   uint64_t limit = 0;    // Pages: at most so many rows.
-  int64_t since = 0;     // History: nanoseconds since the epoch.
+  SystemTime since;      // History.
   bool if_idle = false;  // Stop: only if there is nothing to watch.
 
   bool operator==(const Request&) const = default;

@@ -48,7 +48,7 @@ void ReadFields(JsonReader& fields, Request& request) {
   for (const FlagSpec& spec : kFlags) {
     if (fields.Boolean(spec.name)) message.flags |= spec.flag;
   }
-  message.not_before = fields.Count<int64_t>("not_before_ns");
+  message.not_before = SystemTime(Duration(fields.Count<int64_t>("not_before_ns")));
   message.job = fields.Parsed("job", ParseJobId, "a job as \"jobs\" gives it");
   message.image = fields.HexNumber("image");
   message.run = fields.HexNumber("run");

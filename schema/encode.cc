@@ -33,14 +33,15 @@ std::string EncodeRequest(const Request& request) {
   for (const FlagSpec& spec : kFlags) {
     if (message.Has(spec.flag)) json.Field(spec.name, true);
   }
-  if (message.not_before != 0) json.Field("not_before_ns", message.not_before);
+  if (message.not_before != SystemTime())
+    json.Field("not_before_ns", Nanoseconds(message.not_before));
   if (message.job != 0) json.Field("job", JobText(message.job));
   if (message.image != 0) json.Field("image", Hex(message.image));
   if (message.run != 0) json.Field("run", Hex(message.run));
   if (request.pid != 0) json.Field("pid", request.pid);
   if (request.after != 0) json.Field("after", request.after);
   if (request.limit != 0) json.Field("limit", request.limit);
-  if (request.since != 0) json.Time("since", request.since);
+  if (request.since != SystemTime()) json.Time("since", request.since);
   if (request.if_idle) json.Field("if_idle", true);
   json.Close('}');
   line += '\n';

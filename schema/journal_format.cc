@@ -83,10 +83,10 @@ std::optional<FileName> ParseFileName(std::string_view text) {
   return FileName{{*pid, *start}, *image, *sequence};
 }
 
-size_t Encode(const Message& message, int64_t time, uint64_t position, Buffer& out) {
-  const Rare rare{message.not_before, message.job, message.image, message.run};
+size_t Encode(const Message& message, SteadyTime time, uint64_t position, Buffer& out) {
+  const Rare rare{Nanoseconds(message.not_before), message.job, message.image, message.run};
   Fixed fixed{.flags = message.flags,
-              .time = time,
+              .time = Nanoseconds(time),
               .identity_high = message.identity.high,
               .identity_low = message.identity.low,
               .identity_extra = message.identity.extra,
@@ -127,7 +127,7 @@ std::optional<Record> Decode(std::string_view bytes, uint64_t position) {
     bytes.remove_prefix(sizeof rare);
   }
   Record record{
-      fixed.time,
+      SteadyTime(Duration(fixed.time)),
       fixed.bytes,
       {.op = fixed.op,
        .kind = fixed.kind,
@@ -137,7 +137,7 @@ std::optional<Record> Decode(std::string_view bytes, uint64_t position) {
        .identity = {fixed.identity_high, fixed.identity_low, fixed.identity_extra, fixed.scheme},
        .name = std::string(bytes.substr(0, fixed.name_bytes)),
        .note = std::string(bytes.substr(fixed.name_bytes, fixed.note_bytes)),
-       .not_before = rare.not_before,
+       .not_before = SystemTime(Duration(rare.not_before)),
        .job = rare.job,
        .image = rare.image,
        .run = rare.run}};

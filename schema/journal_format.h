@@ -57,7 +57,7 @@ std::string ToText(const FileName& name);
 std::optional<FileName> ParseFileName(std::string_view text);
 
 struct Record {
-  int64_t time = 0;  // CLOCK_MONOTONIC.
+  SteadyTime time;
   size_t bytes = 0;  // What it takes of the ring.
   Message message;
 };
@@ -65,7 +65,7 @@ struct Record {
 using Buffer = std::array<char, kLongestRecord>;
 
 // Returns the record's length. REQUIRES: the name is normalized, and the note within its limit.
-size_t Encode(const Message& message, int64_t time, uint64_t position, Buffer& out);
+size_t Encode(const Message& message, SteadyTime time, uint64_t position, Buffer& out);
 // Reads the record that `bytes` starts with, if it is whole and was written at `position`.
 std::optional<Record> Decode(std::string_view bytes, uint64_t position);
 

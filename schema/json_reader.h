@@ -58,13 +58,13 @@ class JsonReader {
     return Expect(fits, key, "a whole number, not negative") ? value->get<T>() : 0;
   }
 
-  // Seconds since the epoch, as nanoseconds.
-  int64_t Time(std::string_view key) {
+  // From seconds since the epoch.
+  SystemTime Time(std::string_view key) {
     const Json* value = Find(key);
-    if (value == nullptr) return 0;
+    if (value == nullptr) return {};
     const double seconds = value->is_number() ? value->get<double>() : -1;
-    if (!Expect(seconds >= 0 && seconds < 9e9, key, "seconds since 1970")) return 0;
-    return std::llround(seconds * 1e6) * 1000;
+    if (!Expect(seconds >= 0 && seconds < 9e9, key, "seconds since 1970")) return {};
+    return SystemTime(std::chrono::microseconds(std::llround(seconds * 1e6)));
   }
 
   std::string Name() {

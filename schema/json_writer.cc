@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/base/text.h"
-#include "schema/model.h"
 
 namespace shmwarden {
 
@@ -67,10 +66,10 @@ JsonWriter& JsonWriter::Value(std::string_view text) {
   return *this;
 }
 
-JsonWriter& JsonWriter::Time(std::string_view key, int64_t nanoseconds) {
-  nanoseconds = std::max<int64_t>(nanoseconds, 0);
-  const std::string fraction = std::to_string(1'000'000 + nanoseconds % kSecond / 1000);
-  return Key(key).Raw(Concat(nanoseconds / kSecond, '.', std::string_view(fraction).substr(1)));
+JsonWriter& JsonWriter::Time(std::string_view key, SystemTime time) {
+  const Duration elapsed = std::max(time, SystemTime()).time_since_epoch();
+  const std::string fraction = std::to_string(1'000'000 + elapsed % 1s / 1us);
+  return Key(key).Raw(Concat(elapsed / 1s, '.', std::string_view(fraction).substr(1)));
 }
 
 JsonWriter& JsonWriter::Name(std::string_view name) {

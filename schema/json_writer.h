@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/clock.h"
+
 namespace shmwarden {
 
 class JsonWriter {
@@ -35,7 +37,7 @@ class JsonWriter {
     return text.empty() ? Null(key) : Field(key, text);
   }
   // Seconds since the epoch, to the microsecond.
-  JsonWriter& Time(std::string_view key, int64_t nanoseconds);
+  JsonWriter& Time(std::string_view key, SystemTime time);
   // "name", and "name_base64" as well where the name is not UTF-8.
   JsonWriter& Name(std::string_view name);
 

@@ -58,7 +58,7 @@ struct Message {
   std::string name;
   std::string note;  // Join: the command. Register: the line of code that made the object.
 
-  int64_t not_before = 0;  // Intend, or expected: the earliest that the object can be born.
+  SystemTime not_before;  // Intend, or expected: the earliest that the object can be born.
   JobId job = 0;
   uint64_t image = 0;  // Join: differs after each exec.
   uint64_t run = 0;    // Join: marks everything under one `shmwarden run`.

@@ -54,24 +54,6 @@ Result<Cause> ParseCause(std::string_view text) {
   return Parse<Cause>(kCauses, text, kBadRequest, "cause");
 }
 
-std::string ToText(const Identity& identity) {
-  if (!identity.known()) return "";
-  return Concat(static_cast<int>(identity.scheme), '-', Hex(identity.high), '-', Hex(identity.low),
-                '-', Hex(identity.extra));
-}
-
-std::optional<Identity> ParseIdentity(std::string_view text) {
-  const auto parts = Split(text, '-');
-  if (parts.size() != 4) return std::nullopt;
-  const auto scheme = static_cast<Identity::Scheme>(ParseNumber<uint8_t>(parts[0]).value_or(0));
-  const auto high = ParseNumber<uint64_t>(parts[1], 16);
-  const auto low = ParseNumber<uint64_t>(parts[2], 16);
-  const auto extra = ParseNumber<uint32_t>(parts[3], 16);
-  if (scheme == Identity::Scheme::kNone || scheme > Identity::Scheme::kSysv) return std::nullopt;
-  if (!high || !low || !extra) return std::nullopt;
-  return Identity{*high, *low, *extra, scheme};
-}
-
 std::string JobText(JobId job) { return Concat(MainPid(job), '-', Hex(job & 0xffffffff, 8)); }
 
 std::optional<JobId> ParseJobId(std::string_view text) {

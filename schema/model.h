@@ -1,12 +1,13 @@
 // The words that every part shares. The enums' numbers are stored, so they never change.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "common/base/clock.h"
+#include "common/base/identity.h"
 #include "common/base/result.h"
 
 namespace shmwarden {
@@ -39,39 +40,6 @@ constexpr bool IsValid(Kind kind) { return kind != Kind::kNone && kind <= Kind::
 constexpr bool IsSysv(Kind kind) { return kind == Kind::kSysvShm || kind == Kind::kSysvSem; }
 constexpr bool IsPath(Kind kind) { return kind == Kind::kFile || kind == Kind::kDir; }
 
-// Tells an object from its successor under the same name. Only equal schemes can be compared.
-struct Identity {
-  enum class Scheme : uint8_t { kNone, kHandle, kInode, kSysv };
-
-  uint64_t high = 0;
-  uint64_t low = 0;
-  uint32_t extra = 0;
-  Scheme scheme = Scheme::kNone;
-
-  bool known() const { return scheme != Scheme::kNone; }
-  bool operator==(const Identity&) const = default;
-};
-
-std::string ToText(const Identity& identity);
-std::optional<Identity> ParseIdentity(std::string_view text);
-
-// What looking under a name found. "Cannot tell" is never taken for "gone".
-struct Lookup {
-  enum Presence : uint8_t { kPresent, kGone, kCannotTell };
-  Presence presence = kCannotTell;
-  Identity identity;
-
-  bool Shows(const Identity& wanted) const { return presence == kPresent && identity == wanted; }
-  bool RulesOut(const Identity& wanted) const { return presence != kCannotTell && !Shows(wanted); }
-};
-
-// The boot id, the third part of a process's name, belongs to the scope.
-struct ProcessKey {
-  int32_t pid = 0;
-  uint64_t start = 0;  // Clock ticks since boot; 0 where /proc does not say.
-  auto operator<=>(const ProcessKey&) const = default;
-};
-
 // The main process's pid, and a number that tells its jobs apart. Written "4312-9f3a01c2".
 using JobId = uint64_t;
 constexpr JobId MakeJobId(int32_t pid, uint64_t nonce) {
@@ -80,8 +48,5 @@ constexpr JobId MakeJobId(int32_t pid, uint64_t nonce) {
 constexpr int32_t MainPid(JobId job) { return static_cast<int32_t>(job >> 32); }
 std::string JobText(JobId job);
 std::optional<JobId> ParseJobId(std::string_view text);
-
-inline constexpr int64_t kMillisecond = 1'000'000;
-inline constexpr int64_t kSecond = 1000 * kMillisecond;
 
 }  // namespace shmwarden

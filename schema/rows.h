@@ -40,7 +40,7 @@ struct ResourceRow {
   Identity identity;  // Unknown while the object is only expected.
   RowId owner_id = 0;
   JobId job_id = 0;
-  int64_t registered = 0;
+  SystemTime registered;
   uint32_t count = 0;
   uint16_t flags = 0;
   Kind kind = Kind::kNone;
@@ -58,7 +58,7 @@ struct HoldRow {
 
 struct HistoryRow {
   RowId id = 0;
-  int64_t time = 0;
+  SystemTime time;
   Kind kind = Kind::kNone;
   std::string name;
   uint64_t bytes = 0;

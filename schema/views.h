@@ -31,7 +31,7 @@ struct ResourceView {
   JobId job = 0;
   bool orphaned = false;  // Its job's main process has gone, and its workers have not.
   uint64_t run = 0;
-  int64_t registered = 0;
+  SystemTime registered;
   Identity identity;
   std::string origin;
 };
@@ -51,7 +51,7 @@ struct StatusView {
   std::string socket;
   std::string database;
   std::string log;
-  int64_t started = 0;
+  SystemTime started;
   uint64_t processes = 0;
   uint64_t jobs = 0;
   uint64_t resources = 0;
@@ -63,7 +63,7 @@ struct StatusView {
 
 struct EventView {
   std::string event;  // registered, attached, transferred, kept, gone or reclaimed
-  int64_t time = 0;
+  SystemTime time;
   Kind kind = Kind::kNone;
   std::string name;
   ProcessView process;

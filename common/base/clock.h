@@ -1,35 +1,52 @@
-// Time, in nanoseconds.
+// Time. Deadlines and the order of records use the steady clock, which is CLOCK_MONOTONIC. What is
+// stored, shown, or compared with a file's times uses the system clock.
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <climits>
 #include <cstdint>
 #include <ctime>
 
-#include "schema/model.h"
-
 namespace shmwarden {
 
-inline int64_t ReadClock(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return time.tv_sec * kSecond + time.tv_nsec;
+using namespace std::chrono_literals;
+
+using Duration = std::chrono::nanoseconds;
+using SteadyTime = std::chrono::time_point<std::chrono::steady_clock, Duration>;
+// Its zero, the start of 1970, stands for a time that is not known.
+using SystemTime = std::chrono::time_point<std::chrono::system_clock, Duration>;
+
+inline constexpr SteadyTime kNever = SteadyTime::max();
+
+inline SteadyTime SteadyNow() { return std::chrono::steady_clock::now(); }
+inline SystemTime SystemNow() { return std::chrono::system_clock::now(); }
+
+// For a timespec or a statx_timestamp.
+constexpr SystemTime ToSystemTime(const auto& stamp) {
+  return SystemTime(std::chrono::seconds(stamp.tv_sec) + Duration(stamp.tv_nsec));
 }
 
-inline int64_t Monotonic() { return ReadClock(CLOCK_MONOTONIC); }
-inline int64_t WallTime() { return ReadClock(CLOCK_REALTIME); }
-// The clock that stamps a file's birth. It lags WallTime by up to a scheduler tick.
-inline int64_t BirthClock() { return ReadClock(CLOCK_REALTIME_COARSE); }
+// The clock that stamps a file's birth. It lags SystemNow by up to a scheduler tick.
+inline SystemTime BirthClockNow() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  return ToSystemTime(now);
+}
 
-// For poll. `deadline` is on the monotonic clock.
-inline int MillisecondsUntil(int64_t deadline) {
-  const int64_t left = deadline - Monotonic();
-  return left <= 0 ? 0 : static_cast<int>(std::min<int64_t>(left / kMillisecond + 1, INT_MAX));
+// This is how the stored formats hold a time.
+constexpr int64_t Nanoseconds(const auto& time) { return time.time_since_epoch().count(); }
+
+// For poll, so it rounds up.
+inline int MillisecondsUntil(SteadyTime deadline) {
+  const SteadyTime now = SteadyNow();
+  if (deadline <= now) return 0;
+  return static_cast<int>(std::min<int64_t>((deadline - now) / 1ms + 1, INT_MAX));
 }
 
 // A signal may cut it short.
-inline void Nap(int64_t duration) {
-  const timespec time{duration / kSecond, duration % kSecond};
+inline void Nap(Duration duration) {
+  const timespec time{duration / 1s, (duration % 1s).count()};
   nanosleep(&time, nullptr);
 }
 

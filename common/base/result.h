@@ -8,6 +8,8 @@
 #include <utility>
 #include <variant>
 
+#include "common/base/check.h"
+
 namespace shmwarden {
 
 // `name` is what the socket reports, and `number` is the errno that the C ABI reports.
@@ -59,8 +61,10 @@ class [[nodiscard]] Status {
 
   bool ok() const { return !error_.has_value(); }
   bool Is(int number) const { return error_ && error_->code.number == number; }
-  // REQUIRES: !ok()
-  const Error& error() const { return *error_; }
+  const Error& error() const {
+    SHMWARDEN_CHECK(!ok());
+    return *error_;
+  }
 
  private:
   std::optional<Error> error_;
@@ -75,11 +79,18 @@ class [[nodiscard]] Result {
   bool ok() const { return state_.index() == 0; }
   bool Is(int number) const { return !ok() && error().code.number == number; }
   Status status() const { return ok() ? Status() : Status(error()); }
-  // REQUIRES: !ok()
-  const Error& error() const { return std::get<1>(state_); }
-  // REQUIRES: ok()
-  T& operator*() { return std::get<0>(state_); }
-  const T& operator*() const { return std::get<0>(state_); }
+  const Error& error() const {
+    SHMWARDEN_CHECK(!ok());
+    return *std::get_if<1>(&state_);
+  }
+  T& operator*() {
+    SHMWARDEN_CHECK(ok());
+    return *std::get_if<0>(&state_);
+  }
+  const T& operator*() const {
+    SHMWARDEN_CHECK(ok());
+    return *std::get_if<0>(&state_);
+  }
   T* operator->() { return &**this; }
   const T* operator->() const { return &**this; }
 

@@ -20,7 +20,7 @@ Lookup ByInode(int directory, const char* path) {
   const auto facts = StatAt(directory, path);
   if (!facts) return Missed();
   return {Lookup::kPresent,
-          {facts->stx_ino, static_cast<uint64_t>(BirthOf(*facts)),
+          {facts->stx_ino, static_cast<uint64_t>(Nanoseconds(BirthOf(*facts))),
            facts->stx_dev_major << 20 | facts->stx_dev_minor, Identity::Scheme::kInode}};
 }
 
@@ -74,9 +74,9 @@ std::optional<struct statx> StatAt(int directory, const char* path) {
   return facts;
 }
 
-int64_t BirthOf(const struct statx& facts) {
-  if ((facts.stx_mask & STATX_BTIME) == 0) return 0;
-  return facts.stx_btime.tv_sec * kSecond + facts.stx_btime.tv_nsec;
+SystemTime BirthOf(const struct statx& facts) {
+  if ((facts.stx_mask & STATX_BTIME) == 0) return {};
+  return ToSystemTime(facts.stx_btime);
 }
 
 }  // namespace shmwarden

@@ -20,6 +20,6 @@ inline Identity IdentityOf(int fd) { return IdentifyAt(fd, "").identity; }
 // Follows the same conventions. Empty on failure, with errno set.
 std::optional<struct statx> StatAt(int directory, const char* path);
 // 0 where the file system does not say.
-int64_t BirthOf(const struct statx& facts);
+SystemTime BirthOf(const struct statx& facts);
 
 }  // namespace shmwarden

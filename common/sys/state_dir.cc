@@ -16,7 +16,7 @@ namespace {
 
 constexpr size_t kPidPartLength = 12;
 constexpr size_t kScopeLength = kPidPartLength + 1 + 8;
-constexpr int64_t kSweeperPatience = 400 * kMillisecond;
+constexpr Duration kSweeperPatience = 400ms;
 
 // Namespace numbers repeat from one container to the next, so pid 1's start time goes in too. The
 // time namespace shifts every start time.
@@ -92,7 +92,7 @@ Status StateDir::Check() const {
 
 Result<Fd> StateDir::Enter() const {
   if (!Exists(root_)) MakeParents(root_);
-  const int64_t deadline = Monotonic() + kSweeperPatience;
+  const SteadyTime deadline = SteadyNow() + kSweeperPatience;
   do {
     SHMWARDEN_TRY(MakeDirectory(root_, S_IWOTH));
     const Status made = MakeDirectory(path_, S_IRWXG | S_IRWXO);
@@ -108,8 +108,8 @@ Result<Fd> StateDir::Enter() const {
       SHMWARDEN_TRY(MakeDirectory(jobs(), S_IRWXG | S_IRWXO));
       return scope;
     }
-    Nap(kMillisecond);
-  } while (Monotonic() < deadline);
+    Nap(1ms);
+  } while (SteadyNow() < deadline);
   return Error{kTimedOut, Concat("another tracker is sweeping ", Quoted(path_), "; try again")};
 }
 

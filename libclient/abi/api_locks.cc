@@ -14,9 +14,9 @@ struct shmwarden_lock {
 
 namespace {
 
-int64_t DeadlineAfter(int64_t timeout_ms) {
-  const bool for_ever = timeout_ms < 0 || timeout_ms > INT64_MAX / 2 / kMillisecond;
-  return for_ever ? INT64_MAX : Monotonic() + timeout_ms * kMillisecond;
+SteadyTime DeadlineAfter(int64_t timeout_ms) {
+  const bool for_ever = timeout_ms < 0 || timeout_ms > Duration::max() / 2 / 1ms;
+  return for_ever ? kNever : SteadyNow() + timeout_ms * 1ms;
 }
 
 Result<SlotLock> LockAt(const char* path, int slots) {

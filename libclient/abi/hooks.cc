@@ -60,7 +60,7 @@ bool WasMadeInOurJob(const Claim& source, bool is_tracked) {
   const auto began = job_file.ok() ? StatAt(*job_file, "") : std::nullopt;
   const Result<ObjectFacts> facts = Inspect(source.kind, source.name);
   return began && facts.ok() && facts->uid == geteuid() && facts->born >= BirthOf(*began) &&
-         BirthOf(*began) != 0;
+         BirthOf(*began) != SystemTime();
 }
 
 // Runs the program's own call exactly once, whatever becomes of the tracking around it.

@@ -29,13 +29,13 @@ Result<Channel> Channel::Connect(const StateDir& dir) {
   return SystemError("cannot connect to " + Quoted(dir.socket()), failure);
 }
 
-Status Channel::Await(short events, int64_t deadline) const {
+Status Channel::Await(short events, SteadyTime deadline) const {
   pollfd wanted{socket_.get(), events, 0};
-  if (poll(&wanted, 1, MillisecondsUntil(deadline)) == 1 || Monotonic() < deadline) return {};
+  if (poll(&wanted, 1, MillisecondsUntil(deadline)) == 1 || SteadyNow() < deadline) return {};
   return NoAnswer();
 }
 
-Status Channel::Write(std::string_view bytes, int64_t deadline) {
+Status Channel::Write(std::string_view bytes, SteadyTime deadline) {
   while (!bytes.empty()) {
     const ssize_t sent = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (sent >= 0) {
@@ -49,7 +49,7 @@ Status Channel::Write(std::string_view bytes, int64_t deadline) {
   return {};
 }
 
-Result<std::string> Channel::ReadLine(int64_t deadline) {
+Result<std::string> Channel::ReadLine(SteadyTime deadline) {
   size_t end = input_.find('\n');
   while (end == std::string::npos) {
     SHMWARDEN_TRY(Await(POLLIN, deadline));
@@ -65,7 +65,7 @@ Result<std::string> Channel::ReadLine(int64_t deadline) {
   return line;
 }
 
-Result<Reply> Channel::Ask(Request request, int64_t deadline) {
+Result<Reply> Channel::Ask(Request request, SteadyTime deadline) {
   request.id = "1";
   // If the write fails, the tracker may still have said why it closed.
   const Status written = Write(EncodeRequest(request), deadline);

@@ -14,14 +14,14 @@ class Channel {
   // Fails with kUnavailable if no tracker listens, and with kTimedOut if its queue is full.
   static Result<Channel> Connect(const StateDir& dir);
 
-  Status Write(std::string_view bytes, int64_t deadline);
+  Status Write(std::string_view bytes, SteadyTime deadline);
   // Without its newline. Fails with kUnavailable if the tracker has closed the connection.
-  Result<std::string> ReadLine(int64_t deadline);
-  Result<Reply> Ask(Request request, int64_t deadline);
+  Result<std::string> ReadLine(SteadyTime deadline);
+  Result<Reply> Ask(Request request, SteadyTime deadline);
 
  private:
   explicit Channel(Fd socket) : socket_(std::move(socket)) {}
-  Status Await(short events, int64_t deadline) const;
+  Status Await(short events, SteadyTime deadline) const;
 
   Fd socket_;
   std::string input_;

@@ -29,15 +29,15 @@ uint64_t ImageId() {
 }  // namespace
 
 Status Client::Start() {
-  const int64_t now = Monotonic();
+  const SteadyTime now = SteadyNow();
   const bool alone = journal_ && journal_->TakeReaderGone();
-  if (!alone && checked_at_ != 0 && now - checked_at_ < kSecond) return health_;
+  if (!alone && checked_at_ != SteadyTime() && now - checked_at_ < 1s) return health_;
   if (begun_) {
     CheckUp();
   } else {
     health_ = Begin();
   }
-  checked_at_ = Monotonic();
+  checked_at_ = SteadyNow();
   return health_;
 }
 
@@ -61,7 +61,7 @@ Status Client::Begin() {
                                      "; set it to journal or socket")};
   }
 
-  Status greeted = WithDeadline([&](int64_t deadline) { return GreetTracker(dir_, deadline); });
+  Status greeted = WithDeadline([&](SteadyTime deadline) { return GreetTracker(dir_, deadline); });
   if (!greeted.ok() && !IsUnanswered(greeted.error())) return greeted;
   begun_ = true;
   // After the greeting, since recovery may have had to make room.
@@ -75,7 +75,7 @@ Status Client::Begin() {
 
 void Client::CheckUp() {
   if (stalled_at_ || !ConnectTo(dir_.socket())) {
-    (void)WithDeadline([&](int64_t deadline) { return GreetTracker(dir_, deadline); });
+    (void)WithDeadline([&](SteadyTime deadline) { return GreetTracker(dir_, deadline); });
   }
   const bool oversized = journal_ && journal_->bytes() > kSmallJournalBytes && !stalled_at_ &&
                          journal_->written() - written_at_check_ < kSmallJournalBytes;
@@ -89,12 +89,12 @@ void Client::CheckUp() {
 Result<Reply> Client::Ask(const Request& request) {
   SHMWARDEN_TRY(Start());
   if (!journal_ && !joined_on_socket_ && IsChange(request.message.op)) SHMWARDEN_TRY(Rejoin());
-  return WithDeadline([&](int64_t deadline) { return AskTracker(dir_, request, deadline); });
+  return WithDeadline([&](SteadyTime deadline) { return AskTracker(dir_, request, deadline); });
 }
 
 void Client::WakeTracker() {
   if (!journal_ || stalled_at_ || ConnectTo(dir_.socket())) return;
-  (void)WithDeadline([&](int64_t deadline) { return ReachTracker(dir_, deadline).status(); });
+  (void)WithDeadline([&](SteadyTime deadline) { return ReachTracker(dir_, deadline).status(); });
 }
 
 Message Client::JoinMessage() const {
@@ -159,7 +159,7 @@ void Client::AfterFork() {
   if (journal_) journal_->Forget();
   journal_.reset();
   begun_ = joined_on_socket_ = false;
-  checked_at_ = 0;
+  checked_at_ = {};
   spent_while_stalled_ = 0;
 }
 

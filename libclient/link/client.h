@@ -50,7 +50,7 @@ class Client {
   Status SendOnSocket(const Message& message);
   // Runs `wait` with a deadline, unless the tracker has timed out and not answered since.
   template <typename Wait>
-  auto WithDeadline(Wait wait) -> decltype(wait(0));
+  auto WithDeadline(Wait wait) -> decltype(wait(SteadyTime()));
 
   bool begun_ = false;
   Status health_;
@@ -62,9 +62,9 @@ class Client {
   std::optional<JournalWriter> journal_;
   Mapping presence_;  // Without a journal, this shows other scopes that we live.
   bool joined_on_socket_ = false;
-  int64_t checked_at_ = 0;
+  SteadyTime checked_at_;
   uint64_t written_at_check_ = 0;
-  std::optional<int64_t> stalled_at_;
+  std::optional<SteadyTime> stalled_at_;
   int spent_while_stalled_ = 0;  // Journals, or without them places in the socket's queue.
 };
 

@@ -45,7 +45,7 @@ Status JobFile::OpenPath(const std::string& path, int flags) {
 Result<JobFile> JobFile::Create(const StateDir& dir) {
   const Result<Fd> scope = dir.Enter();
   SHMWARDEN_TRY(scope);
-  JobFile job(dir, MakeJobId(getpid(), Hash("", static_cast<uint64_t>(Monotonic()))));
+  JobFile job(dir, MakeJobId(getpid(), Hash("", static_cast<uint64_t>(Nanoseconds(SteadyNow())))));
   const std::string hidden = Concat(dir.jobs(), "/.", JobText(job.id_));
   SHMWARDEN_TRY(job.OpenPath(hidden, O_CREAT | O_EXCL));
   fchmod(job.fd_, 0600);

@@ -36,9 +36,9 @@ Result<JournalWriter> JournalWriter::Create(const StateDir& dir, const ProcessKe
   const Result<Fd> scope = dir.Enter();
   SHMWARDEN_TRY(scope);
   // From the clock, so that two copies of this library in one process do not collide.
-  const int64_t now = Monotonic();
-  const std::string leaf =
-      ToText(journal::FileName{self, join.image, static_cast<uint32_t>(now / 1000)});
+  const SteadyTime now = SteadyNow();
+  const std::string leaf = ToText(
+      journal::FileName{self, join.image, static_cast<uint32_t>(now.time_since_epoch() / 1us)});
   const std::string hidden = Concat(dir.journals(), "/.", leaf);
   Result<Mapping> mapping = MakeLockedFile(hidden, bytes);
   if (!mapping.ok()) unlink(hidden.c_str());
@@ -57,7 +57,7 @@ Result<JournalWriter> JournalWriter::Create(const StateDir& dir, const ProcessKe
   return writer;
 }
 
-bool JournalWriter::Append(const Message& message, int64_t time) {
+bool JournalWriter::Append(const Message& message, SteadyTime time) {
   journal::Buffer buffer;
   const size_t length = journal::Encode(message, time, head_, buffer);
   if (head_ + length - header().tail.load(std::memory_order_acquire) > capacity()) return false;
@@ -81,7 +81,7 @@ bool JournalWriter::TakeReaderGone() {
 }
 
 void JournalWriter::SetIntent(const Message& intent) {
-  const size_t length = journal::Encode(intent, 0, 0, header().intent);
+  const size_t length = journal::Encode(intent, {}, 0, header().intent);
   header().intent_bytes.store(static_cast<uint32_t>(length), std::memory_order_release);
 }
 

@@ -16,7 +16,7 @@ class JournalWriter {
                                       const Message& join);
 
   // False if there is no room.
-  bool Append(const Message& message, int64_t time);
+  bool Append(const Message& message, SteadyTime time);
   // True once each time that it fills past the half.
   bool TakeHalfFull();
   void SetIntent(const Message& intent);

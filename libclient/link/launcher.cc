@@ -22,7 +22,7 @@ namespace shmwarden {
 namespace {
 
 constexpr size_t kStackBytes = size_t{256} << 10;
-constexpr int64_t kPause = kMillisecond;
+constexpr Duration kPause = 1ms;
 constexpr int kReportPatienceMs = 50;
 
 struct Spawn {
@@ -88,12 +88,12 @@ Result<Fd> Launch(const StateDir& dir) {
 }
 
 // Another thread's fork can keep the pipe open, so its end is not the only sign of success.
-Status StartTracker(const StateDir& dir, int64_t deadline) {
+Status StartTracker(const StateDir& dir, SteadyTime deadline) {
   const Result<Fd> report = Launch(dir);
   SHMWARDEN_TRY(report);
   pollfd wanted{report->get(), POLLIN, 0};
   while (poll(&wanted, 1, std::min(kReportPatienceMs, MillisecondsUntil(deadline))) != 1) {
-    if (Monotonic() >= deadline || Channel::Connect(dir).ok()) return {};
+    if (SteadyNow() >= deadline || Channel::Connect(dir).ok()) return {};
   }
   std::array<char, 1024> text;
   const ssize_t length = read(report->get(), text.data(), text.size());
@@ -106,11 +106,11 @@ Status StartTracker(const StateDir& dir, int64_t deadline) {
 
 }  // namespace
 
-Result<Channel> ReachTracker(const StateDir& dir, int64_t deadline) {
-  for (int64_t pause = kPause;; pause = std::min(2 * pause, 32 * kPause)) {
+Result<Channel> ReachTracker(const StateDir& dir, SteadyTime deadline) {
+  for (Duration pause = kPause;; pause = std::min(2 * pause, 32 * kPause)) {
     Result<Channel> channel = Channel::Connect(dir);
     if (channel.ok() || channel.error().code != kUnavailable) return channel;
-    if (Monotonic() >= deadline) return Error{kTimedOut, "the tracker has not started in time"};
+    if (SteadyNow() >= deadline) return Error{kTimedOut, "the tracker has not started in time"};
 
     const Result<Fd> scope = dir.Enter();
     SHMWARDEN_TRY(scope);
@@ -128,18 +128,18 @@ Result<Channel> ReachTracker(const StateDir& dir, int64_t deadline) {
   }
 }
 
-Result<Reply> AskTracker(const StateDir& dir, const Request& request, int64_t deadline) {
+Result<Reply> AskTracker(const StateDir& dir, const Request& request, SteadyTime deadline) {
   while (true) {
     Result<Channel> channel = ReachTracker(dir, deadline);
     SHMWARDEN_TRY(channel);
     Result<Reply> reply = channel->Ask(request, deadline);
     if (reply.ok() || reply.error().code != kUnavailable) return reply;
-    if (Monotonic() >= deadline) return Error{kTimedOut, reply.error().message};
+    if (SteadyNow() >= deadline) return Error{kTimedOut, reply.error().message};
     Nap(kPause);
   }
 }
 
-Status GreetTracker(const StateDir& dir, int64_t deadline) {
+Status GreetTracker(const StateDir& dir, SteadyTime deadline) {
   const Request hello{.message = {.op = Op::kHello}};
   const Result<Reply> reply = AskTracker(dir, hello, deadline);
   if (!reply.ok() || !IsOlderVersion(reply->version, kVersion)) return reply.status();

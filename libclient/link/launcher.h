@@ -7,10 +7,10 @@
 
 namespace shmwarden {
 
-Result<Channel> ReachTracker(const StateDir& dir, int64_t deadline);
+Result<Channel> ReachTracker(const StateDir& dir, SteadyTime deadline);
 // On a connection of its own. Asks again if the tracker ends before it has answered.
-Result<Reply> AskTracker(const StateDir& dir, const Request& request, int64_t deadline);
+Result<Reply> AskTracker(const StateDir& dir, const Request& request, SteadyTime deadline);
 // Returns once the tracker has recovered. One from an older release is first replaced.
-Status GreetTracker(const StateDir& dir, int64_t deadline);
+Status GreetTracker(const StateDir& dir, SteadyTime deadline);
 
 }  // namespace shmwarden

@@ -13,18 +13,18 @@ inline constexpr size_t kLargeJournalBytes = size_t{256} << 10;
 inline constexpr size_t kBusyBytes = size_t{128} << 10;  // Within one second.
 inline constexpr int kMostFilesWhileStalled = 16;
 inline constexpr int kMostHoldsWhileStalled = 128;
-inline constexpr int64_t kPatience = 1500 * kMillisecond;
-inline constexpr int64_t kPatienceWhileStalled = 20 * kMillisecond;
+inline constexpr Duration kPatience = 1500ms;
+inline constexpr Duration kPatienceWhileStalled = 20ms;
 
 template <typename Wait>
-auto Client::WithDeadline(Wait wait) -> decltype(wait(0)) {
-  const int64_t now = Monotonic();
-  if (stalled_at_ && now - *stalled_at_ < kSecond) {
+auto Client::WithDeadline(Wait wait) -> decltype(wait(SteadyTime())) {
+  const SteadyTime now = SteadyNow();
+  if (stalled_at_ && now - *stalled_at_ < 1s) {
     return Error{kTimedOut, "the tracker has not answered since it last timed out"};
   }
   auto result = wait(now + (stalled_at_ ? kPatienceWhileStalled : kPatience));
   if (!result.ok() && IsUnanswered(result.error())) {
-    stalled_at_ = Monotonic();
+    stalled_at_ = SteadyNow();
   } else {
     stalled_at_.reset();
     spent_while_stalled_ = 0;

@@ -35,7 +35,7 @@ Status Client::Send(const Message& message) {
   // A create has just been through Start, which must not replace the journal under its intent.
   if (!message.Has(kMade) || !begun_) SHMWARDEN_TRY(Start());
   if (!journal_) return SendOnSocket(message);
-  Status status = journal_->Append(message, Monotonic()) ? Status() : SendPastFullJournal(message);
+  Status status = journal_->Append(message, SteadyNow()) ? Status() : SendPastFullJournal(message);
   if (message.Has(kMade)) journal_->ClearIntent();
   if (!journal_->TakeHalfFull()) return status;
   // Waking the tracker costs more than many records do, so a busy writer takes more room.
@@ -50,7 +50,7 @@ Status Client::Send(const Message& message) {
 bool Client::ReplaceJournal(size_t bytes, const Message* first) {
   Result<JournalWriter> next = JournalWriter::Create(dir_, self_, bytes, JoinMessage());
   if (!next.ok()) return false;
-  if (first != nullptr) next->Append(*first, Monotonic());
+  if (first != nullptr) next->Append(*first, SteadyNow());
   if (journal_) journal_->Mark(journal::kSealed);
   journal_ = std::move(*next);
   written_at_check_ = 0;
@@ -61,10 +61,10 @@ Status Client::SendPastFullJournal(const Message& message) {
   const size_t larger = 4 * journal_->bytes();
   if (larger <= kLargeJournalBytes && ReplaceJournal(larger, &message)) return {};
   // Any answer comes after the journals have been read and freed.
-  const Result<Reply> reply = WithDeadline([&](int64_t deadline) {
+  const Result<Reply> reply = WithDeadline([&](SteadyTime deadline) {
     return AskTracker(dir_, {.message = {.op = Op::kHello}}, deadline);
   });
-  if (journal_->Append(message, Monotonic())) return {};
+  if (journal_->Append(message, SteadyNow())) return {};
   if (spent_while_stalled_ < kMostFilesWhileStalled) {
     ++spent_while_stalled_;
     if (ReplaceJournal(kLargeJournalBytes, &message)) return {};
@@ -86,7 +86,7 @@ Status Client::SendOnSocket(const Message& message) {
   }
   Result<Channel> channel = Channel::Connect(dir_);
   SHMWARDEN_TRY(channel);
-  return channel->Write(EncodeRequest({.message = message}), 0);
+  return channel->Write(EncodeRequest({.message = message}), SteadyNow());
 }
 
 }  // namespace shmwarden

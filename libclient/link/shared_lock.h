@@ -16,7 +16,7 @@ inline Mapping HoldShared(int fd) {
   for (int attempt = 0; attempt < 50; ++attempt) {
     if (flock(fd, LOCK_SH | LOCK_NB) == 0) return {fd, 1, PROT_NONE};
     if (errno != EWOULDBLOCK) break;
-    Nap(kMillisecond);
+    Nap(1ms);
   }
   return {};
 }

@@ -21,8 +21,8 @@ namespace {
 constexpr int kMostSlots = 4096;
 constexpr size_t kHoldersNamed = 4;
 // inotify does not hear what another host does to a network file system.
-constexpr int64_t kRecheckForeign = kSecond;
-constexpr int64_t kRecheckUnwatched = 20 * kMillisecond;
+constexpr Duration kRecheckForeign = 1s;
+constexpr Duration kRecheckUnwatched = 20ms;
 
 Error TimedOut(const std::vector<LockHolder>& holders) {
   std::string message = "no slot is free";
@@ -121,8 +121,8 @@ bool SlotLock::DrainNotifier() {
   return ours;
 }
 
-Status SlotLock::AwaitChange(int64_t deadline) {
-  int64_t recheck = watch_ >= 0 ? INT64_MAX : kRecheckUnwatched;
+Status SlotLock::AwaitChange(SteadyTime deadline) {
+  Duration recheck = watch_ >= 0 ? Duration::max() : kRecheckUnwatched;
   std::vector<Fd> pidfds;
   std::vector<pollfd> wanted{{notifier_.get(), POLLIN, 0}};
   for (const LockHolder& holder : holders_) {
@@ -136,7 +136,7 @@ Status SlotLock::AwaitChange(int64_t deadline) {
     if (!pidfd.ok()) recheck = kRecheckUnwatched;
     if (pidfd.ok()) wanted.push_back({pidfds.emplace_back(std::move(*pidfd)).get(), POLLIN, 0});
   }
-  if (recheck != INT64_MAX) deadline = std::min(deadline, Monotonic() + recheck);
+  if (recheck != Duration::max()) deadline = std::min(deadline, SteadyNow() + recheck);
   while (true) {
     const int ready = poll(wanted.data(), wanted.size(), MillisecondsUntil(deadline));
     if (ready < 0) return SystemError("the wait for the lock ended");
@@ -144,10 +144,10 @@ Status SlotLock::AwaitChange(int64_t deadline) {
   }
 }
 
-Result<int> SlotLock::AwaitSlot(int64_t deadline) {
+Result<int> SlotLock::AwaitSlot(SteadyTime deadline) {
   while (true) {
     if (const std::optional<int> slot = FindFreeSlot()) return *slot;
-    if (Monotonic() >= deadline) return TimedOut(holders_);
+    if (SteadyNow() >= deadline) return TimedOut(holders_);
     if (!notifier_) {
       notifier_ = Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
       watch_ = inotify_add_watch(notifier_.get(), ParentOf(path_).c_str(),
@@ -158,9 +158,9 @@ Result<int> SlotLock::AwaitSlot(int64_t deadline) {
   }
 }
 
-Status SlotLock::AwaitFreeSlot(int64_t deadline) { return AwaitSlot(deadline).status(); }
+Status SlotLock::AwaitFreeSlot(SteadyTime deadline) { return AwaitSlot(deadline).status(); }
 
-Result<HeldSlot> SlotLock::Acquire(int64_t deadline) {
+Result<HeldSlot> SlotLock::Acquire(SteadyTime deadline) {
   (void)Session()->Start();  // Now, and not once the wait is over.
   while (true) {
     const Result<int> slot = AwaitSlot(deadline);

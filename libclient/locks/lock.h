@@ -35,8 +35,8 @@ class SlotLock {
  public:
   static Result<SlotLock> At(std::string_view path, int slots);
 
-  Result<HeldSlot> Acquire(int64_t deadline);
-  Status AwaitFreeSlot(int64_t deadline);
+  Result<HeldSlot> Acquire(SteadyTime deadline);
+  Status AwaitFreeSlot(SteadyTime deadline);
   // Those that are not provably dead, by slot.
   std::vector<std::pair<int, LockHolder>> Holders() const;
 
@@ -45,8 +45,8 @@ class SlotLock {
   std::string SlotPath(int slot) const;
   // Breaks what is stale on the way. Without a free slot, `holders_` says who is in each.
   std::optional<int> FindFreeSlot();
-  Result<int> AwaitSlot(int64_t deadline);
-  Status AwaitChange(int64_t deadline);
+  Result<int> AwaitSlot(SteadyTime deadline);
+  Status AwaitChange(SteadyTime deadline);
   bool DrainNotifier();
 
   std::string path_;

@@ -14,7 +14,7 @@ namespace shmwarden {
 namespace {
 
 // A process that was stopped while it picked must not hold up all others.
-constexpr int64_t kTurnPatience = kSecond;
+constexpr Duration kTurnPatience = 1s;
 
 struct Usage {
   size_t holders = 0;
@@ -85,10 +85,10 @@ Result<Picked> PickLeastUsed(const std::vector<std::string>& choices, std::strin
   const std::string what = "cannot open the directory " + Quoted(ParentOf(stems.front()));
   const Fd directory = Open(ParentOf(stems.front()), O_RDONLY | O_DIRECTORY);
   if (!directory) return SystemError(what);
-  const int64_t deadline = Monotonic() + kTurnPatience;
+  const SteadyTime deadline = SteadyNow() + kTurnPatience;
   while (flock(directory.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-         Monotonic() < deadline) {
-    Nap(kMillisecond);
+         SteadyNow() < deadline) {
+    Nap(1ms);
   }
   Result<Picked> picked = TakeLeastUsed(stems);
   flock(directory.get(), LOCK_UN);

@@ -33,7 +33,7 @@ template <typename Make>
 Status UnderIntent(const Claim& claim, const Identity& known, Make make) {
   const Session client;
   Message message = MessageFor(claim, Op::kIntend, known);
-  message.not_before = BirthClock();
+  message.not_before = BirthClockNow();
   client->Intend(message);
   if (!make(message)) {
     const int failure = errno;
@@ -41,7 +41,7 @@ Status UnderIntent(const Claim& claim, const Identity& known, Make make) {
     return Cannot("create", claim, failure);
   }
   message.op = Op::kRegister;
-  message.not_before = 0;
+  message.not_before = {};
   (void)client->Send(message);
   return {};
 }

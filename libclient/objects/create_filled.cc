@@ -20,7 +20,7 @@ class Draft {
     static const bool kCanLinkByDescriptor = Exists("/proc/self/fd");
     if (kCanLinkByDescriptor) file = Open(ParentOf(path), O_TMPFILE | O_RDWR, mode);
     if (file || (kCanLinkByDescriptor && errno != EOPNOTSUPP && errno != EISDIR)) return;
-    hidden_ = Concat(ParentOf(path), "/.shmwarden-draft-", getpid(), '-', WallTime());
+    hidden_ = Concat(ParentOf(path), "/.shmwarden-draft-", getpid(), '-', Nanoseconds(SystemNow()));
     file = Open(hidden_, O_CREAT | O_EXCL | O_RDWR, mode);
     if (!file) hidden_.clear();
   }

@@ -117,10 +117,10 @@ Status CheckRemovableDirectory(const std::string& path, const std::string& home)
 Status Validate(Message& message) {
   const bool owns = message.role == Role::kCreator;
   if (owns && message.kind == Kind::kDir) SHMWARDEN_TRY(CheckRemovableDirectory(message.name));
-  const int64_t before = BirthClock();
+  const SystemTime before = BirthClockNow();
   const Result<ObjectFacts> facts = Inspect(message.kind, message.name, message.identity.scheme);
   if (facts.Is(ENOENT) && owns && message.Has(kExpected) && IsPath(message.kind)) {
-    if (message.not_before == 0) message.not_before = before;
+    if (message.not_before == SystemTime()) message.not_before = before;
     message.identity = {};
     return {};
   }

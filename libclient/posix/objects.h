@@ -24,7 +24,7 @@ struct ObjectFacts {
   uint32_t uid = 0;
   uint64_t bytes = 0;
   uint64_t allocated = 0;
-  int64_t born = 0;  // 0 where the system does not say.
+  SystemTime born;  // 0 where the system does not say.
 };
 // Fails with kNotFound if there is none, and with kForbidden if it is of another type.
 Result<ObjectFacts> Inspect(Kind kind, const std::string& name,

@@ -34,7 +34,7 @@ std::optional<SysvFacts> StatSegment(int id) {
   }
   SysvFacts facts = Common(id, segment.shm_perm, segment.shm_segsz, segment.shm_cpid);
   facts.bytes = segment.shm_segsz;
-  facts.changed = segment.shm_ctime * kSecond;
+  facts.changed = SystemTime(segment.shm_ctime * 1s);
   facts.used = segment.shm_nattch > 0;
   return facts;
 }
@@ -43,7 +43,7 @@ std::optional<SysvFacts> StatSet(int id) {
   semid_ds set{};
   if (semctl(id, 0, IPC_STAT, &set) != 0) return NoFacts();
   SysvFacts facts = Common(id, set.sem_perm, set.sem_nsems, 0);
-  facts.changed = set.sem_ctime * kSecond;
+  facts.changed = SystemTime(set.sem_ctime * 1s);
   facts.used = set.sem_otime != 0;
   return facts;
 }

@@ -15,7 +15,7 @@ struct SysvFacts {
   Identity identity;
   uint32_t uid = 0;
   uint64_t bytes = 0;
-  int64_t changed = 0;  // Its birth, to the second, unless someone has set its attributes since.
+  SystemTime changed;  // Its birth, to the second, unless someone has set its attributes since.
   int32_t creator_pid = 0;  // Segments only.
   bool used = false;        // Attached now; for a set, ever operated on.
 };

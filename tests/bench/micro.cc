@@ -72,7 +72,7 @@ void CodecJournalRecord(benchmark::State& state) {
   journal::Buffer buffer;
   while (state.KeepRunning()) {
     benchmark::DoNotOptimize(
-        journal::Decode({buffer.data(), journal::Encode(message, 1, 0, buffer)}, 0));
+        journal::Decode({buffer.data(), journal::Encode(message, {}, 0, buffer)}, 0));
   }
 }
 BENCHMARK(CodecJournalRecord);
@@ -82,13 +82,13 @@ void CoreRegisterAndUnregister(benchmark::State& state) {
   EmptyHost host;
   Core core(host);
   for (int64_t number = 1; number <= state.range(0); ++number) {
-    (void)core.Apply({static_cast<int32_t>(number % 1000 + 1), 2}, RegisterOf(number), 0);
+    (void)core.Apply({static_cast<int32_t>(number % 1000 + 1), 2}, RegisterOf(number), {});
   }
   const Message added = RegisterOf(0);
   const Message dropped{.op = Op::kUnregister, .kind = added.kind, .name = added.name};
   while (state.KeepRunning()) {
-    benchmark::DoNotOptimize(core.Apply(kSender, added, 0));
-    benchmark::DoNotOptimize(core.Apply(kSender, dropped, 0));
+    benchmark::DoNotOptimize(core.Apply(kSender, added, {}));
+    benchmark::DoNotOptimize(core.Apply(kSender, dropped, {}));
   }
 }
 BENCHMARK(CoreRegisterAndUnregister)->Arg(0)->Arg(500'000);
@@ -98,14 +98,14 @@ void StoreCommit(benchmark::State& state) {
   EmptyHost host;
   Core core(host);
   for (int64_t number = 0; number < state.range(0); ++number)
-    (void)core.Apply(kSender, RegisterOf(number), 0);
+    (void)core.Apply(kSender, RegisterOf(number), {});
   const std::string path = Concat("/dev/shm/bench-", getpid(), ".db");
   Result<std::unique_ptr<Store>> store = Store::Open(path);
   int64_t round = 0;
   while (state.KeepRunning()) {
     ++round;
     for (const auto& [id, resource] : core.table().resources())
-      core.table().Find(id)->registered = round;
+      core.table().Find(id)->registered = SystemTime(Duration(round));
     if (!store.ok() || !(*store)->Commit(core.table().Changes(0)).ok())
       state.SkipWithError("failed");
   }

@@ -42,7 +42,7 @@ void Tracker::JobLine(JobId job, const Message& message) { journal_.push_back({{
 Status Tracker::Ask(const ProcessKey& sender, const Message& message, const ProcessKey& heir) {
   CatchUp();
   Status status = message.op == Op::kTransfer ? core_->Transfer(sender, message, heir)
-                                              : core_->Apply(sender, message, 0);
+                                              : core_->Apply(sender, message, {});
   Commit(0);
   return status;
 }
@@ -51,9 +51,9 @@ void Tracker::CatchUp() {
   for (; read_ < journal_.size(); ++read_) {
     const Entry& entry = journal_[read_];
     if (entry.job != 0) {
-      core_->ApplyFromWorker(entry.job, entry.message, true, 0);
+      core_->ApplyFromWorker(entry.job, entry.message, true, {});
     } else {
-      (void)core_->Apply(entry.sender, entry.message, 0);  // A journal gets no answer.
+      (void)core_->Apply(entry.sender, entry.message, {});  // A journal gets no answer.
     }
   }
   for (const ProcessKey& process : std::set(watched_)) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "common/base/result.h"
+#include "tests/unit/times.h"
 
 namespace shmwarden {
 

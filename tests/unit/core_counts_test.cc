@@ -11,7 +11,7 @@ class Counting : public CoreFixture {
 
 class Expecting : public CoreFixture {
  protected:
-  static constexpr int64_t kAsked = 100 * kSecond;
+  static constexpr SystemTime kAsked = At(100s);
 
   void SetUp() override {
     Message message = About(Op::kRegister, "/a", Lifetime::kDefault, kExpected);
@@ -77,7 +77,7 @@ TEST_F(Counting, SurvivesARestart) {
 }
 
 TEST_F(Expecting, ReclaimsAnObjectThatAppearedLater) {
-  host_.Make("/a", kAsked + kSecond);
+  host_.Make("/a", kAsked + 1s);
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{"/a owner-died"});
 }
@@ -90,7 +90,7 @@ TEST_F(Expecting, DropsTheRecordIfNothingAppeared) {
 }
 
 TEST_F(Expecting, SparesAnOlderObjectThatWasMovedThere) {
-  host_.Make("/a", kAsked - 1);
+  host_.Make("/a", kAsked - 1ns);
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{});
 }
@@ -99,21 +99,21 @@ TEST_F(Expecting, SparesTheSuccessorOfTheObjectThatAppeared) {
   const Identity first = host_.Make("/a", kAsked);
   core_->BindExpected();
   EXPECT_EQ(RecordOf("/a").identity, first);
-  host_.Make("/a", kAsked + kSecond);
+  host_.Make("/a", kAsked + 1s);
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{});
 }
 
 TEST_F(Expecting, SparesWhatWasBornLongAfterTheTrackerLastLooked) {
-  core_->SetBlindSince(kAsked + kSecond);
-  host_.Make("/a", kAsked + 60 * kSecond);
+  core_->SetBlindSince(kAsked + 1s);
+  host_.Make("/a", kAsked + 60s);
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{});
 }
 
 TEST_F(Expecting, ReclaimsWhatWasBornAsTheTrackerLastLooked) {
-  core_->SetBlindSince(kAsked + 60 * kSecond);
-  host_.Make("/a", kAsked + 60 * kSecond);
+  core_->SetBlindSince(kAsked + 60s);
+  host_.Make("/a", kAsked + 60s);
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{"/a owner-died"});
 }

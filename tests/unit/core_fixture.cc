@@ -11,7 +11,7 @@ Message CoreFixture::About(Op op, const std::string& name, Lifetime lifetime, ui
 }
 
 void CoreFixture::Send(const ProcessKey& sender, const Message& message) {
-  ASSERT_TRUE(Succeeded(core_->Apply(sender, message, kSecond)));
+  ASSERT_TRUE(Succeeded(core_->Apply(sender, message, {})));
 }
 
 void CoreFixture::Join(const ProcessKey& process, JobId job, uint16_t flags, uint64_t image) {
@@ -30,7 +30,7 @@ void CoreFixture::Create(const ProcessKey& creator, const std::string& name, Lif
 }
 
 Status CoreFixture::Claim(const ProcessKey& claimant, const std::string& name, uint16_t flags) {
-  return core_->Apply(claimant, About(Op::kRegister, name, Lifetime::kDefault, flags), kSecond);
+  return core_->Apply(claimant, About(Op::kRegister, name, Lifetime::kDefault, flags), {});
 }
 
 void CoreFixture::Attach(const ProcessKey& attacher, const std::string& name) {

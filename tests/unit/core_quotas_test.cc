@@ -24,7 +24,7 @@ TEST_F(Quota, RefusesOneResourceTooMany) {
   Message message{.op = Op::kRegister, .kind = Kind::kShm, .identity = host_.Make("/extra")};
   for (size_t index = 0; index < limits::kResourcesPerProcess; ++index) {
     message.name = '/' + Hex(index);
-    ASSERT_TRUE(Succeeded(core_->Apply(kMain, message, 0)));
+    ASSERT_TRUE(Succeeded(core_->Apply(kMain, message, {})));
   }
   EXPECT_TRUE(FailedWith(Claim(kMain, "/extra"), kLimit, "process 100"));
 }

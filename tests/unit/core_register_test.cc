@@ -136,7 +136,7 @@ TEST_F(NameReuse, RefusesThePredecessorsRecordWhenItArrivesLate) {
   host_.Make("/a");
   const Message late = About(Op::kRegister, "/a", Lifetime::kDefault, kMade);
   Create(kStranger, "/a");
-  EXPECT_TRUE(FailedWith(core_->Apply(kMain, late, 0), kNotFound, "replaced"));
+  EXPECT_TRUE(FailedWith(core_->Apply(kMain, late, {}), kNotFound, "replaced"));
   EXPECT_EQ(OwnerOf("/a"), kStranger.pid);
 }
 

@@ -14,7 +14,7 @@ class WorkerLine : public CoreFixture {
     host_.Make("/a");
   }
   void Line(Op op, bool born_in_job = kBornInJob, uint16_t flags = 0) {
-    core_->ApplyFromWorker(kMainJob, About(op, "/a", Lifetime::kDefault, flags), born_in_job, 0);
+    core_->ApplyFromWorker(kMainJob, About(op, "/a", Lifetime::kDefault, flags), born_in_job, {});
   }
 };
 

@@ -15,7 +15,7 @@ namespace shmwarden {
 class FakeHost final : public Host {
  public:
   // Replaces whatever had that name.
-  Identity Make(const std::string& name, int64_t born = 0) {
+  Identity Make(const std::string& name, SystemTime born = {}) {
     const Identity identity{.high = ++serial_, .scheme = Identity::Scheme::kHandle};
     objects[name] = {name, identity, born};
     return identity;

@@ -16,7 +16,7 @@ const Message kB = Named("/b");
 const Message kC = Named("/c");
 constexpr size_t kShortRecord = 56;
 
-std::string Encoded(const Message& message, int64_t time = 0, uint64_t position = 0) {
+std::string Encoded(const Message& message, SteadyTime time = {}, uint64_t position = 0) {
   journal::Buffer buffer;
   return {buffer.data(), journal::Encode(message, time, position, buffer)};
 }
@@ -30,14 +30,14 @@ TEST(JournalRecord, CarriesEveryFieldAtTheirLongest) {
                         {1, 2, 3, Identity::Scheme::kInode},
                         '/' + std::string(limits::kPathBytes - 1, 'n'),
                         std::string(limits::kOriginBytes, 'o'),
-                        4,
+                        At(4ns),
                         5,
                         6,
                         7};
-  const std::string bytes = Encoded(message, 99, 64);
+  const std::string bytes = Encoded(message, SteadyTime(99ns), 64);
   const journal::Record record = journal::Decode(bytes, 64).value();
   EXPECT_EQ(record.message, message);
-  EXPECT_EQ(record.time, 99);
+  EXPECT_EQ(record.time, SteadyTime(99ns));
   EXPECT_EQ(record.bytes, bytes.size());
 }
 

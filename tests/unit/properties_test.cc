@@ -44,7 +44,7 @@ Message AnyMessage(Op op) {
     message.identity = {AnyWord(), AnyWord(), static_cast<uint32_t>(AnyWord()), scheme};
   }
   if (op == Op::kReap || Below(2) == 0) {
-    message.not_before = static_cast<int64_t>(AnyWord() >> 1);
+    message.not_before = At(Duration(AnyWord() >> 1));
     message.job = MakeJobId(static_cast<int32_t>(1 + Below(INT32_MAX)), AnyWord());
     message.image = AnyWord();
     message.run = AnyWord();
@@ -58,7 +58,7 @@ Request AnyRequest() {
           .pid = static_cast<int32_t>(1 + Below(INT32_MAX)),
           .after = AnyWord() >> 1,
           .limit = AnyWord(),
-          .since = static_cast<int64_t>(Below(2'000'000'000'000'000)) * 1000,
+          .since = At(std::chrono::microseconds(Below(2'000'000'000'000'000))),
           .if_idle = Below(2) == 0};
 }
 

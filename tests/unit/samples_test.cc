@@ -17,7 +17,7 @@ namespace {
 using Scheme = Identity::Scheme;
 
 constexpr JobId kJob = MakeJobId(4312, 0x9f3a01c2);
-constexpr int64_t kTime = 1'700'000'000 * kSecond;
+constexpr SystemTime kTime = At(1'700'000'000s);
 const Message kIntent{.op = Op::kIntend, .kind = Kind::kSem, .name = "/next", .not_before = kTime};
 
 std::string CopyOfSample(const Scratch& scratch, const char* name) {
@@ -185,11 +185,11 @@ TEST_F(JournalOfFormat1, GivesEveryRecordBackInOrder) {
       {.op = Op::kUnregister, .kind = Kind::kShm, .flags = kHoldOnly, .name = "/frames"}};
   const journal::Ring ring{{mapping_.data() + journal::kHeaderBytes, kCapacity}, kCapacity};
   uint64_t position = header().tail;
-  int64_t time = 0;
+  SteadyTime time;
   for (const Message& message : expected) {
     const journal::Record record = ring.Read(position, header().head).value();
-    EXPECT_EQ(record.time, time += 1000);
-    EXPECT_EQ(record.message, message) << time;
+    EXPECT_EQ(record.time, time += 1us);
+    EXPECT_EQ(record.message, message) << Nanoseconds(time);
     position += record.bytes;
   }
   EXPECT_EQ(position, header().head);

@@ -18,14 +18,14 @@ const ProcessRow kProcess{
     UINT64_MAX,
     uint64_t{1} << 63,
     Ending::kExec,
-    Message{.op = Op::kIntend, .kind = Kind::kSem, .name = "/next", .not_before = 5}};
+    Message{.op = Op::kIntend, .kind = Kind::kSem, .name = "/next", .not_before = At(5ns)}};
 const ResourceRow kResource{2,
                             "/frames",
                             "a.py:3",
                             {UINT64_MAX, 2, 3, Identity::Scheme::kHandle},
                             1,
                             kJob.id,
-                            9 * kSecond,
+                            At(9s),
                             4,
                             kMade | kCounted,
                             Kind::kShm,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "schema/journal_format.h"
+#include "tests/unit/times.h"
 
 namespace shmwarden {
 
@@ -14,7 +15,7 @@ struct TestRing {
   // Returns the record's position.
   uint64_t Append(const Message& message) {
     journal::Buffer buffer;
-    const size_t bytes = journal::Encode(message, 0, head, buffer);
+    const size_t bytes = journal::Encode(message, {}, head, buffer);
     journal::Ring{memory, capacity}.Write(head, {buffer.data(), bytes});
     head += bytes;
     return head - bytes;

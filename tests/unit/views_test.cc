@@ -4,11 +4,12 @@
 #include <gtest/gtest.h>
 
 #include "common/base/text.h"
+#include "tests/unit/times.h"
 
 namespace shmwarden {
 namespace {
 
-constexpr int64_t kTime = 1'700'000'000 * kSecond + 42'000;
+constexpr SystemTime kTime = At(1'700'000'000s + 42us);
 constexpr JobId kJobId = MakeJobId(100, 0xab);
 
 std::string JsonOf(const auto& view) {

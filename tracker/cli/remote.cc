@@ -12,11 +12,11 @@ namespace shmwarden {
 namespace {
 
 // A tracker that is recovering from a large crash answers late.
-constexpr int64_t kPatience = 10 * kSecond;
-constexpr int64_t kPatienceWithOthers = 2 * kSecond;
-constexpr int64_t kSweepCheckPeriod = 200 * kMillisecond;
+constexpr Duration kPatience = 10s;
+constexpr Duration kPatienceWithOthers = 2s;
+constexpr Duration kSweepCheckPeriod = 200ms;
 
-int64_t Deadline() { return Monotonic() + kPatience; }
+SteadyTime Deadline() { return SteadyNow() + kPatience; }
 
 bool HasAbandonedNeighbour(const StateDir& dir) {
   return std::ranges::any_of(dir.OtherScopes(), [](const StateDir& scope) {
@@ -44,8 +44,8 @@ Result<bool> StopTracker(Channel& channel, bool only_if_idle) {
   const Result<Reply> reply =
       channel.Ask({.message = {.op = Op::kStop}, .if_idle = only_if_idle}, Deadline());
   SHMWARDEN_TRY(reply);
-  for (const int64_t deadline = Deadline(); reply->gone && !HasEnded(tracker); Nap(kMillisecond)) {
-    if (Monotonic() > deadline) return Error{kTimedOut, Concat("process ", pid, " has not ended")};
+  for (const SteadyTime deadline = Deadline(); reply->gone && !HasEnded(tracker); Nap(1ms)) {
+    if (SteadyNow() > deadline) return Error{kTimedOut, Concat("process ", pid, " has not ended")};
   }
   return reply->gone;
 }
@@ -70,7 +70,7 @@ Result<Remote> Remote::Open(Start start) {
 Result<Remote> Remote::OfScope(const StateDir& scope) {
   Result<Channel> channel = Channel::Connect(scope);
   SHMWARDEN_TRY(channel);
-  SHMWARDEN_TRY(channel->Ask({.message = {.op = Op::kHello}}, Monotonic() + kPatienceWithOthers));
+  SHMWARDEN_TRY(channel->Ask({.message = {.op = Op::kHello}}, SteadyNow() + kPatienceWithOthers));
   Remote remote;
   remote.channel_ = std::move(*channel);
   return remote;
@@ -109,7 +109,7 @@ Result<std::vector<ResourceView>> Remote::Resources(Message filter) {
   return AllPages({.message = std::move(filter)}, ReadResources);
 }
 
-Result<std::vector<HistoryRow>> Remote::History(Message filter, int64_t since) {
+Result<std::vector<HistoryRow>> Remote::History(Message filter, SystemTime since) {
   filter.op = Op::kHistory;
   return AllPages({.message = std::move(filter), .since = since}, ReadHistory);
 }
@@ -125,7 +125,7 @@ Status Remote::Sweep() {
   SHMWARDEN_TRY(sweeper->Write(EncodeRequest({"1", {.op = Op::kSweep}}), Deadline()));
   Progress progress;
   while (true) {
-    const Result<std::string> answer = sweeper->ReadLine(Monotonic() + kSweepCheckPeriod);
+    const Result<std::string> answer = sweeper->ReadLine(SteadyNow() + kSweepCheckPeriod);
     if (!answer.Is(ETIMEDOUT)) return answer.status();
     const Result<StatusView> status = GetStatus();
     SHMWARDEN_TRY(status);

@@ -41,7 +41,7 @@ class Remote {
 
   Result<StatusView> GetStatus();
   Result<std::vector<ResourceView>> Resources(Message filter = {});
-  Result<std::vector<HistoryRow>> History(Message filter = {}, int64_t since = 0);
+  Result<std::vector<HistoryRow>> History(Message filter = {}, SystemTime since = {});
   Result<std::vector<JobView>> Jobs();
   // Returns when all that is due has gone, and shows progress meanwhile.
   Status Sweep();

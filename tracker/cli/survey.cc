@@ -38,7 +38,7 @@ std::optional<ShmEntry> Examine(const std::string& path) {
   ObjectName object = S_ISDIR(top->stx_mode) ? ObjectName{Kind::kDir, path} : NameOfPath(path);
   ShmEntry entry{.kind = object.kind, .name = std::move(object.name), .uid = top->stx_uid};
   const auto add = [&](int, const std::string&, const struct statx& facts) {
-    const int64_t written = facts.stx_mtime.tv_sec * kSecond + facts.stx_mtime.tv_nsec;
+    const SystemTime written = ToSystemTime(facts.stx_mtime);
     entry.changed = std::max(entry.changed, written);
     entry.bytes += S_ISREG(facts.stx_mode) ? facts.stx_size : 0;
     entry.allocated += facts.stx_blocks * 512;

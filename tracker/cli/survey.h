@@ -25,7 +25,7 @@ struct ShmEntry {
   uint64_t bytes = 0;
   uint64_t allocated = 0;
   uint32_t uid = 0;
-  int64_t changed = 0;  // The last time that it, or anything in it, was made or written.
+  SystemTime changed;  // The last time that it, or anything in it, was made or written.
 };
 // A file or a directory. Nothing for anything else.
 std::optional<ShmEntry> Examine(const std::string& path);

@@ -39,10 +39,10 @@ class Core {
 
   // Messages (messages.cc). `time` is when it was sent. REQUIRES: IsChange(message.op), and a
   // register or an adopt has an identity or is expected.
-  Status Apply(const ProcessKey& sender, const Message& message, int64_t time);
+  Status Apply(const ProcessKey& sender, const Message& message, SystemTime time);
   Status Transfer(const ProcessKey& sender, const Message& message, const ProcessKey& to);
   // A line of the job file, from a worker that cannot say who it is or whether it created.
-  void ApplyFromWorker(JobId job, const Message& message, bool born_in_job, int64_t time);
+  void ApplyFromWorker(JobId job, const Message& message, bool born_in_job, SystemTime time);
   // The process dropped a record that may have spared something, so all that it could have is.
   void RecordsLost(const ProcessKey& key);
   // Lists an object that another scope had kept.
@@ -68,14 +68,14 @@ class Core {
   // Takes the identities of expected objects that have appeared.
   void BindExpected();
   // While recovering: nobody was watching after `time`, so what was born later may be a stranger's.
-  void SetBlindSince(std::optional<int64_t> time) { blind_since_ = time; }
+  void SetBlindSince(std::optional<SystemTime> time) { blind_since_ = time; }
 
  private:
   Process& Enrol(const ProcessKey& key, const Message* join = nullptr);
   void Join(Process& process, const Message& message);
-  Result<Resource*> Record(const Process* holder, const Message& message, int64_t time);
+  Result<Resource*> Record(const Process* holder, const Message& message, SystemTime time);
   bool IsSameObject(Resource& resource, const Message& message);
-  Status Register(Process& process, const Message& message, int64_t time);
+  Status Register(Process& process, const Message& message, SystemTime time);
   Status Claim(Process& process, Resource& resource, const Message& message);
   void Own(Process& process, Job& job, Resource& resource, const Message& message);
   void HandOver(Resource& resource, Process& to, Lifetime lifetime);
@@ -97,7 +97,7 @@ class Core {
   Table table_;
   std::deque<Due> due_;
   std::set<RowId> expected_;
-  std::optional<int64_t> blind_since_;
+  std::optional<SystemTime> blind_since_;
 };
 
 }  // namespace shmwarden

@@ -7,7 +7,7 @@ namespace shmwarden {
 namespace {
 
 // Longer than the time between two of the tracker's looks for expected objects.
-constexpr int64_t kBlindSlack = 3 * kSecond;
+constexpr Duration kBlindSlack = 3s;
 
 bool IsCountedOut(const Resource& resource) {
   return resource.Has(kCounted) && resource.count == 0;

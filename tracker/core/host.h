@@ -17,7 +17,7 @@ class Host {
   struct Found {
     std::string name;
     Identity identity;
-    int64_t born = 0;
+    SystemTime born;
   };
 
   virtual ~Host() = default;

@@ -26,7 +26,7 @@ Status CheckQuota(const Process& process) {
 
 }  // namespace
 
-Status Core::Apply(const ProcessKey& sender, const Message& message, int64_t time) {
+Status Core::Apply(const ProcessKey& sender, const Message& message, SystemTime time) {
   Process& process = Enrol(sender, message.op == Op::kJoin ? &message : nullptr);
   if (message.op == Op::kIntend || (process.intent && message.Has(kMade))) {
     const bool begins = message.op == Op::kIntend && message.kind != Kind::kNone;
@@ -72,7 +72,8 @@ Status Core::Transfer(const ProcessKey& sender, const Message& message, const Pr
   return {};
 }
 
-void Core::ApplyFromWorker(JobId job_id, const Message& message, bool born_in_job, int64_t time) {
+void Core::ApplyFromWorker(JobId job_id, const Message& message, bool born_in_job,
+                           SystemTime time) {
   Job& job = table_.OpenJob(job_id);
   if (message.op == Op::kUnregister) return Unregister(nullptr, &job, message);
   if (message.op == Op::kCountDown) return CountDown(message, 0);
@@ -117,7 +118,7 @@ void Core::Inherit(const Resource& kept) {
 }
 
 // Finds or makes the record of the message's object.
-Result<Resource*> Core::Record(const Process* holder, const Message& message, int64_t time) {
+Result<Resource*> Core::Record(const Process* holder, const Message& message, SystemTime time) {
   if (!message.identity.known() && !message.Has(kExpected)) {
     return Error{kBadRequest, Describe(message.kind, message.name) + " has no identity"};
   }
@@ -164,7 +165,7 @@ bool Core::IsSameObject(Resource& resource, const Message& message) {
   return is_there(resource.identity) && (!message.identity.known() || is_there(message.identity));
 }
 
-Status Core::Register(Process& process, const Message& message, int64_t time) {
+Status Core::Register(Process& process, const Message& message, SystemTime time) {
   const Result<Resource*> recorded = Record(&process, message, time);
   SHMWARDEN_TRY(recorded);
   Resource& resource = **recorded;

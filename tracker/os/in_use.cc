@@ -16,7 +16,7 @@ namespace shmwarden {
 namespace {
 
 // How long after its intent a create can be, in a process that was not stopped in between.
-constexpr int64_t kCreateWindow = 2 * kSecond;
+constexpr Duration kCreateWindow = 2s;
 
 // The kernel grants a write lease only on a file that nobody else has open or mapped.
 Use ProbeLease(int parent, const std::string& leaf, bool& lease_is_proof) {
@@ -30,7 +30,7 @@ Use ProbeLease(int parent, const std::string& leaf, bool& lease_is_proof) {
   return errno == EAGAIN ? Use::kInUse : Use::kCannotTell;
 }
 
-bool BornInWindow(int64_t born, int64_t not_before) {
+bool BornInWindow(SystemTime born, SystemTime not_before) {
   return born >= not_before && born - not_before <= kCreateWindow;
 }
 
@@ -38,7 +38,7 @@ bool BornInWindow(int64_t born, int64_t not_before) {
 bool IsFreshSysv(const SysvFacts& facts, const Message& intent, int32_t pid) {
   return facts.uid == geteuid() && !facts.used &&
          (intent.kind != Kind::kSysvShm || facts.creator_pid == pid) &&
-         BornInWindow(facts.changed, intent.not_before / kSecond * kSecond);
+         BornInWindow(facts.changed, std::chrono::floor<std::chrono::seconds>(intent.not_before));
 }
 
 std::optional<Intended> FindIntendedSysv(const Message& intent, int32_t pid) {

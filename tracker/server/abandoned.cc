@@ -98,7 +98,7 @@ bool Sweep(const StateDir& scope, Ledger& own, Reclaimer& reclaimer) {
   Ledger dead(scope, host);
   if (!dead.Open().ok()) return false;
   do {
-    dead.CatchUp(INT64_MAX);
+    dead.CatchUp(kNever);
   } while (dead.job_files.HasUnread());
   if (own.dir.SharesPidsWith(scope) && !std::ranges::all_of(host.processes, HasEnded)) return false;
 

@@ -23,8 +23,8 @@ void RunTask(Handle* handle, Ignored...) {
   if (task) task();
 }
 
-uint64_t Milliseconds(int64_t duration) {
-  return static_cast<uint64_t>((duration + kMillisecond - 1) / kMillisecond);
+uint64_t Milliseconds(Duration duration) {
+  return static_cast<uint64_t>(std::chrono::ceil<std::chrono::milliseconds>(duration).count());
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ EventLoop::EventLoop(Task turn) : state_(std::make_unique<State>()) {
   uv_check_start(check, RunTask);
   state_->busy = &state_->Add({}).idle;
   uv_idle_init(&state_->loop, state_->busy);
-  state_->wake = &state_->Add([this] { WakeAfter(0); }).timer;
+  state_->wake = &state_->Add([this] { WakeAfter(0s); }).timer;
   uv_timer_init(&state_->loop, state_->wake);
 }
 
@@ -80,19 +80,19 @@ void EventLoop::OnSignal(int number, Task task) {
 }
 
 // Timers run before the loop polls, so a timer must keep that poll from blocking.
-void EventLoop::Every(int64_t period, Task task) {
+void EventLoop::Every(Duration period, Task task) {
   uv_timer_t* timer = &state_
                            ->Add([this, task = std::move(task)] {
                              task();
-                             WakeAfter(0);
+                             WakeAfter(0s);
                            })
                            .timer;
   uv_timer_init(&state_->loop, timer);
   uv_timer_start(timer, RunTask, Milliseconds(period), Milliseconds(period));
 }
 
-void EventLoop::WakeAfter(int64_t delay) {
-  if (delay <= 0) {
+void EventLoop::WakeAfter(Duration delay) {
+  if (delay <= 0s) {
     uv_idle_start(state_->busy, RunTask);
     return;
   }

@@ -5,6 +5,8 @@
 #include <functional>
 #include <memory>
 
+#include "common/base/clock.h"
+
 namespace shmwarden {
 
 class EventLoop {
@@ -19,9 +21,9 @@ class EventLoop {
   // Each `task` runs before the turn. A negative `fd` is ignored.
   void OnReadable(int fd, Task task = {});
   void OnSignal(int number, Task task);
-  void Every(int64_t period, Task task);
+  void Every(Duration period, Task task);
   // Replaces the last such wish. With 0, the next turn comes without waiting.
-  void WakeAfter(int64_t delay);
+  void WakeAfter(Duration delay);
   void Offload(Task work, Task done);
 
   void Run();

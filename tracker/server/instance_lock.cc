@@ -18,7 +18,7 @@ constexpr int kLockAttempts = 3;
 bool Lock(const Fd& file) {
   for (int attempt = 0; attempt < kLockAttempts; ++attempt) {
     if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return true;
-    Nap(kMillisecond);
+    Nap(1ms);
   }
   return false;
 }

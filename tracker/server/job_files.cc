@@ -24,9 +24,9 @@ bool Examine(JobFiles::Line& line, const struct statx& job_file) {
   if (message.op != Op::kRegister) return true;
   const Result<ObjectFacts> facts = Inspect(message.kind, message.name);
   if (!facts.ok()) return false;
-  const int64_t written = job_file.stx_mtime.tv_sec * kSecond + job_file.stx_mtime.tv_nsec;
+  const SystemTime written = ToSystemTime(job_file.stx_mtime);
   message.identity = facts->identity;
-  line.born_in_job = BirthOf(job_file) != 0 && facts->born > BirthOf(job_file) &&
+  line.born_in_job = BirthOf(job_file) != SystemTime() && facts->born > BirthOf(job_file) &&
                      facts->born <= written && Validate(message).ok();
   return true;
 }

@@ -49,14 +49,14 @@ void Journals::Add(const std::string& leaf, uint64_t cursor) {
                          .note = host_.CommandOf(name->process),
                          .job = file.header->job,
                          .image = name->image};
-      (void)core_.Apply(name->process, join, 0);
+      (void)core_.Apply(name->process, join, {});
     }
   }
   files_.emplace(KeyOf(*name), std::move(file));
   host_.Watch(name->process);
 }
 
-void Journals::Read(File& file, int64_t cutoff, std::vector<Entry>& entries) {
+void Journals::Read(File& file, SteadyTime cutoff, std::vector<Entry>& entries) {
   const uint32_t flags = file.header->magic == journal::kMagic ? file.header->flags.load() : 0;
   const uint64_t head = file.header->head;
   // With the head damaged, the checksums alone tell which records are whole.
@@ -86,7 +86,7 @@ void Journals::Read(File& file, int64_t cutoff, std::vector<Entry>& entries) {
   }
 }
 
-void Journals::Apply(int64_t cutoff) {
+void Journals::Apply(SteadyTime cutoff) {
   std::vector<Entry> entries;
   for (auto& [key, file] : files_) {
     if (file.header != nullptr && !file.finished) Read(file, cutoff, entries);
@@ -94,10 +94,11 @@ void Journals::Apply(int64_t cutoff) {
   const auto time_of = [](const Entry& entry) { return entry.record.time; };
   if (!std::ranges::is_sorted(entries, {}, time_of)) std::ranges::stable_sort(entries, {}, time_of);
 
-  const int64_t to_wall_time = WallTime() - Monotonic();
+  const Duration to_wall_time = SystemNow().time_since_epoch() - SteadyNow().time_since_epoch();
   std::string refusal;
   for (const auto& [sender, record] : entries) {
-    const Status status = core_.Apply(sender, record.message, record.time + to_wall_time);
+    const Status status = core_.Apply(sender, record.message,
+                                      SystemTime(record.time.time_since_epoch() + to_wall_time));
     if (!status.ok() && status.error().code != kNotFound) refusal = status.error().message;
   }
   if (!refusal.empty()) LogWarning("not tracked: " + refusal);
@@ -146,7 +147,8 @@ void Journals::Finish(const ProcessKey& process, std::optional<uint64_t> image) 
     if (file.header == nullptr || known == nullptr || known->image != file.name.image) continue;
     const std::string_view slot(file.header->intent.data(), file.header->intent.size());
     const auto intent = journal::Decode(slot.substr(0, file.header->intent_bytes), 0);
-    if (intent && intent->message.op == Op::kIntend) (void)core_.Apply(process, intent->message, 0);
+    if (intent && intent->message.op == Op::kIntend)
+      (void)core_.Apply(process, intent->message, {});
   }
 }
 

@@ -27,7 +27,7 @@ class Journals {
   void Add(const std::string& leaf, uint64_t cursor = 0);
   // Applies all records written up to `cutoff`, on the monotonic clock, in the order of their
   // times.
-  void Apply(int64_t cutoff);
+  void Apply(SteadyTime cutoff);
 
   // The journal has been closed, which an exec also does.
   void Suspect(const std::string& leaf);
@@ -69,7 +69,7 @@ class Journals {
     return {name.process, name.image, name.sequence};
   }
   std::string PathOf(const File& file) const { return directory_ + "/" + ToText(file.name); }
-  void Read(File& file, int64_t cutoff, std::vector<Entry>& entries);
+  void Read(File& file, SteadyTime cutoff, std::vector<Entry>& entries);
   void Finish(const ProcessKey& process, std::optional<uint64_t> image);
 
   std::string directory_;

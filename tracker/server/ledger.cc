@@ -14,7 +14,7 @@ Ledger::Ledger(const StateDir& scope, Host& host)
 
 Status Ledger::Open() {
   const auto heartbeat = StatAt(AT_FDCWD, dir.tracker_lock().c_str());
-  core.SetBlindSince(heartbeat ? heartbeat->stx_mtime.tv_sec * kSecond : 0);
+  core.SetBlindSince(heartbeat ? ToSystemTime(heartbeat->stx_mtime) : SystemTime());
   const Result<Cursors> cursors = storage.Load();
   SHMWARDEN_TRY(cursors);
   core.Resume();
@@ -37,10 +37,10 @@ void Ledger::FindFiles(const Cursors& cursors) {
   for (const std::string& leaf : List(dir.jobs())) job_files.Notice(leaf, cursor(leaf));
 }
 
-void Ledger::CatchUp(int64_t cutoff) {
+void Ledger::CatchUp(SteadyTime cutoff) {
   const std::vector<JobFiles::Line> lines = job_files.ReadLines();
   const auto apply = [&](const JobFiles::Line& line) {
-    core.ApplyFromWorker(line.job, line.message, line.born_in_job, WallTime());
+    core.ApplyFromWorker(line.job, line.message, line.born_in_job, SystemNow());
   };
   // Lines carry no time. A register that can be applied twice also goes ahead of the journals, so
   // that a parent's unregister finds it.

@@ -20,7 +20,7 @@ struct Ledger {
   Status Open();
   void FindFiles(const Cursors& cursors = {});
   // Applies what was written up to `cutoff`, on the monotonic clock.
-  void CatchUp(int64_t cutoff);
+  void CatchUp(SteadyTime cutoff);
   Status Commit();
 
   const StateDir dir;

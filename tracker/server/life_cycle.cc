@@ -19,8 +19,8 @@ namespace {
 constexpr size_t kPrunedEachTick = 200;
 constexpr uint64_t kTicksBetweenSweeps = 30;
 // The client that started us has yet to connect.
-constexpr int64_t kShortestIdle = 100 * kMillisecond;
-constexpr int64_t kUnfinishedAge = 10 * kSecond;
+constexpr Duration kShortestIdle = 100ms;
+constexpr Duration kUnfinishedAge = 10s;
 
 }  // namespace
 
@@ -48,7 +48,7 @@ void Tracker::Run() {
     instance_lock_.ClearDoorbell();
     RestoreDirectory();
   });
-  loop_.Every(kSecond, [this] { Tick(); });
+  loop_.Every(1s, [this] { Tick(); });
   // Schedulers signal every process at once, and the owners have yet to die.
   for (const int number : {SIGTERM, SIGHUP}) loop_.OnSignal(number, [this] { draining_ = true; });
   loop_.OnSignal(SIGINT, [this] { stopping_ = true; });
@@ -56,7 +56,7 @@ void Tracker::Run() {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
 
-  loop_.WakeAfter(0);
+  loop_.WakeAfter(0s);
   loop_.Run();
   (void)ledger_.storage.History({});
   (void)ledger_.Commit();
@@ -98,7 +98,7 @@ void Tracker::RemoveUnfinishedFiles() {
     for (const std::string& leaf : List(directory)) {
       const std::string path = Concat(directory, '/', leaf);
       const auto facts = leaf.starts_with('.') ? StatAt(AT_FDCWD, path.c_str()) : std::nullopt;
-      if (facts && WallTime() - facts->stx_ctime.tv_sec * kSecond > kUnfinishedAge &&
+      if (facts && SystemNow() - ToSystemTime(facts->stx_ctime) > kUnfinishedAge &&
           ProbeLock(path) == LockState::kFree) {
         unlink(path.c_str());
       }
@@ -147,7 +147,7 @@ bool Tracker::IsDrained() const {
 }
 
 bool Tracker::IsDone() {
-  const int64_t now = Monotonic();
+  const SteadyTime now = SteadyNow();
   if (!HasNothingToWatch() || connections_.size() > 0) busy_at_ = now;
   return stopping_ || (options_.idle && now - busy_at_ > std::max(*options_.idle, kShortestIdle)) ||
          (draining_ && IsDrained());

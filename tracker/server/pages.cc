@@ -11,7 +11,7 @@
 namespace shmwarden {
 namespace {
 
-constexpr int64_t kPageTime = 10 * kMillisecond;
+constexpr Duration kPageTime = 10ms;
 
 size_t RowsWanted(const Request& request) {
   return request.limit == 0 ? limits::kPageRows : std::min(request.limit, limits::kPageRows);
@@ -89,7 +89,7 @@ void WriteResourcePage(Core& core, const Request& request, JsonWriter& json,
     return EndPage(json, 0);
   }
 
-  const int64_t deadline = Monotonic() + kPageTime;
+  const SteadyTime deadline = SteadyNow() + kPageTime;
   const auto& resources = core.table().resources();
   size_t rows = 0;
   for (auto next = resources.upper_bound(request.after); next != resources.end();) {
@@ -97,7 +97,7 @@ void WriteResourcePage(Core& core, const Request& request, JsonWriter& json,
     const RowId last = id;
     if (Matches(resource, filter) && WriteIfThere(core, *core.table().Find(last), json)) ++rows;
     const bool full =
-        rows == RowsWanted(request) || line.size() > limits::kPageBytes || Monotonic() > deadline;
+        rows == RowsWanted(request) || line.size() > limits::kPageBytes || SteadyNow() > deadline;
     if (full && next != resources.end()) return EndPage(json, last);
   }
   EndPage(json, 0);

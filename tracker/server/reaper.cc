@@ -14,7 +14,7 @@
 namespace shmwarden {
 namespace {
 
-constexpr int64_t kGrace = 2 * kSecond;
+constexpr Duration kGrace = 2s;
 
 bool Signal(const ProcessKey& process, int number) {
   if (process.start == 0) return false;  // The pid may be another process's by now.
@@ -50,19 +50,19 @@ std::vector<int32_t> Reaper::Begin(JobId job) {
   }
   if (signalled.empty()) return signalled;
   LogInfo(Concat("sent SIGTERM to ", signalled.size(), " orphans of job ", JobText(job)));
-  pending_.push_back({job, Monotonic() + kGrace, std::move(workers)});
+  pending_.push_back({job, SteadyNow() + kGrace, std::move(workers)});
   return signalled;
 }
 
 void Reaper::Continue() {
-  for (; !pending_.empty() && pending_.front().deadline <= Monotonic(); pending_.pop_front()) {
+  for (; !pending_.empty() && pending_.front().deadline <= SteadyNow(); pending_.pop_front()) {
     Pending& reap = pending_.front();
     reap.workers.merge(FindWorkers(reap.job));
     for (const ProcessKey& worker : reap.workers) Signal(worker, SIGKILL);
   }
 }
 
-std::optional<int64_t> Reaper::next_deadline() const {
+std::optional<SteadyTime> Reaper::next_deadline() const {
   return pending_.empty() ? std::nullopt : std::optional(pending_.front().deadline);
 }
 

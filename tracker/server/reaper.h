@@ -19,12 +19,12 @@ class Reaper {
   std::vector<int32_t> Begin(JobId job);
   // Sends SIGKILL where the time is up.
   void Continue();
-  std::optional<int64_t> next_deadline() const;
+  std::optional<SteadyTime> next_deadline() const;
 
  private:
   struct Pending {
     JobId job;
-    int64_t deadline;
+    SteadyTime deadline;
     std::set<ProcessKey> workers;
   };
 

@@ -15,7 +15,7 @@ constexpr size_t kMostFreeing = 8;
 }  // namespace
 
 HistoryRow EntryFor(const Resource& resource, const Due& due, uint64_t bytes) {
-  HistoryRow entry{.time = WallTime(),
+  HistoryRow entry{.time = SystemNow(),
                    .kind = resource.kind,
                    .name = resource.name,
                    .bytes = bytes,
@@ -32,13 +32,13 @@ HistoryRow EntryFor(const Resource& resource, const Due& due, uint64_t bytes) {
   return entry;
 }
 
-void Reclaimer::RunFor(int64_t duration) {
+void Reclaimer::RunFor(Duration duration) {
   if (!ledger_.core.HasDue()) return;
-  const int64_t deadline = Monotonic() + duration;
+  const SteadyTime deadline = SteadyNow() + duration;
   const uint64_t count = reclaimed_;
   const uint64_t bytes = reclaimed_bytes_;
   Remover remover;
-  while (!saturated() && Monotonic() < deadline) {
+  while (!saturated() && SteadyNow() < deadline) {
     const std::optional<Due> due = ledger_.core.NextDue();
     if (!due) break;
     Reclaim(remover, *due);

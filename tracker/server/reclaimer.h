@@ -24,7 +24,7 @@ class Reclaimer {
       : ledger_(ledger), offload_(std::move(offload)), listener_(std::move(listener)) {}
 
   // Stops after `duration`, so that other clients get their turn.
-  void RunFor(int64_t duration);
+  void RunFor(Duration duration);
   // Ahead of its turn, if it is due.
   void Settle(Resource& resource);
   // An object that has no record, or is kept. Says whether it was removed.

@@ -72,7 +72,7 @@ Status Tracker::Change(Connection& client, int32_t writer, Request& request) {
   const Result<ProcessKey> subject = request.pid != 0 ? LiveProcess(request.pid) : sender;
   SHMWARDEN_TRY(subject);
   if (message.op == Op::kTransfer) return ledger_.core.Transfer(*sender, message, *subject);
-  return ledger_.core.Apply(*subject, message, WallTime());
+  return ledger_.core.Apply(*subject, message, SystemNow());
 }
 
 }  // namespace shmwarden

@@ -15,9 +15,9 @@
 namespace shmwarden {
 namespace {
 
-constexpr int64_t kFirstBackOff = 10 * kMillisecond;
-constexpr int64_t kLongestBackOff = 2 * kSecond;
-constexpr int64_t kHealthyLife = kSecond;
+constexpr Duration kFirstBackOff = 10ms;
+constexpr Duration kLongestBackOff = 2s;
+constexpr Duration kHealthyLife = 1s;
 // For the tracker's own files, and for removals.
 constexpr rlim_t kOwnDescriptors = 40;
 constexpr rlim_t kFewestToShare = 12;
@@ -85,8 +85,8 @@ int Supervise(const ServeOptions& options) {
   if (!scope.ok()) return Fail(report, scope.error());
 
   int ending_signal = 0;
-  for (int64_t back_off = 0;;) {
-    const int64_t started = Monotonic();
+  for (Duration back_off = 0s;;) {
+    const SteadyTime started = SteadyNow();
     const pid_t tracker = fork();
     if (tracker == 0) return Serve(options, std::move(report));
     if (tracker < 0 && report) return Fail(report, SystemError("cannot fork the tracker"));
@@ -95,7 +95,7 @@ int Supervise(const ServeOptions& options) {
       const int status = AwaitTracker(tracker, signals, ending_signal);
       if (WIFEXITED(status)) return WEXITSTATUS(status);
     }
-    if (Monotonic() - started > kHealthyLife) back_off = 0;
+    if (SteadyNow() - started > kHealthyLife) back_off = 0s;
     Nap(back_off);
     back_off = std::clamp(2 * back_off, kFirstBackOff, kLongestBackOff);
     if (!options.dir.Check().ok()) return EXIT_FAILURE;

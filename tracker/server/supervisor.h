@@ -10,7 +10,7 @@ namespace shmwarden {
 
 struct ServeOptions {
   StateDir dir;
-  std::optional<int64_t> idle;  // How long to stay with nothing to watch. Empty: for ever.
+  std::optional<Duration> idle;  // How long to stay with nothing to watch. Empty: for ever.
   bool echo_log = false;
   // Where the first tracker says how its start went: nothing if well, or else why not.
   int report_fd = -1;

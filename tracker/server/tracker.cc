@@ -24,8 +24,8 @@ Tracker::Tracker(const ServeOptions& options, InstanceLock& instance_lock, size_
           }),
       reaper_(ledger_),
       loop_([this] { Turn(); }),
-      started_(WallTime()),
-      busy_at_(Monotonic()) {
+      started_(SystemNow()),
+      busy_at_(SteadyNow()) {
   ledger_.job_files.KeepOpen(descriptors / 8);
 }
 
@@ -38,7 +38,7 @@ std::string Tracker::CommandOf(const ProcessKey& process) {
 
 void Tracker::Announce(std::string_view event, const Resource& resource, const Process* by) {
   if (!connections_.has_watchers()) return;
-  Broadcast({std::string(event), WallTime(), resource.kind, resource.name,
+  Broadcast({std::string(event), SystemNow(), resource.kind, resource.name,
              by != nullptr ? ProcessView{by->key.pid, by->command} : ProcessView{}});
 }
 

@@ -57,7 +57,7 @@ class Tracker final : private SystemHost {
   Endings NoteEndings(bool asked);
   bool JobHasEnded(const Job& job);
   void ApplyEndings(const Endings& endings);
-  int64_t TimeToNextTurn() const;
+  Duration TimeToNextTurn() const;
 
   // Requests (requests.cc).
   void Handle(Connection& client, int32_t writer, const Result<std::string_view>& line);
@@ -94,14 +94,14 @@ class Tracker final : private SystemHost {
   Reaper reaper_;
   EventLoop loop_;
 
-  const int64_t started_;
-  int64_t busy_at_;
+  const SystemTime started_;
+  SteadyTime busy_at_;
   uint64_t ticks_ = 0;
   RowId pruned_to_ = 0;
   std::vector<JobId> orphaned_;
   int job_looks_ = 1;  // How many more turns should probe the files of jobs without members.
-  int64_t polled_at_ = 0;
-  std::optional<int64_t> restore_at_;
+  SteadyTime polled_at_;
+  std::optional<SteadyTime> restore_at_;
   bool unsettled_ = false;  // The last turn left endings for the next.
   bool recovering_ = true;
   bool draining_ = false;

@@ -12,20 +12,20 @@ namespace {
 constexpr int kMostRounds = 4;
 constexpr size_t kFairShareBytes = size_t{64} << 10;
 constexpr size_t kWholeBufferBytes = size_t{1} << 20;  // More than a socket can hold.
-constexpr int64_t kRemovalSlice = 5 * kMillisecond;
+constexpr Duration kRemovalSlice = 5ms;
 constexpr size_t kQueriesPerTurn = 2;
-constexpr int64_t kPollPeriod = 50 * kMillisecond;
-constexpr int64_t kLookAgain = 2 * kMillisecond;
+constexpr Duration kPollPeriod = 50ms;
+constexpr Duration kLookAgain = 2ms;
 // Long enough for an `rm -r` to finish.
-constexpr int64_t kRestoreDelay = 200 * kMillisecond;
+constexpr Duration kRestoreDelay = 200ms;
 
 bool HasQueries(const Connection* client) { return !client->queries.empty(); }
 
 }  // namespace
 
 void Tracker::Turn() {
-  if (file_events_.TakeDirectoryLost()) restore_at_ = Monotonic() + kRestoreDelay;
-  if (restore_at_ && *restore_at_ <= Monotonic()) RestoreDirectory();
+  if (file_events_.TakeDirectoryLost()) restore_at_ = SteadyNow() + kRestoreDelay;
+  if (restore_at_ && *restore_at_ <= SteadyNow()) RestoreDirectory();
   CatchUp();
   if (!unsettled_ || !recovering_) reclaimer_.RunFor(kRemovalSlice);
   for (const JobId job : std::exchange(orphaned_, {})) reaper_.Begin(job);
@@ -58,7 +58,7 @@ void Tracker::CatchUp() {
 
     const bool may_remove = !endings.empty() || ledger_.core.HasDue();
     connections_.Receive(may_remove ? kWholeBufferBytes : kFairShareBytes);
-    const int64_t cutoff = Monotonic();
+    const SteadyTime cutoff = SteadyNow();
     file_events_.Drain();
     ledger_.CatchUp(cutoff);
     for (Connection* client :
@@ -70,8 +70,8 @@ void Tracker::CatchUp() {
 }
 
 Tracker::Endings Tracker::NoteEndings(bool asked) {
-  const bool poll = Monotonic() - polled_at_ >= kPollPeriod;
-  if (poll) polled_at_ = Monotonic();
+  const bool poll = SteadyNow() - polled_at_ >= kPollPeriod;
+  if (poll) polled_at_ = SteadyNow();
   if (poll && !file_events_.working()) ledger_.journals.SuspectAll();
   if (file_events_.TakeJobFileClosed()) job_looks_ = kLooksAfterClose;
 
@@ -93,7 +93,7 @@ bool Tracker::JobHasEnded(const Job& job) {
   for (const ProcessKey& member : members.found) {
     if (table().FindLive(member) != nullptr) continue;
     (void)ledger_.core.Apply(member, {.op = Op::kJoin, .note = CommandOf(member), .job = job.id},
-                             0);
+                             {});
   }
   if (!members.certain) job_looks_ = std::max(job_looks_, 1);
   return members.found.empty() && members.certain;
@@ -106,19 +106,19 @@ void Tracker::ApplyEndings(const Endings& endings) {
   if (!endings.empty()) job_looks_ = std::max(job_looks_, 1);
 }
 
-int64_t Tracker::TimeToNextTurn() const {
+Duration Tracker::TimeToNextTurn() const {
   const bool answerable =
       !recovering_ && std::ranges::any_of(connections_.active(), [](auto* client) {
         return HasQueries(client) && !client->awaits_sweep();
       });
   if (unsettled_ || answerable || watch_.HasUncollected() || ledger_.job_files.HasUnread() ||
       (ledger_.core.HasDue() ? !reclaimer_.saturated() : ledger_.storage.HasBacklog())) {
-    return 0;
+    return 0s;
   }
   if (job_looks_ > 0 || ledger_.journals.HasSuspects()) return kLookAgain;
   const bool polls = !file_events_.working() || !watch_.polling_reason().empty() || restore_at_;
-  const int64_t wait = polls ? kPollPeriod : kSecond;
-  return std::min(wait, reaper_.next_deadline().value_or(INT64_MAX) - Monotonic());
+  const Duration wait = polls ? kPollPeriod : 1s;
+  return std::min(wait, reaper_.next_deadline().value_or(kNever) - SteadyNow());
 }
 
 }  // namespace shmwarden

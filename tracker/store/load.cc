@@ -39,7 +39,7 @@ ResourceRow ReadResource(Statement& row) {
   resource.kept = row.Next<bool>();
   resource.flags = row.Next<uint16_t>();
   resource.count = row.Next<uint32_t>();
-  resource.registered = row.Next<int64_t>();
+  resource.registered = row.Next<SystemTime>();
   resource.origin = row.Next<std::string>();
   if (resource.lifetime == Lifetime::kDefault || resource.identity.known() == identity.empty() ||
       !NormalizeName(resource.kind, resource.name).ok()) {
@@ -53,7 +53,7 @@ HoldRow ReadHold(Statement& row) {
 }
 
 HistoryRow ReadEntry(Statement& row) {
-  return {row.Next<RowId>(),         row.Next<int64_t>(),
+  return {row.Next<RowId>(),         row.Next<SystemTime>(),
           NextWord(row, ParseKind),  row.Next<std::string>(),
           row.Next<uint64_t>(),      row.Next<int32_t>(),
           row.Next<std::string>(),   row.Next<JobId>(),

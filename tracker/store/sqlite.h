@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/clock.h"
 #include "common/base/result.h"
 
 struct sqlite3;
@@ -42,6 +43,8 @@ class Statement {
   T Next() {
     if constexpr (std::same_as<T, std::string>) {
       return NextBytes();
+    } else if constexpr (std::same_as<T, SystemTime>) {
+      return SystemTime(Duration(NextInteger()));
     } else {
       return static_cast<T>(NextInteger());
     }
@@ -55,6 +58,7 @@ class Statement {
   void Bind(int index, std::integral auto value) {
     BindInteger(index, static_cast<int64_t>(value));
   }
+  void Bind(int index, SystemTime time) { BindInteger(index, Nanoseconds(time)); }
   void Bind(int index, std::string_view text);
   void Bind(int index, Blob blob);
   void BindInteger(int index, int64_t value);

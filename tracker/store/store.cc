@@ -37,7 +37,7 @@ Status Migrate(Database& database, const std::string& path) {
 std::string EncodeIntent(const std::optional<Message>& intent) {
   if (!intent) return "";
   journal::Buffer buffer;
-  return {buffer.data(), journal::Encode(*intent, 0, 0, buffer)};
+  return {buffer.data(), journal::Encode(*intent, {}, 0, buffer)};
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace shmwarden {
 struct HistoryFilter {
   RowId after = 0;
   size_t limit = 0;
-  int64_t since = 0;
+  SystemTime since;
   Kind kind = Kind::kNone;
   std::string name;
   uint64_t run = 0;

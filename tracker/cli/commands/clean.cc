@@ -45,7 +45,7 @@ void Write(JsonWriter& json, const Leftover& leftover) {
   json.Field("why", leftover.why).Field("removed", leftover.removed).Close('}');
 }
 
-void Consider(Plan& plan, Kind kind, const std::string& name, std::string why, int64_t newest) {
+void Consider(Plan& plan, Kind kind, const std::string& name, std::string why, SystemTime newest) {
   // The identity before all else: the tracker removes only the object that was judged here.
   const Result<ObjectFacts> facts = Inspect(kind, name);
   if (!facts.ok() || facts->uid != geteuid()) return;
@@ -63,7 +63,7 @@ void Consider(Plan& plan, Kind kind, const std::string& name, std::string why, i
   }
 }
 
-Result<Plan> MakePlan(const std::vector<std::string>& given, int64_t newest) {
+Result<Plan> MakePlan(const std::vector<std::string>& given, SystemTime newest) {
   Result<Remote> remote = Remote::Open(Remote::kToRead);
   SHMWARDEN_TRY(remote);
   Result<std::vector<ResourceView>> tracked = remote->Resources();
@@ -136,7 +136,7 @@ void PrintText(const Plan& plan, bool removing) {
   uint64_t bytes = 0;
   for (const auto& [entry, identity, why, removed] : plan.leftovers) {
     table.Add({std::string(NameOf(entry.kind)), entry.name, HumanBytes(entry.bytes),
-               HumanDuration(WallTime() - entry.changed), why});
+               HumanDuration(SystemNow() - entry.changed), why});
     count += removed || !removing ? 1 : 0;
     bytes += removed || !removing ? entry.bytes : 0;
   }
@@ -157,9 +157,9 @@ void PrintText(const Plan& plan, bool removing) {
 }
 
 Result<int> Clean(const Arguments& arguments) {
-  const Result<int64_t> age = ParseDuration(arguments.Get("--older-than", "1h"), "--older-than");
+  const Result<Duration> age = ParseDuration(arguments.Get("--older-than", "1h"), "--older-than");
   SHMWARDEN_TRY(age);
-  Result<Plan> plan = MakePlan(arguments.All("GLOB"), WallTime() - *age);
+  Result<Plan> plan = MakePlan(arguments.All("GLOB"), SystemNow() - *age);
   SHMWARDEN_TRY(plan);
   const Result<size_t> refused = arguments.Has("--yes") ? Remove(plan->leftovers) : size_t{0};
   SHMWARDEN_TRY(refused);

@@ -83,7 +83,8 @@ Usage Measure(std::vector<ResourceView> resources, const std::vector<JobView>& l
   }
   for (const ShmEntry& entry : UntrackedEntries(resources)) {
     Share& stray = strays[LeafOf(PathOf(entry.kind, entry.name))];
-    stray.note = Concat("uid ", entry.uid, ", ", HumanDuration(WallTime() - entry.changed), " old");
+    stray.note =
+        Concat("uid ", entry.uid, ", ", HumanDuration(SystemNow() - entry.changed), " old");
     stray.Add(entry);
     usage.untracked.Add(entry);
   }

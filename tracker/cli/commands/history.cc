@@ -26,10 +26,11 @@ void PrintTable(const std::vector<HistoryRow>& rows) {
 }
 
 Result<int> ShowHistory(const Arguments& arguments) {
-  const Result<int64_t> age =
-      arguments.Has("--since") ? ParseDuration(arguments.Get("--since"), "--since") : INT64_MAX;
+  const Result<Duration> age = arguments.Has("--since")
+                                   ? ParseDuration(arguments.Get("--since"), "--since")
+                                   : Duration::max();
   SHMWARDEN_TRY(age);
-  const int64_t since = std::max<int64_t>(WallTime() - *age, 0);
+  const SystemTime since = std::max(SystemNow() - *age, SystemTime());
   Result<Remote> remote = Remote::Open(Remote::kToRead);
   SHMWARDEN_TRY(remote);
   const auto rows = remote->History({}, since);
@@ -37,7 +38,8 @@ Result<int> ShowHistory(const Arguments& arguments) {
   if (arguments.Has("--json")) {
     PrintJsonArray(*rows);
   } else if (rows->empty()) {
-    Print(Concat("Nothing has been reclaimed", since != 0 ? " in that time" : "", ".\n"));
+    Print(
+        Concat("Nothing has been reclaimed", since != SystemTime() ? " in that time" : "", ".\n"));
   } else {
     PrintTable(*rows);
   }

@@ -10,19 +10,19 @@
 namespace shmwarden {
 namespace {
 
-constexpr int64_t kLongWait = 5 * kSecond;
+constexpr Duration kLongWait = 5s;
 
 Result<int> RunUnderLock(const Arguments& arguments) {
   const Result<int32_t> slots = ParseCount(arguments.Get("--slots", "1"), "--slots");
-  const Result<int64_t> timeout = ParseDuration(arguments.Get("--timeout", "0"), "--timeout");
+  const Result<Duration> timeout = ParseDuration(arguments.Get("--timeout", "0"), "--timeout");
   SHMWARDEN_TRY(slots);
   SHMWARDEN_TRY(timeout);
   Result<SlotLock> lock = SlotLock::At(arguments.Get("PATH"), *slots);
   SHMWARDEN_TRY(lock);
 
-  const int64_t deadline = arguments.Has("--timeout") ? Monotonic() + *timeout : INT64_MAX;
-  Result<HeldSlot> slot = lock->Acquire(std::min(deadline, Monotonic() + kLongWait));
-  if (slot.Is(ETIMEDOUT) && Monotonic() < deadline) {
+  const SteadyTime deadline = arguments.Has("--timeout") ? SteadyNow() + *timeout : kNever;
+  Result<HeldSlot> slot = lock->Acquire(std::min(deadline, SteadyNow() + kLongWait));
+  if (slot.Is(ETIMEDOUT) && SteadyNow() < deadline) {
     Complain("waiting; " + slot.error().message);
     slot = lock->Acquire(deadline);
   }

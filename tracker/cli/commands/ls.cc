@@ -43,7 +43,7 @@ void PrintTable(const std::vector<ResourceView>& rows) {
                    {"LIFETIME", Column::kOptional},
                    {"STATE"},
                    {"COMMAND", Column::kShrinks}});
-  const int64_t now = WallTime();
+  const SystemTime now = SystemNow();
   JobId orphaned = 0;
   for (const ResourceView& row : rows) {
     const bool owned = row.owner.pid != 0;

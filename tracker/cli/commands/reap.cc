@@ -10,7 +10,7 @@
 namespace shmwarden {
 namespace {
 
-constexpr int64_t kEndingPatience = 10 * kSecond;
+constexpr Duration kEndingPatience = 10s;
 
 // By its name, or by the pid that its main process had.
 Result<JobId> FindJob(const std::vector<JobView>& jobs, const std::string& typed) {
@@ -29,8 +29,8 @@ Result<JobId> FindJob(const std::vector<JobView>& jobs, const std::string& typed
 
 Status AwaitEnd(Remote& remote, JobId id) {
   Progress progress;
-  for (const int64_t deadline = Monotonic() + kEndingPatience; Monotonic() < deadline;
-       Nap(10 * kMillisecond)) {
+  for (const SteadyTime deadline = SteadyNow() + kEndingPatience; SteadyNow() < deadline;
+       Nap(10ms)) {
     const auto jobs = remote.Jobs();
     SHMWARDEN_TRY(jobs);
     if (std::ranges::count(*jobs, id, &JobView::id) == 0) return remote.Sweep();

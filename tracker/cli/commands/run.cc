@@ -21,7 +21,7 @@
 namespace shmwarden {
 namespace {
 
-constexpr int64_t kProgressPatience = 1500 * kMillisecond;
+constexpr Duration kProgressPatience = 1500ms;
 constexpr size_t kLeaksNamed = 50;
 
 std::string Environment(const char* name) {
@@ -42,7 +42,7 @@ void ReclaimLeftovers() {
   if (!HasState(dir)) return;
   for (FreeSpace before = FreeSpaceInShm();;) {
     const Result<Reply> swept =
-        AskTracker(dir, {.message = {.op = Op::kSweep}}, Monotonic() + kProgressPatience);
+        AskTracker(dir, {.message = {.op = Op::kSweep}}, SteadyNow() + kProgressPatience);
     if (!swept.Is(ETIMEDOUT)) return;
     const FreeSpace now = FreeSpaceInShm();
     if (now.free <= before.free && now.free_inodes <= before.free_inodes) return;
@@ -143,7 +143,7 @@ Result<int> Run(const Arguments& arguments) {
 
   const bool checks = arguments.Has("--fail-on-leak");
   if (!checks && getpid() != 1) return StartProgram(arguments);
-  const uint64_t run = Hash(Concat(getpid(), ' ', WallTime())) >> 1 | 1;
+  const uint64_t run = Hash(Concat(getpid(), ' ', Nanoseconds(SystemNow()))) >> 1 | 1;
   if (checks) setenv("SHMWARDEN_RUN", Hex(run).c_str(), 1);
   const int ending = RunAndWatch([&] { return StartProgram(arguments); });
   if (getpid() == 1 && !off) EndContainer();

@@ -26,7 +26,7 @@ Result<int> Serve(const Arguments& arguments) {
   const std::string idle =
       arguments.Get("--idle", setting != nullptr && *setting != '\0' ? setting : "60");
   if (idle != "never") {
-    const Result<int64_t> duration = ParseDuration(idle, "SHMWARDEN_IDLE or --idle");
+    const Result<Duration> duration = ParseDuration(idle, "SHMWARDEN_IDLE or --idle");
     SHMWARDEN_TRY(duration);
     options.idle = *duration;
   }

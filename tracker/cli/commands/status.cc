@@ -24,7 +24,7 @@ Result<int> ShowStatus(const Arguments& arguments) {
   if (status->running) {
     text =
         Concat("tracker    running as process ", status->pid, " for ",
-               HumanDuration(WallTime() - status->started), ", version ",
+               HumanDuration(SystemNow() - status->started), ", version ",
                Printable(status->version), "\nwatching   ", Counted(status->resources, "resource"),
                " of ", Counted(status->processes, "process"), " in ", Counted(status->jobs, "job"),
                "\nreclaimed  ", Counted(status->reclaimed, "object"), " (",

@@ -26,7 +26,7 @@ std::string LineFor(const EventView& event) {
 Status Follow(Remote& remote, bool as_json) {
   SHMWARDEN_TRY(remote.Ask({.message = {.op = Op::kWatch}}));
   while (ferror(stdout) == 0) {
-    const Result<std::string> line = remote.channel().ReadLine(INT64_MAX);
+    const Result<std::string> line = remote.channel().ReadLine(kNever);
     if (!line.ok()) return {};
     const std::optional<EventView> event = ReadEvent(*line);
     if (!event) return DecodeReply(*line).status();

@@ -20,7 +20,7 @@ std::string CleanHint(const ObjectReport& report) {
   const std::string name = IsSysv(report.object.kind)
                                ? report.object.name
                                : PathOf(report.object.kind, report.object.name);
-  const bool young = report.entry && WallTime() - report.entry->changed < 3600 * kSecond;
+  const bool young = report.entry && SystemNow() - report.entry->changed < 1h;
   return Concat("shmwarden clean ", young ? "--older-than 0 " : "", "--yes ", ShellWord(name));
 }
 
@@ -61,7 +61,7 @@ void PrintText(const ObjectReport& report) {
   if (!report.entry && !report.resource) {
     const HistoryRow& removal = *report.last_removal;
     Print(Concat(title, ": ", HumanBytes(removal.bytes), ", reclaimed ",
-                 HumanDuration(WallTime() - removal.time), " ago\n"));
+                 HumanDuration(SystemNow() - removal.time), " ago\n"));
     if (removal.owner_pid != 0) made_by(removal.owner_pid, removal.owner_command, removal.origin);
     line("went", Concat("at ", LocalTime(removal.time), ": ",
                         DescribeCause(removal.cause, removal.cause_pid)));
@@ -71,7 +71,7 @@ void PrintText(const ObjectReport& report) {
   Print(Concat(
       title, ": ", HumanBytes(entry.bytes), ", ",
       report.resource ? report.resource->state : "untracked", ", ",
-      HumanDuration(WallTime() - (report.resource ? report.resource->registered : entry.changed)),
+      HumanDuration(SystemNow() - (report.resource ? report.resource->registered : entry.changed)),
       " old\n"));
   if (report.resource && report.resource->owner.pid != 0) {
     made_by(report.resource->owner.pid, report.resource->owner.command, report.resource->origin);

@@ -22,7 +22,7 @@ constexpr size_t kGap = 2;
 constexpr size_t kComfortableWidth = 18;
 constexpr size_t kNarrowestWidth = 6;
 constexpr double kBarWidth = 16;
-constexpr int64_t kProgressPeriod = 200 * kMillisecond;
+constexpr Duration kProgressPeriod = 200ms;
 
 bool SpeaksUtf8() {
   static const bool kUtf8 =
@@ -148,15 +148,15 @@ void TextTable::Print() const {
 }
 
 Progress::Progress()
-    : next_at_(isatty(STDERR_FILENO) != 0 ? Monotonic() + kProgressPeriod : INT64_MAX) {}
+    : next_at_(isatty(STDERR_FILENO) != 0 ? SteadyNow() + kProgressPeriod : kNever) {}
 
 Progress::~Progress() {
   if (shown_) PrintError("\r\x1b[K");
 }
 
 void Progress::Show(std::string_view text) {
-  if (Monotonic() < next_at_) return;
-  next_at_ = Monotonic() + kProgressPeriod;
+  if (SteadyNow() < next_at_) return;
+  next_at_ = SteadyNow() + kProgressPeriod;
   shown_ = true;
   PrintError(Concat("\r\x1b[K", text));
 }

@@ -65,7 +65,7 @@ class Progress {
   void Show(std::string_view text);
 
  private:
-  int64_t next_at_;
+  SteadyTime next_at_;
   bool shown_ = false;
 };
 

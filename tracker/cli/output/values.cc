@@ -15,13 +15,10 @@ namespace {
 
 struct Unit {
   std::string_view symbol;
-  int64_t duration;
+  Duration duration;
 };
-constexpr auto kUnits = std::to_array<Unit>({{"d", 86400 * kSecond},
-                                             {"h", 3600 * kSecond},
-                                             {"m", 60 * kSecond},
-                                             {"s", kSecond},
-                                             {"ms", kMillisecond}});
+constexpr auto kUnits =
+    std::to_array<Unit>({{"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}});
 constexpr double kLongestDuration = 4e18;
 constexpr std::string_view kNumberLetters = "0123456789.";
 
@@ -38,7 +35,7 @@ std::string DurationHint(std::string_view text) {
 
 }  // namespace
 
-Result<int64_t> ParseDuration(std::string_view text, std::string_view option) {
+Result<Duration> ParseDuration(std::string_view text, std::string_view option) {
   double total = text.empty() ? -1 : 0;
   for (std::string_view rest = text; !rest.empty() && total >= 0;) {
     const size_t digits = std::min(rest.find_first_not_of(kNumberLetters), rest.size());
@@ -50,10 +47,10 @@ Result<int64_t> ParseDuration(std::string_view text, std::string_view option) {
         std::from_chars(rest.data(), rest.data() + digits, count).ptr == rest.data() + digits;
     total = !whole || count < 0 || unit == kUnits.end()
                 ? -1
-                : total + count * static_cast<double>(unit->duration);
+                : total + count * static_cast<double>(unit->duration.count());
     rest.remove_prefix(end);
   }
-  if (total >= 0 && total < kLongestDuration) return static_cast<int64_t>(total);
+  if (total >= 0 && total < kLongestDuration) return Duration(static_cast<int64_t>(total));
   return Error{kBadRequest, Concat(option, " takes a duration such as 90s, 15m, 2h or 1d, not ",
                                    Quoted(text), DurationHint(text))};
 }
@@ -64,15 +61,15 @@ Result<int32_t> ParseCount(std::string_view text, std::string_view option) {
   return Error{kBadRequest, Concat(option, " takes a whole number above 0, not ", Quoted(text))};
 }
 
-std::string HumanDuration(int64_t duration) {
+std::string HumanDuration(Duration duration) {
   for (const auto& [symbol, length] : kUnits) {
-    if (duration >= length && length >= kSecond) return Concat(duration / length, symbol);
+    if (duration >= length && length >= 1s) return Concat(duration / length, symbol);
   }
   return "0s";
 }
 
-std::string LocalTime(int64_t time) {
-  const time_t seconds = time / kSecond;
+std::string LocalTime(SystemTime time) {
+  const time_t seconds = time.time_since_epoch() / 1s;
   tm parts{};
   std::array<char, 32> text{};
   return {text.data(), strftime(text.data(), text.size(), "%F %T", localtime_r(&seconds, &parts))};

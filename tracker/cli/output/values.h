@@ -10,12 +10,12 @@
 
 namespace shmwarden {
 
-// "90s", "1.5h", "2h30m", or a number of seconds, as nanoseconds. `option` is for the error.
-Result<int64_t> ParseDuration(std::string_view text, std::string_view option);
+// "90s", "1.5h", "2h30m", or a number of seconds. `option` is for the error.
+Result<Duration> ParseDuration(std::string_view text, std::string_view option);
 Result<int32_t> ParseCount(std::string_view text, std::string_view option);
 // "4s", "12m", "3h", "2d".
-std::string HumanDuration(int64_t duration);
-std::string LocalTime(int64_t time);
+std::string HumanDuration(Duration duration);
+std::string LocalTime(SystemTime time);
 // "1 segment", "3 segments".
 std::string Counted(uint64_t count, std::string_view noun);
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
