@@ -75,7 +75,7 @@ std::string ManPage() {
     return Concat(".TP\n.B\n", roff(term), roff(text));
   };
   std::string page =
-      Concat(".TH SHMWARDEN 1 \"\" \"shmwarden ", kVersion, "\"\n.ad l\n.nh\n.SH NAME\n",
+      Concat(".TH SHMWARDEN 1 \"\" \"shmwarden ", kVersion, "\"\n.ds AD l\n.ad l\n.nh\n.SH NAME\n",
              "shmwarden \\- ", kPurpose, "\n.SH COMMANDS\n");
   for (const Command& command : AllCommands()) {
     page += Concat(".SS ", command.name, "\n.B\n", roff(Synopsis(command)), ".PP\n",
