@@ -1,7 +1,6 @@
 #include "common/sys/fd.h"
 
 #include <dirent.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -94,6 +93,7 @@ std::vector<std::string> ListAt(int directory, const std::string& path) {
 }
 
 std::string ParentOf(std::string_view path) {
+  SHMWARDEN_CHECK(path.find('/') != std::string_view::npos);
   return std::string(path.substr(0, std::max<size_t>(path.rfind('/'), 1)));
 }
 
@@ -114,20 +114,6 @@ int Allocate(int fd, uint64_t bytes) {
     if (failure == 0) done += step;
   }
   return 0;
-}
-
-LockState ProbeLock(int fd) {
-  if (flock(fd, LOCK_EX | LOCK_NB) != 0) {
-    return errno == EWOULDBLOCK ? LockState::kHeld : LockState::kCannotTell;
-  }
-  flock(fd, LOCK_UN);
-  return LockState::kFree;
-}
-
-LockState ProbeLock(const std::string& path) {
-  const Fd file = Open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  if (file) return ProbeLock(file.get());
-  return errno == ENOENT ? LockState::kMissing : LockState::kCannotTell;
 }
 
 }  // namespace shmwarden

@@ -78,7 +78,7 @@ bool Exists(const std::string& path);
 std::vector<std::string> ListAt(int directory, const std::string& path);
 inline std::vector<std::string> List(const std::string& path) { return ListAt(AT_FDCWD, path); }
 
-// REQUIRES: `path` has a slash.
+// The path must have a slash.
 std::string ParentOf(std::string_view path);
 std::string LeafOf(std::string_view path);
 // The path under which /proc shows one of our own descriptors.
@@ -86,10 +86,5 @@ std::string ProcPath(int fd);
 
 // Grows the file and reserves its pages. Returns 0 or an errno, and never raises SIGXFSZ.
 int Allocate(int fd, uint64_t bytes);
-
-enum class LockState { kFree, kHeld, kMissing, kCannotTell };
-// Whether anyone else has an flock on the file.
-LockState ProbeLock(int fd);
-LockState ProbeLock(const std::string& path);
 
 }  // namespace shmwarden

@@ -1,6 +1,7 @@
 #include "common/sys/file_identity.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstring>
@@ -63,6 +64,14 @@ Lookup IdentifyAt(int directory, const char* path, Identity::Scheme scheme) {
     return lookup;
   }
   return ByInode(directory, path);
+}
+
+Unlinked UnlinkIfSame(int directory, const char* path, const Identity& identity, int flags) {
+  const Lookup lookup = IdentifyAt(directory, path, identity.scheme);
+  if (lookup.presence == Lookup::kCannotTell) return Unlinked::kFailed;
+  if (!lookup.Shows(identity)) return Unlinked::kNotThere;
+  if (unlinkat(directory, path, flags) == 0) return Unlinked::kDone;
+  return errno == ENOENT ? Unlinked::kNotThere : Unlinked::kFailed;
 }
 
 std::optional<struct statx> StatAt(int directory, const char* path) {

@@ -6,7 +6,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "schema/model.h"
+#include "common/base/clock.h"
+#include "common/base/identity.h"
 
 namespace shmwarden {
 
@@ -17,9 +18,18 @@ Lookup IdentifyAt(int directory, const char* path,
 
 inline Identity IdentityOf(int fd) { return IdentifyAt(fd, "").identity; }
 
-// Follows the same conventions. Empty on failure, with errno set.
+enum class Unlinked : uint8_t {
+  kDone,
+  kNotThere,  // It is gone, or the name is another object's.
+  kFailed,    // errno says why. That includes an object that cannot be identified.
+};
+// Removes the name only if it still leads to that object. Linux cannot make the two one step, so
+// the check is the system call just before the unlink. `flags` are those of unlinkat.
+Unlinked UnlinkIfSame(int directory, const char* path, const Identity& identity, int flags = 0);
+
+// Follows the conventions of IdentifyAt. Empty on failure, with errno set.
 std::optional<struct statx> StatAt(int directory, const char* path);
-// 0 where the file system does not say.
+// Zero where the file system does not say.
 SystemTime BirthOf(const struct statx& facts);
 
 }  // namespace shmwarden

@@ -9,7 +9,6 @@
 #include <csignal>
 
 #include "common/base/text.h"
-#include "schema/bounds.h"
 
 namespace shmwarden {
 namespace {
@@ -70,7 +69,7 @@ std::string CommandOf(int32_t pid) {
   if (command.starts_with('/')) command.erase(0, slash + 1);
   std::ranges::replace(command, '\0', ' ');
   command.erase(command.find_last_not_of(' ') + 1);
-  return std::string(Prefix(command, limits::kCommandBytes));
+  return std::string(Prefix(command, kLongestCommand));
 }
 
 ProcessKey SelfKey() {

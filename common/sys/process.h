@@ -5,10 +5,12 @@
 #include <optional>
 #include <string>
 
+#include "common/base/identity.h"
 #include "common/sys/fd.h"
-#include "schema/model.h"
 
 namespace shmwarden {
+
+inline constexpr size_t kLongestCommand = 160;
 
 struct ProcessStat {
   uint64_t start = 0;

@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "common/sys/fd.h"
 #include "common/sys/process.h"
+#include "common/sys/settings.h"
 
 namespace shmwarden {
 namespace {
@@ -91,8 +92,8 @@ std::vector<User> FindUsers(const std::string& path) {
   return users;
 }
 
-TreeMembers FindTreeMembers(JobId job) {
-  const std::string entry = "SHMWARDEN_JOB=" + JobText(job);
+TreeMembers FindTreeMembers(std::string_view job) {
+  const std::string entry = Concat(settings::kJob.name, '=', job);
   TreeMembers members;
   for (const auto& [pid, directory] : OtherProcesses()) {
     const auto stat = ReadStat(pid);
@@ -110,7 +111,8 @@ TreeMembers FindTreeMembers(JobId job) {
 std::string HomeOf(int32_t pid) {
   const auto environment = ReadFile(ProcDirectory(pid) + "/environ", kLongestProcFile).value_or("");
   for (const std::string_view entry : Split(environment, '\0')) {
-    if (entry.starts_with("HOME=")) return std::string(entry.substr(entry.find('=') + 1));
+    if (entry.starts_with(Concat(settings::kHome.name, '=')))
+      return std::string(entry.substr(entry.find('=') + 1));
   }
   return "";
 }

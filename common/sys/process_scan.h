@@ -3,9 +3,10 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "schema/model.h"
+#include "common/base/identity.h"
 
 namespace shmwarden {
 
@@ -23,7 +24,7 @@ struct TreeMembers {
   bool certain = true;  // False while a process is inside exec, and has no environment to show.
 };
 // The processes whose environment names the job, as it does under `run --native`.
-TreeMembers FindTreeMembers(JobId job);
+TreeMembers FindTreeMembers(std::string_view job);
 
 // Its HOME when it started, or "".
 std::string HomeOf(int32_t pid);

@@ -1,6 +1,5 @@
 #include "common/sys/state_dir.h"
 
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,7 +7,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/sys/file_lock.h"
 #include "common/sys/process.h"
+#include "common/sys/settings.h"
 #include "schema/names.h"
 
 namespace shmwarden {
@@ -72,8 +73,8 @@ void MakeParents(const std::string& path) {
 }  // namespace
 
 StateDir StateDir::OfThisProcess() {
-  const char* chosen = secure_getenv("SHMWARDEN_DIR");
-  if (chosen == nullptr || *chosen == '\0') {
+  const char* chosen = settings::kDir.Get();
+  if (*chosen == '\0') {
     return {Concat(kShmDirectory, "/.shmwarden-", geteuid()), ScopeName()};
   }
   const std::string path =
@@ -100,8 +101,7 @@ Result<Fd> StateDir::Enter() const {
     Fd scope = Open(path_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     if (!scope && errno != ENOENT) return SystemError("cannot open the state directory");
     // A sweeper may hold the scope now, and may have removed it by the time that it lets go.
-    const bool locked =
-        scope && (flock(scope.get(), LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK);
+    const bool locked = scope && LockFile(scope.get(), LockMode::kShared) != LockOutcome::kBusy;
     struct stat facts {};
     if (locked && fstat(scope.get(), &facts) == 0 && facts.st_nlink > 0) {
       SHMWARDEN_TRY(MakeDirectory(journals(), S_IRWXG | S_IRWXO));

@@ -5,19 +5,15 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/sys/file_lock.h"
 #include "common/sys/process.h"
+#include "common/sys/settings.h"
 #include "common/sys/unix_socket.h"
 #include "libclient/link/launcher.h"
 #include "libclient/link/patience.h"
-#include "libclient/link/shared_lock.h"
 
 namespace shmwarden {
 namespace {
-
-std::string_view Setting(const char* name) {
-  const char* value = secure_getenv(name);
-  return value != nullptr ? value : "";
-}
 
 // The kernel's random bytes change at exec and only then, and every library in a process sees the
 // same ones. The hash is too short to give them away.
@@ -49,12 +45,12 @@ Status Client::Begin() {
     job_.reset();
   }
   if (job_) dir_ = job_->dir();
-  const std::optional<JobId> tree = ParseJobId(Setting("SHMWARDEN_JOB"));
+  const std::optional<JobId> tree = ParseJobId(settings::kJob.Get());
   if (!job_ && tree) {
     if (Result<JobFile> job = JobFile::Open(dir_, *tree); job.ok()) job_ = std::move(*job);
   }
   whole_tree_ = job_ && job_->id() == tree;
-  const std::string_view transport = Setting("SHMWARDEN_TRANSPORT");
+  const std::string_view transport = settings::kTransport.Get();
   wants_journal_ = transport != "socket";
   if (wants_journal_ && !transport.empty() && transport != "journal") {
     return Error{kBadRequest, Concat("SHMWARDEN_TRANSPORT is ", Quoted(transport),
@@ -98,14 +94,14 @@ void Client::WakeTracker() {
 }
 
 Message Client::JoinMessage() const {
-  const bool kills = Setting("SHMWARDEN_KILL_ORPHANS") == "1";
+  const bool kills = settings::kKillOrphans.Is("1");
   return {
       .op = Op::kJoin,
       .flags = static_cast<uint16_t>((whole_tree_ ? kWholeTree : 0) | (kills ? kKillOrphans : 0)),
       .note = CommandOf(self_.pid),
       .job = job(),
       .image = ImageId(),
-      .run = ParseNumber<uint64_t>(Setting("SHMWARDEN_RUN"), 16).value_or(0)};
+      .run = ParseNumber<uint64_t>(settings::kRun.Get(), 16).value_or(0)};
 }
 
 Status Client::Rejoin() {

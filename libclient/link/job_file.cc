@@ -6,7 +6,7 @@
 #include <cstdio>
 
 #include "common/base/text.h"
-#include "libclient/link/shared_lock.h"
+#include "common/sys/file_lock.h"
 
 namespace shmwarden {
 namespace {

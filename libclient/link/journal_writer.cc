@@ -1,6 +1,5 @@
 #include "libclient/link/journal_writer.h"
 
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/sys/file_lock.h"
 
 namespace shmwarden {
 namespace {
@@ -17,7 +17,7 @@ Result<Mapping> MakeLockedFile(const std::string& path, size_t bytes) {
   const Fd file = Open(path, O_RDWR | O_CREAT | O_EXCL);
   if (!file) return SystemError("cannot make a journal");
   fchmod(file.get(), 0600);  // Whatever the umask.
-  flock(file.get(), LOCK_EX | LOCK_NB);
+  LockFile(file.get(), LockMode::kExclusive);
   // A write to a page that is not reserved would be a SIGBUS on a full disk.
   if (const int failure = Allocate(file.get(), bytes)) {
     return SystemError("cannot reserve a journal", failure);
@@ -50,7 +50,7 @@ Result<JournalWriter> JournalWriter::Create(const StateDir& dir, const ProcessKe
   header.version = journal::kFormatVersion;
   header.capacity = static_cast<uint32_t>(writer.capacity());
   // The descriptor is closed by now. Not every kernel keeps the lock for a mapping.
-  if (ProbeLock(hidden) == LockState::kHeld) writer.Mark(journal::kLockShowsLife);
+  if (ProbeLockAt(AT_FDCWD, hidden) == LockState::kHeld) writer.Mark(journal::kLockShowsLife);
   writer.Append(join, now);
   if (rename(hidden.c_str(), writer.path_.c_str()) != 0)
     return SystemError("cannot name a journal");

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <sched.h>
 #include <spawn.h>
-#include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,7 +12,9 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/sys/file_lock.h"
 #include "common/sys/installation.h"
+#include "common/sys/settings.h"
 
 // glibc's clone under its other name, which sanitizers do not take for a fork.
 extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
@@ -63,9 +64,7 @@ Result<Fd> Launch(const StateDir& dir) {
   const Result<std::string> program = FindProgram();
   SHMWARDEN_TRY(program);
   std::vector<std::string> words{"shmwarden", "serve", "--detached", dir.path()};
-  if (const char* idle = secure_getenv("SHMWARDEN_IDLE"); idle != nullptr && *idle != '\0') {
-    words.insert(words.end(), {"--idle", idle});
-  }
+  if (settings::kIdle.IsSet()) words.insert(words.end(), {"--idle", settings::kIdle.Get()});
   std::vector<char*> arguments(words.size() + 1);
   for (size_t index = 0; index < words.size(); ++index) arguments[index] = words[index].data();
 
@@ -116,10 +115,10 @@ Result<Channel> ReachTracker(const StateDir& dir, SteadyTime deadline) {
     SHMWARDEN_TRY(scope);
     const Fd lock = Open(dir.start_lock(), O_RDWR | O_CREAT | O_NOFOLLOW);
     if (!lock && errno != ENOENT) return SystemError("cannot open the tracker's start lock");
-    if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) {
+    if (LockFile(lock.get(), LockMode::kExclusive) == LockOutcome::kTaken) {
       channel = Channel::Connect(dir);
       const Status started = channel.ok() ? Status() : StartTracker(dir, deadline);
-      flock(lock.get(), LOCK_UN);  // A close would not do, if a fork has copied the descriptor.
+      UnlockFile(lock.get());
       SHMWARDEN_TRY(started);
       if (!channel.ok()) channel = Channel::Connect(dir);
       if (channel.ok()) return channel;

@@ -1,11 +1,8 @@
 #include "libclient/locks/lock.h"
 
 #include <poll.h>
-#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include <array>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -35,6 +32,7 @@ Error TimedOut(const std::vector<LockHolder>& holders) {
 }  // namespace
 
 Result<HeldSlot> HeldSlot::Take(const std::string& path, int number) {
+  SHMWARDEN_CHECK(path.starts_with('/'));
   const std::string stamp = ToText(OwnStamp());
   const Result<Fd> file = CreateFilled({Kind::kFile, path, Lifetime::kCreator}, 0644, [&](int fd) {
     fchmod(fd, 0644);  // Other users must be able to see whose it is.
@@ -52,10 +50,11 @@ Result<HeldSlot> HeldSlot::Take(const std::string& path, int number) {
 
 Status HeldSlot::Release() const {
   if (getpid() != pid_) return {};
-  if (!Identify(Kind::kFile, path, identity_.scheme).Shows(identity_)) {
+  const Unlinked unlinked = UnlinkIfSame(AT_FDCWD, path.c_str(), identity_);
+  if (unlinked == Unlinked::kNotThere) {
     return Error{kNotFound, Concat("someone removed ", Quoted(path), " while it was held")};
   }
-  if (unlink(path.c_str()) != 0) return SystemError("cannot remove the lock file");
+  if (unlinked == Unlinked::kFailed) return SystemError("cannot remove the lock file");
   (void)Session()->Send(
       {.op = Op::kUnregister, .kind = Kind::kFile, .flags = kHoldOnly, .name = path});
   return {};
@@ -110,21 +109,16 @@ std::optional<int> SlotLock::FindFreeSlot() {
 bool SlotLock::DrainNotifier() {
   const std::string prefix = LeafOf(path_);
   bool ours = false;
-  alignas(inotify_event) std::array<char, 4096> buffer;
-  for (ssize_t got = 0; (got = read(notifier_.get(), buffer.data(), buffer.size())) > 0;) {
-    for (const char* next = buffer.data(); next < buffer.data() + got;) {
-      const auto* event = reinterpret_cast<const inotify_event*>(next);
-      ours |= event->len == 0 || std::string_view(event->name).starts_with(prefix);
-      next += sizeof *event + event->len;
-    }
-  }
+  notifier_.Drain([&](const Inotify::Event& event) {
+    ours |= event.leaf.empty() || event.leaf.starts_with(prefix);
+  });
   return ours;
 }
 
 Status SlotLock::AwaitChange(SteadyTime deadline) {
   Duration recheck = watch_ >= 0 ? Duration::max() : kRecheckUnwatched;
   std::vector<Fd> pidfds;
-  std::vector<pollfd> wanted{{notifier_.get(), POLLIN, 0}};
+  std::vector<pollfd> wanted{{notifier_.fd(), POLLIN, 0}};
   for (const LockHolder& holder : holders_) {
     if (holder.state != LockHolder::kAlive) {
       recheck = std::min(
@@ -149,9 +143,8 @@ Result<int> SlotLock::AwaitSlot(SteadyTime deadline) {
     if (const std::optional<int> slot = FindFreeSlot()) return *slot;
     if (SteadyNow() >= deadline) return TimedOut(holders_);
     if (!notifier_) {
-      notifier_ = Fd(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
-      watch_ = inotify_add_watch(notifier_.get(), ParentOf(path_).c_str(),
-                                 IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO);
+      notifier_ = Inotify::Open();
+      watch_ = notifier_.Watch(ParentOf(path_), IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO);
       if (notifier_) continue;  // A release may have come before the watch.
     }
     SHMWARDEN_TRY(AwaitChange(deadline));
@@ -167,7 +160,7 @@ Result<HeldSlot> SlotLock::Acquire(SteadyTime deadline) {
     SHMWARDEN_TRY(slot);
     Result<HeldSlot> held = HeldSlot::Take(SlotPath(*slot), *slot);
     if (held.Is(EEXIST)) continue;
-    if (held.ok() && watch_ >= 0) inotify_rm_watch(notifier_.get(), std::exchange(watch_, -1));
+    if (held.ok()) notifier_.Unwatch(std::exchange(watch_, -1));
     if (held.ok()) held->notifier = std::move(notifier_);
     return held;
   }

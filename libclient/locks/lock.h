@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "common/sys/fd.h"
+#include "common/sys/inotify.h"
 #include "libclient/locks/lock_holder.h"
 
 namespace shmwarden {
@@ -14,7 +14,7 @@ namespace shmwarden {
 // One slot, held until Release or the end of the process that took it.
 class HeldSlot {
  public:
-  // Fails with EEXIST if it is taken. REQUIRES: `path` is resolved.
+  // Fails with EEXIST if it is taken. The path must have been resolved.
   static Result<HeldSlot> Take(const std::string& path, int number);
 
   // Does nothing in the child of a fork.
@@ -22,7 +22,8 @@ class HeldSlot {
 
   std::string path;
   int number = 0;
-  Fd notifier;  // Closing an inotify descriptor takes milliseconds, so that is left until later.
+  Inotify
+      notifier;  // Closing an inotify descriptor takes milliseconds, so that is left until later.
 
  private:
   Identity identity_;
@@ -52,7 +53,7 @@ class SlotLock {
   std::string path_;
   int slots_;
   std::vector<LockHolder> holders_;
-  Fd notifier_;
+  Inotify notifier_;
   int watch_ = -1;
   bool settled_ = false;
 };

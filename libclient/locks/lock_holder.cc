@@ -1,11 +1,11 @@
 #include "libclient/locks/lock_holder.h"
 
-#include <sys/file.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "common/base/text.h"
 #include "common/sys/file_identity.h"
+#include "common/sys/file_lock.h"
 #include "common/sys/process.h"
 
 namespace shmwarden {
@@ -73,16 +73,14 @@ bool Break(const LockHolder& holder) {
   // NFS grants an exclusive lock only on a file that is open for writing.
   Fd file = Open(holder.path, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
   if (!file) file = Open(holder.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  const auto look = [&] {
-    return IdentifyAt(AT_FDCWD, holder.path.c_str(), holder.identity.scheme);
-  };
   // The tracker takes this lock too. Under it, the name can only lose this file through us.
   if (file && IdentityOf(file.get()) == holder.identity &&
-      flock(file.get(), LOCK_EX | LOCK_NB) == 0) {
-    if (look().Shows(holder.identity)) unlink(holder.path.c_str());
-    flock(file.get(), LOCK_UN);
+      LockFile(file.get(), LockMode::kExclusive) == LockOutcome::kTaken) {
+    UnlinkIfSame(AT_FDCWD, holder.path.c_str(), holder.identity);
+    UnlockFile(file.get());
   }
-  return look().RulesOut(holder.identity);
+  return IdentifyAt(AT_FDCWD, holder.path.c_str(), holder.identity.scheme)
+      .RulesOut(holder.identity);
 }
 
 }  // namespace shmwarden

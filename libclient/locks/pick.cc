@@ -1,12 +1,12 @@
 #include "libclient/locks/pick.h"
 
-#include <sys/file.h>
-
 #include <algorithm>
 #include <set>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/sys/file_lock.h"
+#include "common/sys/settings.h"
 #include "libclient/link/session.h"
 #include "libclient/posix/objects.h"
 
@@ -22,8 +22,7 @@ struct Usage {
 };
 
 std::string DefaultPrefix() {
-  const char* own = secure_getenv("SHMWARDEN_DIR");
-  if (own == nullptr || *own == '\0') return "/tmp/shmwarden-pick-";
+  if (!settings::kDir.IsSet()) return "/tmp/shmwarden-pick-";
   return StateDir::OfThisProcess().root() + "/pick-";
 }
 
@@ -85,13 +84,9 @@ Result<Picked> PickLeastUsed(const std::vector<std::string>& choices, std::strin
   const std::string what = "cannot open the directory " + Quoted(ParentOf(stems.front()));
   const Fd directory = Open(ParentOf(stems.front()), O_RDONLY | O_DIRECTORY);
   if (!directory) return SystemError(what);
-  const SteadyTime deadline = SteadyNow() + kTurnPatience;
-  while (flock(directory.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-         SteadyNow() < deadline) {
-    Nap(1ms);
-  }
+  LockFile(directory.get(), LockMode::kExclusive, kTurnPatience);
   Result<Picked> picked = TakeLeastUsed(stems);
-  flock(directory.get(), LOCK_UN);
+  UnlockFile(directory.get());
   return picked;
 }
 

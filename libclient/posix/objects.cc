@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/sys/fd.h"
 #include "common/sys/file_identity.h"
+#include "common/sys/settings.h"
 #include "libclient/posix/sysv.h"
 #include "schema/names.h"
 
@@ -37,7 +38,7 @@ bool IsAtOrAbove(const std::string& path, const std::string& inner) {
 
 bool HoldsAHome(const std::string& path, const std::string& known_home) {
   if (ParentOf(path) == "/home") return true;
-  for (const char* home : {known_home.c_str(), static_cast<const char*>(getenv("HOME"))}) {
+  for (const char* home : {known_home.c_str(), settings::kHome.Get()}) {
     if (home != nullptr && IsAtOrAbove(path, RealPath(home).value_or(""))) return true;
   }
   // Not getpwuid: the name services would load libraries into the user's process.

@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "common/sys/settings.h"
+
 namespace shmwarden {
 namespace {
 
@@ -19,7 +21,7 @@ struct Settings {
   Lifetime lifetime;
   char* globs;  // Each ends in a NUL, and an empty one ends them all.
   char* state_dir;
-} settings;
+} copied;
 
 enum class Place : uint8_t { kUnknown, kElsewhere, kMaybeInShm };
 std::atomic<Place> working_directory;
@@ -30,21 +32,20 @@ bool StartsWith(const char* text, const char* start) {
 
 [[gnu::constructor]] void ReadSettings() {
   const KeepErrno keep;
-  const auto get = [](const char* name) { return getenv(name) != nullptr ? getenv(name) : ""; };
-  const char* lifetime = get("SHMWARDEN_LIFETIME");
-  settings.lifetime = strcmp(lifetime, "creator") == 0     ? Lifetime::kCreator
-                      : strcmp(lifetime, "last-user") == 0 ? Lifetime::kLastUser
-                                                           : Lifetime::kJob;
-  if (asprintf(&settings.globs, "%s\n", get("SHMWARDEN_FILES")) < 0) return;
-  for (char* end = settings.globs; (end = strchr(end, '\n')) != nullptr;) *end++ = '\0';
-  settings.state_dir = realpath(get("SHMWARDEN_DIR"), nullptr);
-  settings.active = *get("SHMWARDEN_JOB") != '\0' && strcmp(get("SHMWARDEN"), "0") != 0;
+  const char* lifetime = settings::kLifetime.Get();
+  copied.lifetime = strcmp(lifetime, "creator") == 0     ? Lifetime::kCreator
+                    : strcmp(lifetime, "last-user") == 0 ? Lifetime::kLastUser
+                                                         : Lifetime::kJob;
+  if (asprintf(&copied.globs, "%s\n", settings::kFiles.Get()) < 0) return;
+  for (char* end = copied.globs; (end = strchr(end, '\n')) != nullptr;) *end++ = '\0';
+  copied.state_dir = realpath(settings::kDir.Get(), nullptr);
+  copied.active = settings::kJob.IsSet() && !settings::IsSwitchedOff();
 }
 
 const char* Leaf(const char* path) { return strrchr(path, '/') + 1; }
 
 bool AnyGlob(auto matches) {
-  for (const char* glob = settings.globs; *glob == '/'; glob += strlen(glob) + 1) {
+  for (const char* glob = copied.globs; *glob == '/'; glob += strlen(glob) + 1) {
     if (matches(glob)) return true;
   }
   return false;
@@ -52,16 +53,16 @@ bool AnyGlob(auto matches) {
 
 bool IsTrackerState(const char* path) {
   return StartsWith(path, "/dev/shm/.shmwarden-") ||
-         (settings.state_dir != nullptr && StartsWith(path, settings.state_dir) &&
-          path[strlen(settings.state_dir)] == '/' &&
-          strchr(path + strlen(settings.state_dir) + 1, '/') != nullptr);
+         (copied.state_dir != nullptr && StartsWith(path, copied.state_dir) &&
+          path[strlen(copied.state_dir)] == '/' &&
+          strchr(path + strlen(copied.state_dir) + 1, '/') != nullptr);
 }
 
 }  // namespace
 
-bool IsReporting() { return settings.active && shmwarden_hook_inside() == 0; }
+bool IsReporting() { return copied.active && shmwarden_hook_inside() == 0; }
 
-unsigned Claim() { return static_cast<unsigned>(settings.lifetime) << kHookLifetimeShift; }
+unsigned Claim() { return static_cast<unsigned>(copied.lifetime) << kHookLifetimeShift; }
 
 void Report(Event event, int kind, const char* name) {
   const KeepErrno keep;
@@ -75,8 +76,8 @@ void Report(Event event, int kind, const char* name) {
 bool IsPlainlyInShm(const char* name) { return name != nullptr && StartsWith(name, kShm); }
 
 bool IsPlainlyUntracked(int directory, const char* name) {
-  if (!settings.active || name == nullptr) return true;
-  if (*settings.globs != '\0' || strstr(name, "shm/") != nullptr) return false;
+  if (!copied.active || name == nullptr) return true;
+  if (*copied.globs != '\0' || strstr(name, "shm/") != nullptr) return false;
   if (*name == '/' || directory != AT_FDCWD) return *name == '/';
   if (working_directory == Place::kUnknown) {
     const KeepErrno keep;

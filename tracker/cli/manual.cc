@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/base/text.h"
+#include "common/sys/settings.h"
 #include "schema/codec.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
@@ -15,15 +16,6 @@ using Entry = std::pair<std::string_view, std::string_view>;
 
 constexpr std::string_view kPurpose =
     "removes shared memory, semaphores and lock files when their creator dies";
-constexpr auto kSettings = std::to_array<Entry>({
-    {"SHMWARDEN", "1 switches the Python shim on where the package is installed; 0 keeps it off"},
-    {"SHMWARDEN_DIR", "Where state is kept, in place of /dev/shm/.shmwarden-UID"},
-    {"SHMWARDEN_IDLE", "Seconds that a tracker stays with nothing to watch (60), or never"},
-    {"SHMWARDEN_LIFETIME", "One lifetime for all that the shim and --native register"},
-    {"SHMWARDEN_TRACE", "1 records the line of Python that made each object"},
-    {"SHMWARDEN_TRANSPORT", "socket sends every record to the tracker and waits for its answer"},
-    {"NO_COLOR", "Turns colour off"},
-});
 constexpr auto kExitStatuses = std::to_array<Entry>({
     {"0", "Success. run, lock and pick exit as their command does"},
     {"1", "Failure; why found nothing; doctor found a problem"},
@@ -85,7 +77,7 @@ std::string ManPage() {
     }
   }
   page += ".SH ENVIRONMENT\n";
-  for (const auto& [name, text] : kSettings) page += item(name, text);
+  for (const auto& [name, text] : settings::kForUsers) page += item(name, text);
   page += ".SH EXIT STATUS\n";
   for (const auto& [status, text] : kExitStatuses) page += item(status, text);
   return page;
@@ -159,7 +151,7 @@ std::string Overview() {
                             "       shmwarden --version\n\nCommands:\n");
   for (const Command& command : AllCommands()) text += Item(command.name, command.summary, 12);
   text += "\nIs /dev/shm full? Start with `shmwarden du`.\n\nEnvironment:\n";
-  for (const auto& [name, meaning] : kSettings) text += Item(name, meaning);
+  for (const auto& [name, meaning] : settings::kForUsers) text += Item(name, meaning);
   text += "\nExit status:\n";
   for (const auto& [status, meaning] : kExitStatuses) text += Item(status, meaning, 12);
   return text;

@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/sys/file_lock.h"
 #include "common/sys/process.h"
 #include "libclient/link/launcher.h"
 #include "tracker/cli/output/terminal.h"
@@ -20,7 +21,7 @@ SteadyTime Deadline() { return SteadyNow() + kPatience; }
 
 bool HasAbandonedNeighbour(const StateDir& dir) {
   return std::ranges::any_of(dir.OtherScopes(), [](const StateDir& scope) {
-    return ProbeLock(scope.path()) == LockState::kFree;
+    return ProbeLockAt(AT_FDCWD, scope.path()) == LockState::kFree;
   });
 }
 

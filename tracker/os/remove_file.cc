@@ -1,8 +1,8 @@
 // The kinds shm, sem and file.
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "common/sys/file_identity.h"
+#include "common/sys/file_lock.h"
 #include "tracker/os/remover.h"
 
 namespace shmwarden {
@@ -27,17 +27,20 @@ Removal RemoveFile(int parent, const std::string& leaf, const Target& target) {
     // Whoever breaks a stale lock file takes this lock too, so neither of us can unlink a
     // successor. And unlinking a file that others lock would split them over two inodes.
     held = OpenAt(parent, leaf, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    locked_by_another = held && flock(held.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    locked_by_another = LockFile(held.get(), LockMode::kExclusive) == LockOutcome::kBusy;
   } else if (slow) {
     held = OpenAt(parent, leaf, O_PATH | O_NOFOLLOW);
   }
 
-  const Lookup lookup = IdentifyAt(parent, leaf.c_str(), target.identity.scheme);
-  if (lookup.presence == Lookup::kCannotTell) return FailedRemoval("identify");
-  if (!lookup.Shows(target.identity)) return {};
-  if (facts->stx_uid != kUser) return NotOurs(facts->stx_uid);
-  if (locked_by_another) return {.outcome = Removal::kTryLater, .why = "it is locked"};
-  if (unlinkat(parent, leaf.c_str(), 0) != 0) return FailedRemoval("unlink");
+  if (facts->stx_uid != kUser || locked_by_another) {
+    if (IdentifyAt(parent, leaf.c_str(), target.identity.scheme).RulesOut(target.identity))
+      return {};
+    return facts->stx_uid != kUser ? NotOurs(facts->stx_uid)
+                                   : Removal{.outcome = Removal::kTryLater, .why = "it is locked"};
+  }
+  const Unlinked unlinked = UnlinkIfSame(parent, leaf.c_str(), target.identity);
+  if (unlinked != Unlinked::kDone)
+    return unlinked == Unlinked::kFailed ? FailedRemoval("unlink") : Removal();
 
   Removal removal{Removal::kRemoved, facts->stx_size};
   if (slow) removal.rest = [last = std::make_shared<Fd>(std::move(held))] { *last = Fd(); };

@@ -2,7 +2,6 @@
 // is weaker than a pidfd, which is why whatever is still open or mapped is spared as well.
 #include "tracker/server/abandoned.h"
 
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <set>
 
 #include "common/base/text.h"
+#include "common/sys/file_lock.h"
 #include "common/sys/process.h"
 #include "common/sys/tree.h"
 #include "libclient/posix/objects.h"
@@ -32,7 +32,7 @@ struct DeadScopeHost final : SystemHost {
 };
 
 bool IsFree(const std::string& path) {
-  const LockState state = ProbeLock(path);
+  const LockState state = ProbeLockAt(AT_FDCWD, path);
   return state == LockState::kFree || state == LockState::kMissing;
 }
 
@@ -126,7 +126,9 @@ void RemoveScope(const StateDir& scope) {
 void SweepAbandonedScopes(Ledger& own, Reclaimer& reclaimer) {
   for (const StateDir& scope : own.dir.OtherScopes()) {
     const Fd lock = Open(scope.path(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-    if (!lock || flock(lock.get(), LOCK_EX | LOCK_NB) != 0 || !AllLocksAreFree(scope)) continue;
+    if (!lock || LockFile(lock.get(), LockMode::kExclusive) != LockOutcome::kTaken ||
+        !AllLocksAreFree(scope))
+      continue;
     if (!Sweep(scope, own, reclaimer)) continue;
     RemoveScope(scope);
     LogInfo("swept the abandoned scope " + scope.path());

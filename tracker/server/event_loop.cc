@@ -6,6 +6,7 @@
 #include <list>
 #include <stdexcept>
 
+#include "common/sys/settings.h"
 #include "schema/model.h"
 
 namespace shmwarden {
@@ -48,7 +49,7 @@ struct EventLoop::State {
 };
 
 EventLoop::EventLoop(Task turn) : state_(std::make_unique<State>()) {
-  setenv("UV_THREADPOOL_SIZE", "2", 1);
+  settings::kThreadPoolSize.Set("2");
   if (uv_loop_init(&state_->loop) != 0) throw std::runtime_error("cannot make an event loop");
   uv_check_t* check = &state_->Add(std::move(turn)).check;
   uv_check_init(&state_->loop, check);

@@ -1,22 +1,16 @@
 #include "tracker/server/file_events.h"
 
-#include <sys/inotify.h>
-#include <unistd.h>
-
-#include <array>
-
 namespace shmwarden {
 
-FileEvents::FileEvents(Ledger& ledger)
-    : ledger_(ledger), inotify_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {
+FileEvents::FileEvents(Ledger& ledger) : ledger_(ledger), inotify_(Inotify::Open()) {
   if (!inotify_) failure_ = SystemError("inotify_init").message;
 }
 
 void FileEvents::Watch() {
   if (!inotify_) return;
   constexpr uint32_t kBoth = IN_MOVED_TO | IN_CLOSE_WRITE | IN_DELETE_SELF | IN_EXCL_UNLINK;
-  journals_ = inotify_add_watch(fd(), ledger_.dir.journals().c_str(), kBoth);
-  jobs_ = inotify_add_watch(fd(), ledger_.dir.jobs().c_str(), kBoth | IN_MODIFY);
+  journals_ = inotify_.Watch(ledger_.dir.journals(), kBoth);
+  jobs_ = inotify_.Watch(ledger_.dir.jobs(), kBoth | IN_MODIFY);
   failure_ = journals_ < 0 || jobs_ < 0 ? SystemError("inotify_add_watch").message : "";
 }
 
@@ -38,16 +32,9 @@ void FileEvents::Handle(int watch, uint32_t mask, const std::string& leaf) {
 }
 
 void FileEvents::Drain() {
-  alignas(inotify_event) std::array<char, 8192> buffer;
-  for (ssize_t got = 0; inotify_ && (got = read(fd(), buffer.data(), buffer.size())) > 0;) {
-    for (const char* next = buffer.data(); next < buffer.data() + got;) {
-      const auto* event = reinterpret_cast<const inotify_event*>(next);
-      Handle(event->wd, event->mask, event->len > 0 ? event->name : "");
-      next += sizeof *event + event->len;
-    }
-    // It was not full, so there is no more.
-    if (static_cast<size_t>(got) < buffer.size() / 2) break;
-  }
+  inotify_.Drain([&](const Inotify::Event& event) {
+    Handle(event.watch, event.mask, std::string(event.leaf));
+  });
   if (!working()) ledger_.FindFiles();
 }
 

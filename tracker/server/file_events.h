@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 
+#include "common/sys/inotify.h"
 #include "tracker/server/ledger.h"
 
 namespace shmwarden {
@@ -14,7 +15,7 @@ class FileEvents {
   explicit FileEvents(Ledger& ledger);
 
   // Negative if there is no inotify.
-  int fd() const { return inotify_.get(); }
+  int fd() const { return inotify_.fd(); }
   // At the start, and whenever the directories have been made again.
   void Watch();
   // Tells the ledger what has happened since the last call.
@@ -30,7 +31,7 @@ class FileEvents {
   void Handle(int watch, uint32_t mask, const std::string& leaf);
 
   Ledger& ledger_;
-  Fd inotify_;
+  Inotify inotify_;
   int journals_ = -1;
   int jobs_ = -1;
   std::string failure_;

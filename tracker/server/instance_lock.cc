@@ -1,6 +1,5 @@
 #include "tracker/server/instance_lock.h"
 
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -8,20 +7,13 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/sys/file_lock.h"
 
 namespace shmwarden {
 namespace {
 
 // Others hold the lock for a moment when they probe it.
-constexpr int kLockAttempts = 3;
-
-bool Lock(const Fd& file) {
-  for (int attempt = 0; attempt < kLockAttempts; ++attempt) {
-    if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return true;
-    Nap(1ms);
-  }
-  return false;
-}
+constexpr Duration kLockPatience = 3ms;
 
 }  // namespace
 
@@ -54,7 +46,8 @@ Result<bool> InstanceLock::Take() {
   const std::string what = "cannot open " + Quoted(dir_.tracker_lock());
   Fd lock = Open(dir_.tracker_lock(), O_RDWR | O_CREAT | O_NOFOLLOW);
   if (!lock) return SystemError(what);
-  if (!Lock(lock)) return false;
+  if (LockFile(lock.get(), LockMode::kExclusive, kLockPatience) != LockOutcome::kTaken)
+    return false;
   lock_ = std::move(lock);
   return true;
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/sys/file_identity.h"
+#include "common/sys/file_lock.h"
 #include "libclient/posix/objects.h"
 #include "schema/job_line.h"
 

@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/sys/file_identity.h"
+#include "common/sys/file_lock.h"
 #include "common/sys/process.h"
 #include "tracker/server/log.h"
 
@@ -121,7 +122,7 @@ std::vector<journal::FileName> Journals::FindExecs() {
     const auto found = files_.find(key);
     const File* file = found == files_.end() ? nullptr : &found->second;
     const bool matters = file != nullptr && file->header != nullptr && !file->finished;
-    const LockState lock = matters ? ProbeLock(PathOf(*file)) : LockState::kMissing;
+    const LockState lock = matters ? ProbeLockAt(AT_FDCWD, PathOf(*file)) : LockState::kMissing;
     looks = lock == LockState::kHeld ? looks - 1 : 0;
     if (lock != LockState::kFree) continue;
     const uint32_t flags = file->header->flags & (journal::kSealed | journal::kLockShowsLife);

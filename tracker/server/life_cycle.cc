@@ -8,6 +8,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/sys/file_identity.h"
+#include "common/sys/file_lock.h"
 #include "common/sys/process_scan.h"
 #include "tracker/server/abandoned.h"
 #include "tracker/server/log.h"
@@ -99,7 +100,7 @@ void Tracker::RemoveUnfinishedFiles() {
       const std::string path = Concat(directory, '/', leaf);
       const auto facts = leaf.starts_with('.') ? StatAt(AT_FDCWD, path.c_str()) : std::nullopt;
       if (facts && SystemNow() - ToSystemTime(facts->stx_ctime) > kUnfinishedAge &&
-          ProbeLock(path) == LockState::kFree) {
+          ProbeLockAt(AT_FDCWD, path) == LockState::kFree) {
         unlink(path.c_str());
       }
     }

@@ -37,7 +37,7 @@ std::set<ProcessKey> Reaper::FindWorkers(JobId id) {
     if (user.writable || user.mapped) workers.insert(user.process);
   }
   if ((job->flags & kWholeTree) != 0) {
-    for (const ProcessKey& member : FindTreeMembers(id).found) workers.insert(member);
+    for (const ProcessKey& member : FindTreeMembers(JobText(id)).found) workers.insert(member);
   }
   return workers;
 }

@@ -89,7 +89,7 @@ Tracker::Endings Tracker::NoteEndings(bool asked) {
 bool Tracker::JobHasEnded(const Job& job) {
   if (!ledger_.job_files.IsFree(job.id)) return false;
   if ((job.flags & kWholeTree) == 0) return true;
-  const TreeMembers members = FindTreeMembers(job.id);
+  const TreeMembers members = FindTreeMembers(JobText(job.id));
   for (const ProcessKey& member : members.found) {
     if (table().FindLive(member) != nullptr) continue;
     (void)ledger_.core.Apply(member, {.op = Op::kJoin, .note = CommandOf(member), .job = job.id},

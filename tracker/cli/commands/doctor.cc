@@ -1,5 +1,4 @@
 #include <glob.h>
-#include <sys/inotify.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,8 +9,10 @@
 
 #include "common/base/text.h"
 #include "common/sys/file_identity.h"
+#include "common/sys/inotify.h"
 #include "common/sys/installation.h"
 #include "common/sys/process.h"
+#include "common/sys/settings.h"
 #include "schema/names.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
@@ -63,9 +64,8 @@ Finding CheckShim(const std::string& python) {
   const std::string state = OutputOf({python, *package + "/_switch.py", "state"});
   if (state.starts_with("on ")) return {"shim", Finding::kOk, state};
   if (state.starts_with("off ")) {
-    const char* setting = getenv("SHMWARDEN");
     return {"shim", Finding::kNote, state,
-            setting != nullptr && std::string_view(setting) == "0"
+            settings::IsSwitchedOff()
                 ? "unset SHMWARDEN, which keeps it off"
                 : "start programs with `shmwarden run`, or run `shmwarden enable` once"};
   }
@@ -108,7 +108,6 @@ Finding Feature(std::string name, bool works, std::string without, std::string a
 
 std::vector<Finding> CheckKernel() {
   const std::string shm(kShmDirectory);
-  const Fd notifier(inotify_init1(IN_CLOEXEC));
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   return {Feature("pidfd", static_cast<bool>(OpenPidfd(getpid())), "missing: deaths are polled for",
@@ -117,7 +116,7 @@ std::vector<Finding> CheckKernel() {
                   IdentifyAt(AT_FDCWD, shm.c_str()).identity.scheme == Identity::Scheme::kHandle,
                   "missing: objects are told apart by inode and birth time",
                   "that is enough on tmpfs; for lock files on disk, allow name_to_handle_at"),
-          Feature("inotify", inotify_add_watch(notifier.get(), shm.c_str(), IN_DELETE_SELF) >= 0,
+          Feature("inotify", Inotify::Open().Watch(shm, IN_DELETE_SELF) >= 0,
                   "missing: jobs and locks are polled",
                   "raise fs.inotify.max_user_watches and max_user_instances"),
           Feature("/proc", ReadStat(1).has_value(), "other users' processes are hidden",

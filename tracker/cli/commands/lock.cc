@@ -2,6 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/sys/settings.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
@@ -31,7 +32,7 @@ Result<int> RunUnderLock(const Arguments& arguments) {
     return kLockBusy;
   }
   SHMWARDEN_TRY(slot);
-  setenv("SHMWARDEN_SLOT", Concat(slot->number).c_str(), 1);
+  settings::kSlot.Set(Concat(slot->number).c_str());
   const int status = Exec(arguments.program);
   (void)slot->Release();
   return status;

@@ -7,6 +7,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/sys/installation.h"
+#include "common/sys/settings.h"
 #include "libclient/link/launcher.h"
 #include "libclient/link/session.h"
 #include "libclient/posix/objects.h"
@@ -24,15 +25,10 @@ namespace {
 constexpr Duration kProgressPatience = 1500ms;
 constexpr size_t kLeaksNamed = 50;
 
-std::string Environment(const char* name) {
-  const char* value = getenv(name);
-  return value != nullptr ? value : "";
-}
-
-void Prepend(const char* name, const std::string& entry) {
-  const std::string list = Environment(name);
+void Prepend(const settings::Setting& variable, const std::string& entry) {
+  const std::string list = variable.Get();
   if (Concat(list, ':').starts_with(entry + ":")) return;
-  setenv(name, (list.empty() ? entry : Concat(entry, ':', list)).c_str(), 1);
+  variable.Set((list.empty() ? entry : Concat(entry, ':', list)).c_str());
 }
 
 // It waits for as long as room keeps coming back, and no longer. If there is no tracker to be had,
@@ -67,15 +63,15 @@ Status PreloadEverywhere(const std::vector<std::string>& globs) {
   const Result<int> job_file = client->OpenTreeJob();
   SHMWARDEN_TRY(job_file);
   fcntl(*job_file, F_SETFD, 0);
-  setenv("SHMWARDEN_JOB", JobText(client->job()).c_str(), 1);
-  setenv("SHMWARDEN_FILES", Join(patterns, "\n").c_str(), 1);
-  Prepend("LD_PRELOAD", *library);
+  settings::kJob.Set(JobText(client->job()).c_str());
+  settings::kFiles.Set(Join(patterns, "\n").c_str());
+  Prepend(settings::kPreload, *library);
   return {};
 }
 
 int StartProgram(const Arguments& arguments) {
   const bool native = arguments.Has("--native") || arguments.Has("--files");
-  if (native && Environment("SHMWARDEN") != "0") {
+  if (native && !settings::IsSwitchedOff()) {
     const Status preloaded = PreloadEverywhere(arguments.All("--files"));
     if (!preloaded.ok())
       Complain("warning: running without --native: " + preloaded.error().message);
@@ -132,19 +128,18 @@ void EndContainer() {
 
 Result<int> Run(const Arguments& arguments) {
   const Result<std::string> package = FindPythonPackage();
-  if (package.ok()) Prepend("PYTHONPATH", *package + "/_boot");
+  if (package.ok()) Prepend(settings::kPythonPath, *package + "/_boot");
   if (!package.ok()) Complain("warning: " + package.error().message);
-  const bool off = Environment("SHMWARDEN") == "0";
-  if (!off) setenv("SHMWARDEN", "1", 1);
-  if (arguments.Has("--lifetime"))
-    setenv("SHMWARDEN_LIFETIME", arguments.Get("--lifetime").c_str(), 1);
-  if (arguments.Has("--kill-orphans")) setenv("SHMWARDEN_KILL_ORPHANS", "1", 1);
+  const bool off = settings::IsSwitchedOff();
+  if (!off) settings::kSwitch.Set("1");
+  if (arguments.Has("--lifetime")) settings::kLifetime.Set(arguments.Get("--lifetime").c_str());
+  if (arguments.Has("--kill-orphans")) settings::kKillOrphans.Set("1");
   if (!off) ReclaimLeftovers();
 
   const bool checks = arguments.Has("--fail-on-leak");
   if (!checks && getpid() != 1) return StartProgram(arguments);
   const uint64_t run = Hash(Concat(getpid(), ' ', Nanoseconds(SystemNow()))) >> 1 | 1;
-  if (checks) setenv("SHMWARDEN_RUN", Hex(run).c_str(), 1);
+  if (checks) settings::kRun.Set(Hex(run).c_str());
   const int ending = RunAndWatch([&] { return StartProgram(arguments); });
   if (getpid() == 1 && !off) EndContainer();
   const bool leaked = checks && ReportLeaks(run);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/sys/settings.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/values.h"
 #include "tracker/server/supervisor.h"
@@ -22,9 +23,8 @@ Result<int> Serve(const Arguments& arguments) {
   const std::string scope = arguments.Get("--detached");
   ServeOptions options{detached ? StateDir(ParentOf(scope), LeafOf(scope))
                                 : StateDir::OfThisProcess()};
-  const char* setting = getenv("SHMWARDEN_IDLE");
   const std::string idle =
-      arguments.Get("--idle", setting != nullptr && *setting != '\0' ? setting : "60");
+      arguments.Get("--idle", settings::kIdle.IsSet() ? settings::kIdle.Get() : "60");
   if (idle != "never") {
     const Result<Duration> duration = ParseDuration(idle, "SHMWARDEN_IDLE or --idle");
     SHMWARDEN_TRY(duration);

@@ -14,6 +14,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/sys/settings.h"
 
 namespace shmwarden {
 namespace {
@@ -64,12 +65,8 @@ void Complain(std::string_view message) {
 }
 
 std::string Coloured(std::string_view text, Colour colour) {
-  static const bool kWanted = [] {
-    const char* refusal = getenv("NO_COLOR");
-    const char* terminal = getenv("TERM");
-    return isatty(STDOUT_FILENO) != 0 && (refusal == nullptr || *refusal == '\0') &&
-           (terminal == nullptr || std::string_view(terminal) != "dumb");
-  }();
+  static const bool kWanted =
+      isatty(STDOUT_FILENO) != 0 && !settings::kNoColor.IsSet() && !settings::kTerminal.Is("dumb");
   constexpr std::array kCodes{0, 1, 31, 32, 33};
   if (!kWanted || colour == Colour::kPlain) return std::string(text);
   return Concat("\x1b[", kCodes.at(static_cast<size_t>(colour)), 'm', text, "\x1b[0m");

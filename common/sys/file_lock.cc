@@ -1,0 +1,47 @@
+#include "common/sys/file_lock.h"
+
+#include <sys/file.h>
+#include <sys/mman.h>
+
+namespace shmwarden {
+namespace {
+
+// Far longer than a probe holds a lock.
+constexpr Duration kPatienceWithProbes = 50ms;
+
+}  // namespace
+
+LockOutcome LockFile(int fd, LockMode mode, Duration patience) {
+  const int operation = (mode == LockMode::kShared ? LOCK_SH : LOCK_EX) | LOCK_NB;
+  for (const SteadyTime deadline = SteadyNow() + patience;; Nap(1ms)) {
+    // Read before the try, so that the last one comes after the deadline however long we slept.
+    const bool is_last_try = SteadyNow() >= deadline;
+    if (flock(fd, operation) == 0) return LockOutcome::kTaken;
+    if (errno != EWOULDBLOCK) return LockOutcome::kFailed;
+    if (is_last_try) return LockOutcome::kBusy;
+  }
+}
+
+void UnlockFile(int fd) { flock(fd, LOCK_UN); }
+
+Mapping HoldShared(int fd) {
+  SHMWARDEN_CHECK(fd < 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) != O_WRONLY);
+  if (LockFile(fd, LockMode::kShared, kPatienceWithProbes) != LockOutcome::kTaken) return {};
+  return {fd, 1, PROT_NONE};
+}
+
+LockState ProbeLock(int fd) {
+  const LockOutcome outcome = LockFile(fd, LockMode::kExclusive);
+  if (outcome == LockOutcome::kBusy) return LockState::kHeld;
+  if (outcome == LockOutcome::kFailed) return LockState::kCannotTell;
+  UnlockFile(fd);
+  return LockState::kFree;
+}
+
+LockState ProbeLockAt(int directory, const std::string& path) {
+  const Fd file = OpenAt(directory, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  if (file) return ProbeLock(file.get());
+  return errno == ENOENT ? LockState::kMissing : LockState::kCannotTell;
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,34 @@
+// flock, which is how shmwarden's processes show each other that they live.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "common/base/clock.h"
+#include "common/sys/fd.h"
+
+namespace shmwarden {
+
+enum class LockMode : uint8_t { kShared, kExclusive };
+enum class LockOutcome : uint8_t {
+  kTaken,
+  kBusy,    // Another holder has it.
+  kFailed,  // The file system has no such locks, or the descriptor is bad. errno says which.
+};
+
+// Tries until `patience` has run out. It never blocks in the kernel, where a holder that has been
+// stopped would keep it for ever.
+LockOutcome LockFile(int fd, LockMode mode, Duration patience = 0s);
+// To close the descriptor would not do, if a fork has copied it.
+void UnlockFile(int fd);
+
+// A shared lock that is held through a mapping, so it survives a program that closes every
+// descriptor, and passes to forks. Empty on failure. The descriptor must be open for reading.
+Mapping HoldShared(int fd);
+
+enum class LockState : uint8_t { kFree, kHeld, kMissing, kCannotTell };
+// Whether anyone else has a lock on the file. The probe holds it for a moment.
+LockState ProbeLock(int fd);
+LockState ProbeLockAt(int directory, const std::string& path);
+
+}  // namespace shmwarden

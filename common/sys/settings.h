@@ -1,0 +1,61 @@
+// Every environment variable that the C++ code reads or sets. Nothing else calls getenv.
+//
+// This header needs no C++ runtime, so that the preload library can use it too.
+#pragma once
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+namespace shmwarden::settings {
+
+struct Setting {
+  const char* name;
+  const char* help = "";
+
+  // Empty if it is not set, and in a setuid program, which must not trust its environment.
+  const char* Get() const {
+    const char* value = secure_getenv(name);
+    return value != nullptr ? value : "";
+  }
+  bool Is(const char* value) const { return strcmp(Get(), value) == 0; }
+  bool IsSet() const { return *Get() != '\0'; }
+  // For the program that the command line is about to run.
+  void Set(const char* value) const { setenv(name, value, 1); }
+};
+
+inline constexpr Setting kSwitch{
+    "SHMWARDEN", "1 switches the Python shim on where the package is installed; 0 keeps it off"};
+inline constexpr Setting kDir{"SHMWARDEN_DIR",
+                              "Where state is kept, in place of /dev/shm/.shmwarden-UID"};
+inline constexpr Setting kIdle{"SHMWARDEN_IDLE",
+                               "Seconds that a tracker stays with nothing to watch (60), or never"};
+inline constexpr Setting kLifetime{"SHMWARDEN_LIFETIME",
+                                   "One lifetime for all that the shim and --native register"};
+inline constexpr Setting kTrace{"SHMWARDEN_TRACE",
+                                "1 records the line of Python that made each object"};
+inline constexpr Setting kTransport{
+    "SHMWARDEN_TRANSPORT", "socket sends every record to the tracker and waits for its answer"};
+inline constexpr Setting kNoColor{"NO_COLOR", "Turns colour off"};
+
+// Those that are for users, as --help and the man page list them.
+inline constexpr std::array kForUsers{kSwitch, kDir,       kIdle,   kLifetime,
+                                      kTrace,  kTransport, kNoColor};
+
+// What the commands tell the programs that they run.
+inline constexpr Setting kJob{"SHMWARDEN_JOB"};      // The job of `run --native`.
+inline constexpr Setting kFiles{"SHMWARDEN_FILES"};  // The globs of --files, one on each line.
+inline constexpr Setting kRun{"SHMWARDEN_RUN"};      // Marks all that --fail-on-leak looks at.
+inline constexpr Setting kKillOrphans{"SHMWARDEN_KILL_ORPHANS"};
+inline constexpr Setting kSlot{"SHMWARDEN_SLOT"};
+
+// Those that belong to others.
+inline constexpr Setting kHome{"HOME"};
+inline constexpr Setting kTerminal{"TERM"};
+inline constexpr Setting kPythonPath{"PYTHONPATH"};
+inline constexpr Setting kPreload{"LD_PRELOAD"};
+inline constexpr Setting kThreadPoolSize{"UV_THREADPOOL_SIZE"};
+
+inline bool IsSwitchedOff() { return kSwitch.Is("0"); }
+
+}  // namespace shmwarden::settings
