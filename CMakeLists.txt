@@ -40,6 +40,14 @@ else()
   set(STATIC_RUNTIME -static-libstdc++ -static-libgcc)
 endif()
 
+# The .cc files of those directories. CMake runs again when one of them gains or loses a file.
+function(sources_in result)
+  list(TRANSFORM ARGN APPEND /*.cc OUTPUT_VARIABLE patterns)
+  file(GLOB files ${patterns})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
 file(GLOB_RECURSE checked_sources
      common/*.h common/*.cc schema/*.h schema/*.cc libclient/*.h libclient/*.hpp libclient/*.cc
      tracker/*.h tracker/*.cc)

@@ -1,14 +1,10 @@
-add_library(shmwarden_posix STATIC posix/objects.cc posix/sysv.cc)
-target_link_libraries(shmwarden_posix PUBLIC shmwarden_schema)
-
 # The client without its C interface, for the command line to link as well.
-add_library(shmwarden_client STATIC
-  link/channel.cc link/client.cc objects/create.cc objects/create_filled.cc link/job_file.cc
-  link/journal_writer.cc link/launcher.cc locks/lock.cc locks/lock_holder.cc objects/object.cc locks/pick.cc
-  link/sending.cc link/session.cc)
-target_link_libraries(shmwarden_client PUBLIC shmwarden_posix Threads::Threads)
+sources_in(sources link objects locks)
+add_library(shmwarden_client STATIC ${sources})
+target_link_libraries(shmwarden_client PUBLIC shmwarden_schema Threads::Threads)
 
-add_library(shmwarden SHARED abi/api_locks.cc abi/api_objects.cc abi/boundary.cc abi/hooks.cc)
+sources_in(sources abi)
+add_library(shmwarden SHARED ${sources})
 add_library(shmwarden::shmwarden ALIAS shmwarden)
 target_include_directories(shmwarden PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

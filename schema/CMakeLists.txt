@@ -9,10 +9,9 @@ foreach(file IN LISTS migration_files)
 endforeach()
 configure_file(migrations.h.in ${PROJECT_BINARY_DIR}/generated/schema/migrations.h @ONLY)
 
-add_library(shmwarden_schema STATIC
-  decode.cc encode.cc job_line.cc journal_format.cc json_writer.cc lock_stamp.cc model.cc names.cc
-  read_views.cc write_views.cc)
+sources_in(sources .)
+add_library(shmwarden_schema STATIC ${sources})
 target_include_directories(shmwarden_schema
-  PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+  PUBLIC ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(shmwarden_schema PUBLIC SHMWARDEN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shmwarden_schema PUBLIC shmwarden_common PRIVATE nlohmann_json::nlohmann_json)

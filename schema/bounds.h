@@ -3,6 +3,9 @@
 
 #include <cstddef>
 
+#include "common/base/identity.h"
+#include "common/kinds/object_name.h"
+
 namespace shmwarden::limits {
 
 inline constexpr size_t kLineBytes = size_t{64} << 10;
@@ -12,8 +15,8 @@ inline constexpr size_t kConnectionsPerProcess = 1024;
 inline constexpr size_t kUnreadReplyBytes = size_t{4} << 20;
 inline constexpr size_t kResourcesPerProcess = 120'000;
 inline constexpr size_t kNameBytesPerProcess = size_t{8} << 20;
-inline constexpr size_t kPathBytes = 3500;
-inline constexpr size_t kCommandBytes = 160;
+inline constexpr size_t kPathBytes = kLongestPath;
+inline constexpr size_t kCommandBytes = kLongestCommand;
 inline constexpr size_t kOriginBytes = 256;
 inline constexpr size_t kPageRows = 1000;
 inline constexpr size_t kPageBytes = size_t{1} << 20;

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "common/kinds/object_name.h"
 #include "schema/bounds.h"
 #include "schema/codec.h"
 #include "schema/json_reader.h"
-#include "schema/names.h"
 #include "schema/vocabulary.h"
 
 namespace shmwarden {

@@ -1,7 +1,7 @@
 #include "schema/job_line.h"
 
+#include "common/kinds/object_name.h"
 #include "schema/json_reader.h"
-#include "schema/names.h"
 
 namespace shmwarden {
 namespace {
@@ -18,7 +18,7 @@ std::optional<Message> Translate(std::string_view command, std::string_view name
   if (type == "semaphore" || type == "semlock") message.kind = Kind::kSem;
   if (type == "file") message.kind = Kind::kFile;
   if (type == "folder") message.kind = Kind::kDir;
-  if (IsPath(message.kind) || type == "semlock") message.flags = kCounted;
+  if (type == "file" || type == "folder" || type == "semlock") message.flags = kCounted;
 
   Result<std::string> normal = NormalizeName(message.kind, name);
   if (!IsChange(message.op) || !normal.ok()) return std::nullopt;

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "common/base/text.h"
+#include "common/kinds/object_name.h"
 #include "schema/bounds.h"
-#include "schema/names.h"
 
 namespace shmwarden::journal {
 namespace {
@@ -61,8 +61,7 @@ bool MakesSense(const Message& message) {
   if (message.kind == Kind::kNone) {
     return message.op == Op::kJoin || message.op == Op::kShare || message.op == Op::kIntend;
   }
-  const Result<std::string> normal = NormalizeName(message.kind, message.name);
-  return normal.ok() && *normal == message.name;
+  return IsNormalized(message.kind, message.name);
 }
 
 }  // namespace

@@ -10,8 +10,6 @@ namespace {
 
 using Names = std::span<const std::string_view>;
 
-constexpr std::array<std::string_view, 7> kKinds{"",    "shm",      "sem",     "file",
-                                                 "dir", "sysv-shm", "sysv-sem"};
 constexpr std::array<std::string_view, 2> kRoles{"creator", "attacher"};
 constexpr std::array<std::string_view, 4> kLifetimes{"", "creator", "job", "last-user"};
 constexpr std::array<std::string_view, 7> kCauses{
@@ -36,14 +34,10 @@ Result<Enum> Parse(Names names, std::string_view text, Code code, std::string_vi
 
 }  // namespace
 
-std::string_view NameOf(Kind kind) { return WordFor(kKinds, kind); }
 std::string_view NameOf(Role role) { return WordFor(kRoles, role); }
 std::string_view NameOf(Lifetime lifetime) { return WordFor(kLifetimes, lifetime); }
 std::string_view NameOf(Cause cause) { return WordFor(kCauses, cause); }
 
-Result<Kind> ParseKind(std::string_view text) {
-  return Parse<Kind>(kKinds, text, kUnknownKind, "kind");
-}
 Result<Role> ParseRole(std::string_view text) {
   return Parse<Role>(kRoles, text, kUnknownRole, "role");
 }

@@ -9,10 +9,10 @@
 #include "common/base/clock.h"
 #include "common/base/identity.h"
 #include "common/base/result.h"
+#include "common/kinds/object_name.h"
 
 namespace shmwarden {
 
-enum class Kind : uint8_t { kNone, kShm, kSem, kFile, kDir, kSysvShm, kSysvSem };
 enum class Role : uint8_t { kCreator, kAttacher };
 enum class Lifetime : uint8_t { kDefault, kCreator, kJob, kLastUser };
 
@@ -27,18 +27,12 @@ enum class Cause : uint8_t {
   kCleaned,
 };
 
-std::string_view NameOf(Kind kind);
 std::string_view NameOf(Role role);
 std::string_view NameOf(Lifetime lifetime);
 std::string_view NameOf(Cause cause);
-Result<Kind> ParseKind(std::string_view text);
 Result<Role> ParseRole(std::string_view text);
 Result<Lifetime> ParseLifetime(std::string_view text);
 Result<Cause> ParseCause(std::string_view text);
-
-constexpr bool IsValid(Kind kind) { return kind != Kind::kNone && kind <= Kind::kSysvSem; }
-constexpr bool IsSysv(Kind kind) { return kind == Kind::kSysvShm || kind == Kind::kSysvSem; }
-constexpr bool IsPath(Kind kind) { return kind == Kind::kFile || kind == Kind::kDir; }
 
 // The main process's pid, and a number that tells its jobs apart. Written "4312-9f3a01c2".
 using JobId = uint64_t;

@@ -10,10 +10,8 @@ add_library(shmwarden_store STATIC store/load.cc store/sqlite.cc store/store.cc)
 target_link_libraries(shmwarden_store
   PUBLIC shmwarden_schema PRIVATE ${SQLITE_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 
-add_library(shmwarden_os STATIC
-  os/in_use.cc os/process_watch.cc os/remove_directory.cc os/remove_file.cc
-  os/remove_sysv.cc os/remover.cc)
-target_link_libraries(shmwarden_os PUBLIC shmwarden_posix)
+add_library(shmwarden_os STATIC os/process_watch.cc)
+target_link_libraries(shmwarden_os PUBLIC shmwarden_schema)
 
 find_package(spdlog REQUIRED)
 add_library(shmwarden_server STATIC
@@ -24,7 +22,7 @@ add_library(shmwarden_server STATIC
   server/tracker.cc server/turn.cc)
 target_compile_definitions(shmwarden_server PRIVATE FMT_HEADER_ONLY)
 target_link_libraries(shmwarden_server
-  PUBLIC shmwarden_posix
+  PUBLIC shmwarden_client
   PRIVATE shmwarden_core shmwarden_os shmwarden_store spdlog::spdlog_header_only ${UV_LIBRARY})
 
 find_package(CLI11 REQUIRED)

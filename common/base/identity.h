@@ -42,4 +42,7 @@ struct ProcessKey {
   auto operator<=>(const ProcessKey&) const = default;
 };
 
+// A process's command line is cut to this, wherever it is kept.
+inline constexpr size_t kLongestCommand = 160;
+
 }  // namespace shmwarden

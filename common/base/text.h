@@ -15,9 +15,15 @@ inline void AppendTo(std::string& out, std::string_view text) { out += text; }
 inline void AppendTo(std::string& out, char letter) { out += letter; }
 void AppendTo(std::string& out, std::integral auto number) { out += std::to_string(number); }
 
+inline size_t SizeHint(std::string_view text) { return text.size(); }
+size_t SizeHint(std::integral auto) { return 1; }
+
+// Joins texts, letters and numbers. It is for the code that goes into users' programs, which does
+// without a formatting library. The tracker uses fmt.
 template <typename... Parts>
 std::string Concat(const Parts&... parts) {
   std::string out;
+  out.reserve((SizeHint(parts) + ...));
   (AppendTo(out, parts), ...);
   return out;
 }

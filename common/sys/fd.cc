@@ -99,6 +99,20 @@ std::string ParentOf(std::string_view path) {
 
 std::string LeafOf(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
 
+std::string TidyPath(std::string_view path) {
+  SHMWARDEN_CHECK(path.starts_with('/'));
+  std::string tidy;
+  for (const std::string_view part : Split(path, '/')) {
+    if (!part.empty() && part != ".") tidy.append(1, '/').append(part);
+  }
+  return tidy.empty() ? "/" : tidy;
+}
+
+bool IsAtOrAbove(std::string_view directory, std::string_view inner) {
+  if (!inner.starts_with(directory)) return false;
+  return directory == "/" || inner.size() == directory.size() || inner[directory.size()] == '/';
+}
+
 std::string ProcPath(int fd) { return Concat("/proc/self/fd/", fd); }
 
 int Allocate(int fd, uint64_t bytes) {

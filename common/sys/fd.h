@@ -81,6 +81,10 @@ inline std::vector<std::string> List(const std::string& path) { return ListAt(AT
 // The path must have a slash.
 std::string ParentOf(std::string_view path);
 std::string LeafOf(std::string_view path);
+// Without repeated slashes, a final slash, or "." parts. The path must be absolute.
+std::string TidyPath(std::string_view path);
+// Whether `inner` is that directory or lies in it, by the paths alone.
+bool IsAtOrAbove(std::string_view directory, std::string_view inner);
 // The path under which /proc shows one of our own descriptors.
 std::string ProcPath(int fd);
 

@@ -10,8 +10,6 @@
 
 namespace shmwarden {
 
-inline constexpr size_t kLongestCommand = 160;
-
 struct ProcessStat {
   uint64_t start = 0;
   bool ended = false;    // Only its exit status is left.

@@ -6,11 +6,11 @@
 #include <cstdlib>
 
 #include "common/base/clock.h"
+#include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/sys/file_lock.h"
 #include "common/sys/process.h"
 #include "common/sys/settings.h"
-#include "schema/names.h"
 
 namespace shmwarden {
 namespace {
@@ -80,8 +80,7 @@ StateDir StateDir::OfThisProcess() {
   const std::string path =
       *chosen == '/' ? chosen : Concat(RealPath(".").value_or(""), '/', chosen);
   // Without a trailing slash, which would make lstat follow a link.
-  const Result<std::string> normal = NormalizeName(Kind::kDir, path);
-  return {normal.ok() ? *normal : path, ScopeName()};
+  return {TidyPath(path), ScopeName()};
 }
 
 // A user's own SHMWARDEN_DIR may be readable by others, or writable by the user's group under a

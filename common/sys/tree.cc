@@ -50,6 +50,7 @@ void WalkTree(int parent, const std::string& leaf, bool unlock, const Visitor& v
 TreeSize MeasureTree(int parent, const std::string& leaf, size_t most_entries) {
   TreeSize size;
   WalkTree(parent, leaf, false, [&](int, const std::string&, const struct statx& facts) {
+    size.changed = std::max(size.changed, ToSystemTime(facts.stx_mtime));
     if (S_ISREG(facts.stx_mode)) {
       size.bytes += facts.stx_size;
       size.allocated += facts.stx_blocks * 512;

@@ -7,6 +7,8 @@
 #include <functional>
 #include <string>
 
+#include "common/base/clock.h"
+
 namespace shmwarden {
 
 // Called for each entry, a directory after its contents. Returns false to stop the walk.
@@ -19,8 +21,9 @@ void WalkTree(int parent, const std::string& leaf, bool unlock, const Visitor& v
 struct TreeSize {
   uint64_t bytes = 0;
   uint64_t allocated = 0;
+  SystemTime changed;  // The last time that anything in it was written.
 };
 // Of its files. It gives up after `most_entries`, so it may fall short.
-TreeSize MeasureTree(int parent, const std::string& leaf, size_t most_entries = 2000);
+TreeSize MeasureTree(int parent, const std::string& leaf, size_t most_entries);
 
 }  // namespace shmwarden

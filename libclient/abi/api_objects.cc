@@ -1,5 +1,6 @@
 // The C interface: objects, ownership and queries.
 #include <cstring>
+#include <memory>
 
 #include "common/base/text.h"
 #include "libclient/abi/boundary.h"
@@ -10,7 +11,8 @@
 using namespace shmwarden;
 
 struct shmwarden_object {
-  std::unique_ptr<Object> object;
+  explicit shmwarden_object(ObjectName name) : object(std::move(name)) {}
+  Object object;
 };
 
 namespace {
@@ -23,6 +25,11 @@ Result<Message> MessageOf(Op op, int kind, const char* name, int lifetime) {
                  .kind = static_cast<Kind>(kind),
                  .lifetime = static_cast<Lifetime>(lifetime),
                  .name = std::move(*resolved)};
+}
+
+bool CanBeNameless(int kind) {
+  const Result<Kind> known = KindArgument(kind);
+  return known.ok() && OpsOf(*known).traits.can_be_nameless;
 }
 
 int ChangeAndWait(Op op, int kind, const char* name, int lifetime, int pid) {
@@ -47,38 +54,43 @@ int shmwarden_open(shmwarden_kind kind, const char* name, shmwarden_opening open
     if (static_cast<unsigned>(opening) > SHMWARDEN_CREATE_OR_ATTACH) {
       return Error{kBadRequest, Concat("unknown way of opening: ", static_cast<int>(opening))};
     }
-    Claim claim{static_cast<Kind>(kind), "", static_cast<Lifetime>(lifetime)};
-    if (name != nullptr || !IsSysv(claim.kind) || opening != SHMWARDEN_CREATE) {
+    ObjectName wanted{static_cast<Kind>(kind)};
+    if (name != nullptr || opening != SHMWARDEN_CREATE || !CanBeNameless(kind)) {
       Result<std::string> resolved = ResolveArgument(kind, name);
       SHMWARDEN_TRY(resolved);
-      claim.name = std::move(*resolved);
+      wanted.name = std::move(*resolved);
     }
-    auto opened = Object::Open(std::move(claim), static_cast<Opening>(opening), size);
-    if (opened.ok()) *object = new shmwarden_object{std::move(*opened)};
-    return opened.status();
+    auto opened = std::make_unique<shmwarden_object>(std::move(wanted));
+    const Claim claim{static_cast<Lifetime>(lifetime)};
+    SHMWARDEN_TRY(opened->object.Open(static_cast<Opening>(opening), size, claim));
+    *object = opened.release();
+    return {};
   });
 }
 
 void shmwarden_close(shmwarden_object* object) {
   Exported([&] {
-    delete object;
+    const std::unique_ptr<shmwarden_object> owned(object);
+    if (owned) owned->object.Close();
     return Status();
   });
 }
 
 int shmwarden_remove(shmwarden_object* object) {
-  return Exported([&] { return object != nullptr ? object->object->Remove() : NullArgument(); });
+  return Exported([&] { return object != nullptr ? object->object.Remove() : NullArgument(); });
 }
 
-int shmwarden_created(const shmwarden_object* object) { return object->object->created ? 1 : 0; }
+int shmwarden_created(const shmwarden_object* object) { return object->object.created() ? 1 : 0; }
 const char* shmwarden_name(const shmwarden_object* object) {
-  return object->object->claim.name.c_str();
+  return object->object.opened().object.name.c_str();
 }
-uint64_t shmwarden_size(const shmwarden_object* object) { return object->object->size; }
-void* shmwarden_data(const shmwarden_object* object) { return object->object->data; }
-int shmwarden_fd(const shmwarden_object* object) { return object->object->fd.get(); }
-int shmwarden_sysv_id(const shmwarden_object* object) { return object->object->id; }
-void* shmwarden_semaphore(const shmwarden_object* object) { return object->object->semaphore; }
+uint64_t shmwarden_size(const shmwarden_object* object) { return object->object.opened().size; }
+void* shmwarden_data(const shmwarden_object* object) { return object->object.opened().data; }
+int shmwarden_fd(const shmwarden_object* object) { return object->object.opened().fd.get(); }
+int shmwarden_sysv_id(const shmwarden_object* object) { return object->object.opened().id; }
+void* shmwarden_semaphore(const shmwarden_object* object) {
+  return object->object.opened().semaphore;
+}
 
 int shmwarden_register(shmwarden_kind kind, const char* name, shmwarden_role role,
                        shmwarden_lifetime lifetime) {

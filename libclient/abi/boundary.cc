@@ -4,9 +4,10 @@
 #include <array>
 
 #include "common/base/text.h"
+#include "common/kinds/kind_ops.h"
+#include "common/kinds/object_name.h"
 #include "libclient/abi/hooks.h"
-#include "libclient/posix/objects.h"
-#include "schema/names.h"
+#include "libclient/objects/validate.h"
 
 namespace shmwarden {
 namespace {
@@ -28,9 +29,15 @@ int Report(const Error& error) {
 
 Error NullArgument() { return {kBadRequest, "an argument is NULL"}; }
 
+Result<Kind> KindArgument(int kind) {
+  if (kind >= 0 && kind <= UINT8_MAX && IsValid(static_cast<Kind>(kind)))
+    return static_cast<Kind>(kind);
+  return Error{kUnknownKind, Concat("unknown kind ", kind)};
+}
+
 Result<std::string> ResolveArgument(int kind, const char* name) {
   if (name == nullptr) return NullArgument();
-  if (kind < 0 || kind > UINT8_MAX) return Error{kUnknownKind, Concat("unknown kind ", kind)};
+  SHMWARDEN_TRY(KindArgument(kind));
   return ResolveName(static_cast<Kind>(kind), name);
 }
 
@@ -42,7 +49,8 @@ Status CheckLifetime(int lifetime) {
 Status SendChange(Message message) {
   if (message.op == Op::kRegister) {
     // One system call where that will do. The remover checks the type and the user again.
-    if (!IsPath(message.kind)) message.identity = Identify(message.kind, message.name).identity;
+    if (!OpsOf(message.kind).traits.named_by_path)
+      message.identity = OpsOf(message.kind).Identify(message.name).identity;
     if (!message.identity.known()) SHMWARDEN_TRY(Validate(message));
   }
   const Session client;

@@ -36,6 +36,7 @@ int Exported(Body body) {
   }
 }
 
+Result<Kind> KindArgument(int kind);
 // Checks both, as they come from C.
 Result<std::string> ResolveArgument(int kind, const char* name);
 Status CheckLifetime(int lifetime);

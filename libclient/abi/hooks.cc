@@ -6,13 +6,13 @@
 #include <array>
 
 #include "common/base/text.h"
+#include "common/kinds/kind_ops.h"
+#include "common/kinds/object_name.h"
+#include "common/kinds/sysv_kind.h"
 #include "common/sys/file_identity.h"
 #include "libclient/abi/boundary.h"
 #include "libclient/objects/object.h"
-#include "libclient/posix/objects.h"
-#include "libclient/posix/sysv.h"
 #include "schema/bounds.h"
-#include "schema/names.h"
 #include "schema/views.h"
 
 using namespace shmwarden;
@@ -21,34 +21,28 @@ namespace {
 
 thread_local std::array<char, limits::kOriginBytes + 1> next_origin;
 
-Claim NamelessClaim(int kind, unsigned options) {
-  Claim claim{.kind = static_cast<Kind>(kind),
-              .lifetime = static_cast<Lifetime>(options >> kHookLifetimeShift & 3),
+Claim ClaimOf(unsigned options) {
+  Claim claim{.lifetime = static_cast<Lifetime>(options >> kHookLifetimeShift & 3),
               .flags = static_cast<uint16_t>(options)};
   if (next_origin[0] != '\0') claim.origin = next_origin.data();
   next_origin[0] = '\0';
   return claim;
 }
 
-Result<Claim> ClaimOf(int kind, const char* name, unsigned options) {
-  Claim claim = NamelessClaim(kind, options);
+Result<ObjectName> ObjectOf(int kind, const char* name) {
   Result<std::string> resolved = ResolveArgument(kind != 0 ? kind : SHMWARDEN_FILE, name);
   SHMWARDEN_TRY(resolved);
-  claim.name = std::move(*resolved);
-  if (kind != 0) return claim;
-  ObjectName object = NameOfPath(claim.name);
-  claim.kind = object.kind;
-  claim.name = std::move(object.name);
-  return claim;
+  return kind != 0 ? ObjectName{static_cast<Kind>(kind), std::move(*resolved)}
+                   : NameOfPath(*resolved);
 }
 
-Result<int> Give(Result<Fd> file) {
-  SHMWARDEN_TRY(file);
-  return file->Release();
+Opening OpeningOf(bool creates, bool exclusively) {
+  if (!creates) return Opening::kAttach;
+  return exclusively ? Opening::kCreate : Opening::kCreateOrAttach;
 }
 
 // A new name for a stranger's file does not make it ours.
-bool WasMadeInOurJob(const Claim& source, bool is_tracked) {
+bool WasMadeInOurJob(const ObjectName& source, bool is_tracked) {
   const Session client;
   const Result<Reply> reply =
       client->Ask({.message = {.op = Op::kList, .kind = source.kind, .name = source.name}});
@@ -58,7 +52,7 @@ bool WasMadeInOurJob(const Claim& source, bool is_tracked) {
   if (is_tracked) return false;
   const Result<int> job_file = client->JobDescriptor();
   const auto began = job_file.ok() ? StatAt(*job_file, "") : std::nullopt;
-  const Result<ObjectFacts> facts = Inspect(source.kind, source.name);
+  const Result<ObjectFacts> facts = OpsOf(source.kind).Inspect(source.name);
   return began && facts.ok() && facts->uid == geteuid() && facts->born >= BirthOf(*began) &&
          BirthOf(*began) != SystemTime();
 }
@@ -107,60 +101,75 @@ void shmwarden_hook_origin(const char* origin) {
 int shmwarden_hook_send(int op, int kind, const char* name, unsigned options) {
   return Exported([&]() -> Status {
     if (name == nullptr) return SendChange({.op = static_cast<Op>(op)});
-    Result<Claim> claim = ClaimOf(kind, name, options);
-    SHMWARDEN_TRY(claim);
+    Claim claim = ClaimOf(options);
+    Result<ObjectName> object = ObjectOf(kind, name);
+    SHMWARDEN_TRY(object);
     return SendChange({.op = static_cast<Op>(op),
-                       .kind = claim->kind,
+                       .kind = object->kind,
                        .role = (options & kHookAsAttacher) != 0 ? Role::kAttacher : Role::kCreator,
-                       .lifetime = claim->lifetime,
-                       .flags = claim->flags,
-                       .name = std::move(claim->name),
-                       .note = std::move(claim->origin)});
+                       .lifetime = claim.lifetime,
+                       .flags = claim.flags,
+                       .name = std::move(object->name),
+                       .note = std::move(claim.origin)});
   });
 }
 
 int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode, unsigned options) {
   return Exported([&]() -> Result<int> {
-    const Result<Claim> claim = ClaimOf(kind, name, options);
-    SHMWARDEN_TRY(claim);
-    return Give(OpenTracked(*claim, flags, mode));
+    const Claim claim = ClaimOf(options);
+    Result<ObjectName> object = ObjectOf(kind, name);
+    SHMWARDEN_TRY(object);
+    OpenObject opened{std::move(*object)};
+    const Opening opening = OpeningOf((flags & O_CREAT) != 0, (flags & O_EXCL) != 0);
+    SHMWARDEN_TRY(OpenTracked(opened, opening, {.mode = mode, .call_flags = flags}, claim));
+    return opened.fd.Release();
   });
 }
 
 int shmwarden_hook_segment(const char* name, int opening, uint64_t size, unsigned options,
                            int* created) {
   return Exported([&]() -> Result<int> {
-    const Result<Claim> claim = ClaimOf(SHMWARDEN_SHM, name, options);
-    SHMWARDEN_TRY(claim);
-    bool made = false;
-    Result<Fd> file = OpenSegment(*claim, static_cast<Opening>(opening), size, made);
-    *created = made ? 1 : 0;
-    return Give(std::move(file));
+    const Claim claim = ClaimOf(options);
+    Result<ObjectName> object = ObjectOf(SHMWARDEN_SHM, name);
+    SHMWARDEN_TRY(object);
+    OpenObject opened{std::move(*object)};
+    const Result<bool> made = OpenTracked(opened, static_cast<Opening>(opening), {size}, claim);
+    SHMWARDEN_TRY(made);
+    *created = *made ? 1 : 0;
+    return opened.fd.Release();
   });
 }
 
 int shmwarden_hook_semaphore(const char* name, unsigned mode, unsigned value, unsigned options) {
-  return Exported([&] {
-    const Result<Claim> claim = ClaimOf(SHMWARDEN_SEM, name, options);
-    return claim.ok() ? CreateSemaphore(*claim, mode, value) : claim.status();
+  return Exported([&]() -> Status {
+    const Claim claim = ClaimOf(options);
+    Result<ObjectName> object = ObjectOf(SHMWARDEN_SEM, name);
+    SHMWARDEN_TRY(object);
+    OpenObject opened{std::move(*object)};
+    return OpenTracked(opened, Opening::kCreate, {value, mode}, claim).status();
   });
 }
 
 int shmwarden_hook_sysv_get(int kind, int key, uint64_t size, int flags, unsigned options) {
-  return Exported([&] {
-    Claim claim = NamelessClaim(kind, options);
-    return GetSysv(claim, key, size, flags);
+  return Exported([&]() -> Result<int> {
+    const bool nameless = key == IPC_PRIVATE;
+    OpenObject opened{{static_cast<Kind>(kind), nameless ? "" : SysvKeyName(key)}};
+    const Opening opening =
+        OpeningOf(nameless || (flags & IPC_CREAT) != 0, nameless || (flags & IPC_EXCL) != 0);
+    SHMWARDEN_TRY(
+        OpenTracked(opened, opening, {.size = size, .call_flags = flags}, ClaimOf(options)));
+    return opened.id;
   });
 }
 
 int shmwarden_hook_sysv_remove(int kind, int id, int (*call)(void*), void* context) {
   return Around(call, context, [&](const auto& run) -> Status {
-    const std::optional<SysvFacts> facts = StatSysvId(static_cast<Kind>(kind), id);
-    if (!run() || !facts) return {};
-    return SendChange({.op = Op::kUnregister,
-                       .kind = static_cast<Kind>(kind),
-                       .flags = kHoldOnly,
-                       .name = facts->key != 0 ? SysvKeyName(facts->key) : SysvIdName(id)});
+    if (id < 0) return {};
+    const Lookup before = OpsOf(static_cast<Kind>(kind)).Identify(SysvIdName(id));
+    if (run() && before.presence == Lookup::kPresent) {
+      ReportDetach({static_cast<Kind>(kind), SysvKind::NameFor(before.identity)}, before.identity);
+    }
+    return {};
   });
 }
 
@@ -169,8 +178,8 @@ int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to, u
   return Around(call, context, [&](const auto& run) -> Status {
     // A nameless file is linked through /proc, and only its maker has it.
     const bool nameless = std::string_view(from).starts_with("/proc/self/fd/");
-    const Result<Claim> source = ClaimOf(0, from, options);
-    const Result<Claim> target = ClaimOf(0, to, options);
+    const Result<ObjectName> source = ObjectOf(0, from);
+    const Result<ObjectName> target = ObjectOf(0, to);
     SHMWARDEN_TRY(source);
     SHMWARDEN_TRY(target);
     const Fd file = Open(from, nameless ? O_PATH : O_PATH | O_NOFOLLOW);
@@ -179,6 +188,8 @@ int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to, u
     if (nameless ? facts->stx_nlink != 0 : !WasMadeInOurJob(*source, from_is_tracked != 0)) {
       return {};
     }
-    return CreateByNaming(*target, IdentityOf(file.get()), run);
+    OpenObject moved{*target, IdentityOf(file.get())};
+    const Claim claim = ClaimOf(options);
+    return TrackedCreate(moved, claim).GiveName(run);
   });
 }

@@ -1,8 +1,8 @@
 // How a change gets on record, from the best case to the worst.
+#include "common/kinds/kind_ops.h"
 #include "libclient/link/client.h"
 #include "libclient/link/launcher.h"
 #include "libclient/link/patience.h"
-#include "libclient/posix/objects.h"
 
 namespace shmwarden {
 namespace {
@@ -13,7 +13,7 @@ bool Spares(const Message& message) {
   if (message.op == Op::kRegister) return message.role == Role::kAttacher || message.Has(kCounted);
   return message.op != Op::kUnregister ||
          (!message.Has(kHoldOnly) &&
-          Identify(message.kind, message.name).presence != Lookup::kGone);
+          OpsOf(message.kind).Identify(message.name).presence != Lookup::kGone);
 }
 
 }  // namespace

@@ -6,11 +6,12 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/kinds/kind_ops.h"
+#include "common/kinds/whole_file.h"
 #include "common/sys/file_identity.h"
 #include "common/sys/process.h"
 #include "libclient/link/session.h"
 #include "libclient/objects/create.h"
-#include "libclient/posix/objects.h"
 
 namespace shmwarden {
 namespace {
@@ -20,6 +21,8 @@ constexpr size_t kHoldersNamed = 4;
 // inotify does not hear what another host does to a network file system.
 constexpr Duration kRecheckForeign = 1s;
 constexpr Duration kRecheckUnwatched = 20ms;
+
+ObjectName LockFileAt(const std::string& path) { return {Kind::kFile, path}; }
 
 Error TimedOut(const std::vector<LockHolder>& holders) {
   std::string message = "no slot is free";
@@ -34,30 +37,28 @@ Error TimedOut(const std::vector<LockHolder>& holders) {
 Result<HeldSlot> HeldSlot::Take(const std::string& path, int number) {
   SHMWARDEN_CHECK(path.starts_with('/'));
   const std::string stamp = ToText(OwnStamp());
-  const Result<Fd> file = CreateFilled({Kind::kFile, path, Lifetime::kCreator}, 0644, [&](int fd) {
+  const auto fill = [&](int fd) {
     fchmod(fd, 0644);  // Other users must be able to see whose it is.
     const bool whole = write(fd, stamp.data(), stamp.size()) == static_cast<ssize_t>(stamp.size());
     return whole ? Status() : SystemError("cannot write the lock's stamp");
-  });
-  SHMWARDEN_TRY(file);
+  };
+  OpenObject file{LockFileAt(path)};
+  const Claim claim{Lifetime::kCreator};
+  TrackedCreate guard(file, claim);
+  SHMWARDEN_TRY(CreateWhole(file, path, 0644, fill, guard));
   HeldSlot slot;
   slot.path = path;
   slot.number = number;
-  slot.identity_ = IdentityOf(file->get());
+  slot.identity_ = file.identity;
   slot.pid_ = getpid();
   return slot;
 }
 
 Status HeldSlot::Release() const {
   if (getpid() != pid_) return {};
-  const Unlinked unlinked = UnlinkIfSame(AT_FDCWD, path.c_str(), identity_);
-  if (unlinked == Unlinked::kNotThere) {
-    return Error{kNotFound, Concat("someone removed ", Quoted(path), " while it was held")};
-  }
-  if (unlinked == Unlinked::kFailed) return SystemError("cannot remove the lock file");
-  (void)Session()->Send(
-      {.op = Op::kUnregister, .kind = Kind::kFile, .flags = kHoldOnly, .name = path});
-  return {};
+  Status removed = RemoveTracked(LockFileAt(path), identity_);
+  if (!removed.Is(ENOENT)) return removed;
+  return Error{kNotFound, Concat("someone removed ", Quoted(path), " while it was held")};
 }
 
 Result<SlotLock> SlotLock::At(std::string_view path, int slots) {
@@ -100,7 +101,7 @@ std::optional<int> SlotLock::FindFreeSlot() {
   // A holder in a container that has gone is out of our sight, but not of the tracker's.
   for (int slot = 0; slot < slots_; ++slot) {
     const LockHolder& holder = holders_[static_cast<size_t>(slot)];
-    if (holder.state != LockHolder::kAlive && Settle(Kind::kFile, holder.path)) return slot;
+    if (holder.state != LockHolder::kAlive && Settle(LockFileAt(holder.path))) return slot;
   }
   return std::nullopt;
 }

@@ -5,10 +5,10 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/kinds/kind_ops.h"
 #include "common/sys/file_lock.h"
 #include "common/sys/settings.h"
 #include "libclient/link/session.h"
-#include "libclient/posix/objects.h"
 
 namespace shmwarden {
 namespace {

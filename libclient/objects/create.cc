@@ -1,150 +1,118 @@
 #include "libclient/objects/create.h"
 
-#include <sys/sem.h>
-#include <sys/shm.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <climits>
-
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/sys/file_identity.h"
 #include "libclient/link/session.h"
-#include "libclient/posix/objects.h"
-#include "libclient/posix/sysv.h"
-#include "schema/names.h"
 
 namespace shmwarden {
 namespace {
 
-Message MessageFor(const Claim& claim, Op op, const Identity& identity) {
-  return {.op = op,
-          .kind = claim.kind,
-          .lifetime = claim.lifetime,
-          .flags = static_cast<uint16_t>(claim.flags | kMade),
-          .identity = identity,
-          .name = claim.name,
-          .note = claim.origin};
+// Others can make and remove a name between a create and an attach, but not for ever.
+constexpr int kMostRaces = 1000;
+
+// Python's own names for segments are random, so nothing can be in their way.
+bool IsRandomName(const ObjectName& object) { return object.name.starts_with("/psm_"); }
+
+Status CheckCreatable(const ObjectName& object, const OpenOptions& options) {
+  const KindOps& ops = OpsOf(object.kind);
+  if (ops.traits.has_fixed_size && options.size == 0 && !options.call_flags) {
+    return Error{kBadRequest, Concat("to create ", Describe(object), ", give a size above 0")};
+  }
+  return ops.CheckRemovable(object.name, "");
 }
 
-// `make` fills in the identity, or fails with errno set.
-template <typename Make>
-Status UnderIntent(const Claim& claim, const Identity& known, Make make) {
+}  // namespace
+
+Status TrackedCreate::UnderIntent(const Identity& known, const Step& step) {
   const Session client;
-  Message message = MessageFor(claim, Op::kIntend, known);
-  message.not_before = BirthClockNow();
+  Message message{.op = Op::kIntend,
+                  .kind = opened_.object.kind,
+                  .lifetime = claim_.lifetime,
+                  .flags = static_cast<uint16_t>(claim_.flags | kMade),
+                  .identity = known,
+                  .name = opened_.object.name,
+                  .note = claim_.origin,
+                  .not_before = BirthClockNow()};
   client->Intend(message);
-  if (!make(message)) {
+  if (!step()) {
     const int failure = errno;
     client->CancelIntent();
-    return Cannot("create", claim, failure);
+    return opened_.Cannot("create", failure);
   }
   message.op = Op::kRegister;
+  message.name = opened_.object.name;
+  message.identity = opened_.identity;
   message.not_before = {};
   (void)client->Send(message);
   return {};
 }
 
-// An intent without an identity could be taken to mean a stranger's object that was already there.
-// Python's own names are random, and need no such look.
-template <typename Make>
-Status CreateIfAbsent(const Claim& claim, Make make) {
-  const bool random = claim.name.starts_with("/psm_") || SysvIdOf(claim.name);
-  if (!random && Identify(claim.kind, claim.name).presence == Lookup::kPresent &&
-      !Settle(claim.kind, claim.name)) {
-    return Cannot("create", claim, EEXIST);
+Status TrackedCreate::GiveName(const Step& link) { return UnderIntent(opened_.identity, link); }
+
+Status TrackedCreate::MakeInPlace(const Step& make) {
+  // An intent without an identity could be taken to mean a stranger's object that was there before.
+  const ObjectName& object = opened_.object;
+  const bool is_taken = !IsRandomName(object) &&
+                        OpsOf(object.kind).Identify(object.name).presence == Lookup::kPresent;
+  if (is_taken && !ClearName()) return opened_.Cannot("create", EEXIST);
+  const Status status = UnderIntent({}, make);
+  return status.Is(EEXIST) && ClearName() ? UnderIntent({}, make) : status;
+}
+
+Status TrackedCreate::MakeNameless(const Step& make) { return UnderIntent({}, make); }
+
+bool TrackedCreate::ClearName() { return Settle(opened_.object); }
+
+void TrackedCreate::MakeRoom() { (void)Session()->Ask({.message = {.op = Op::kSweep}}); }
+
+Result<bool> OpenTracked(OpenObject& opened, Opening opening, const OpenOptions& options,
+                         const Claim& claim) {
+  const KindOps& ops = OpsOf(opened.object.kind);
+  if (opening != Opening::kAttach) SHMWARDEN_TRY(CheckCreatable(opened.object, options));
+  TrackedCreate guard(opened, claim);
+  Status status;
+  for (int race = 0; race < kMostRaces; ++race) {
+    if (opening != Opening::kAttach) {
+      status = ops.Create(opened, options, guard);
+      if (status.ok()) return true;
+      if (!status.Is(EEXIST) || opening == Opening::kCreate) break;
+    }
+    status = ops.Attach(opened, options);
+    if (!status.Is(ENOENT) || opening == Opening::kAttach) break;
   }
-  Status status = UnderIntent(claim, {}, make);
-  if (status.Is(EEXIST) && Settle(claim.kind, claim.name)) status = UnderIntent(claim, {}, make);
-  return status;
-}
-
-}  // namespace
-
-Error Cannot(std::string_view verb, const Claim& claim, int number) {
-  return SystemError(Concat("cannot ", verb, ' ', Describe(claim.kind, claim.name)), number);
-}
-
-bool Settle(Kind kind, const std::string& name) {
-  const Result<Reply> reply =
-      Session()->Ask({.message = {.op = Op::kSettle, .kind = kind, .name = name}});
-  return reply.ok() && reply->gone;
-}
-
-void ReportAttach(const Claim& claim, const Identity& identity) {
+  SHMWARDEN_TRY(status);
   (void)Session()->Send({.op = Op::kRegister,
-                         .kind = claim.kind,
+                         .kind = opened.object.kind,
                          .role = Role::kAttacher,
+                         .identity = opened.identity,
+                         .name = opened.object.name});
+  return false;
+}
+
+Status RemoveTracked(const ObjectName& object, const Identity& identity) {
+  const Unlinked unlinked = OpsOf(object.kind).Unlink(object.name, identity);
+  const int failure = errno;
+  if (unlinked == Unlinked::kNotThere) {
+    return Error{kNotFound, Describe(object) + " is gone or has been replaced"};
+  }
+  if (unlinked == Unlinked::kFailed)
+    return SystemError("cannot remove " + Describe(object), failure);
+  ReportDetach(object, identity);
+  return {};
+}
+
+void ReportDetach(const ObjectName& object, const Identity& identity) {
+  (void)Session()->Send({.op = Op::kUnregister,
+                         .kind = object.kind,
+                         .flags = kHoldOnly,
                          .identity = identity,
-                         .name = claim.name});
+                         .name = object.name});
 }
 
-Result<Fd> OpenTracked(const Claim& claim, int flags, unsigned mode) {
-  const std::string path = PathOf(claim.kind, claim.name);
-  Fd file;
-  for (int race = 0; race < kMostRaces; ++race) {
-    if ((flags & O_CREAT) != 0) {
-      const Status made = CreateIfAbsent(claim, [&](Message& message) {
-        file = Open(path, flags | O_EXCL, mode);
-        if (file) message.identity = IdentityOf(file.get());
-        return static_cast<bool>(file);
-      });
-      if (made.ok()) return file;
-      if (!made.Is(EEXIST) || (flags & O_EXCL) != 0) return made.error();
-    }
-    file = Open(path, flags & ~O_CREAT);
-    if (file || errno != ENOENT || (flags & O_CREAT) == 0 || ReadLink(path)) break;
-  }
-  if (!file) return Cannot("open", claim);
-  ReportAttach(claim, IdentityOf(file.get()));
-  return file;
-}
-
-Status CreateByNaming(const Claim& claim, const Identity& identity,
-                      const std::function<bool()>& give_name) {
-  return UnderIntent(claim, identity, [&](Message&) { return give_name(); });
-}
-
-Status CreateDirectory(const Claim& claim) {
-  SHMWARDEN_TRY(CheckRemovableDirectory(claim.name));
-  return CreateIfAbsent(claim, [&](Message& message) {
-    if (mkdir(claim.name.c_str(), 0700) != 0) return false;
-    message.identity = Identify(claim.kind, claim.name).identity;
-    return true;
-  });
-}
-
-Result<int> GetSysv(Claim& claim, int32_t key, uint64_t size, int flags) {
-  const auto get = [&](int how) {
-    return claim.kind == Kind::kSysvShm
-               ? shmget(key, size, how)
-               : semget(key, static_cast<int>(std::min<uint64_t>(size, INT_MAX)), how);
-  };
-  const auto identity = [&](int id) {
-    return StatSysvId(claim.kind, id).value_or(SysvFacts{}).identity;
-  };
-  claim.name = key == IPC_PRIVATE ? SysvIdName(0) : SysvKeyName(key);
-  const bool may_create = (flags & IPC_CREAT) != 0 || key == IPC_PRIVATE;
-  int id = -1;
-  for (int race = 0; race < kMostRaces; ++race) {
-    if (may_create) {
-      const Status made = CreateIfAbsent(claim, [&](Message& message) {
-        id = get(flags | IPC_CREAT | IPC_EXCL);
-        if (id < 0) return false;
-        if (key == IPC_PRIVATE) message.name = claim.name = SysvIdName(id);
-        message.identity = identity(id);
-        return true;
-      });
-      if (made.ok()) return id;
-      if (!made.Is(EEXIST) || (flags & IPC_EXCL) != 0) return made.error();
-    }
-    id = get(flags & ~IPC_CREAT);
-    if (id >= 0 || errno != ENOENT || !may_create) break;
-  }
-  if (id < 0) return Cannot("open", claim);
-  ReportAttach(claim, identity(id));
-  return id;
+bool Settle(const ObjectName& object) {
+  const Result<Reply> reply =
+      Session()->Ask({.message = {.op = Op::kSettle, .kind = object.kind, .name = object.name}});
+  return reply.ok() && reply->gone;
 }
 
 }  // namespace shmwarden

@@ -1,48 +1,35 @@
-// An open object of any kind, as the C interface hands it out.
+// An open object of any kind, mapped and ready to use, as the C interface hands it out.
 #pragma once
 
-#include <semaphore.h>
-
 #include <cstdint>
-#include <memory>
 
 #include "libclient/objects/create.h"
 
 namespace shmwarden {
 
-enum class Opening : uint8_t { kCreate, kAttach, kCreateOrAttach };
-
 class Object {
  public:
-  static Result<std::unique_ptr<Object>> Open(Claim claim, Opening opening, uint64_t size);
+  explicit Object(ObjectName name) : opened_{.object = std::move(name)} {}
+  // Only unmaps it. A destructor must not fail, so to tell the tracker is left to Close.
   ~Object();
   Object(const Object&) = delete;
   Object& operator=(const Object&) = delete;
 
+  Status Open(Opening opening, uint64_t size, const Claim& claim);
+  // Gives back the attach, if it was one.
+  void Close();
   // Only if the name is still this object's.
   Status Remove();
 
-  Claim claim;
-  bool created = false;
-  uint64_t size = 0;
-  Fd fd;
-  int id = -1;
-  void* data = nullptr;
-  sem_t* semaphore = nullptr;
+  const OpenObject& opened() const { return opened_; }
+  bool created() const { return created_; }
 
  private:
-  Object() = default;
-  Status Create();
-  Status Attach();
-  Status Map();
-  void Release() const;
+  Status Map(uint64_t least_size);
 
-  Identity identity_;
-  Mapping mapping_;
+  OpenObject opened_;
+  bool created_ = false;
   bool attached_ = false;
 };
-
-// A segment's descriptor, with the same rules as Object::Open.
-Result<Fd> OpenSegment(const Claim& claim, Opening opening, uint64_t size, bool& created);
 
 }  // namespace shmwarden

@@ -4,8 +4,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "common/kinds/object_name.h"
 #include "schema/message.h"
-#include "schema/names.h"
 
 namespace shmwarden {
 

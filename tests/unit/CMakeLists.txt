@@ -12,5 +12,5 @@ target_compile_options(shmwarden_unit_tests PRIVATE -O0)
 set_source_files_properties(samples_test.cc PROPERTIES
   COMPILE_DEFINITIONS SHMWARDEN_SAMPLES="${PROJECT_SOURCE_DIR}/tests/samples")
 target_link_libraries(shmwarden_unit_tests
-  PRIVATE shmwarden_core shmwarden_os shmwarden_store GTest::gtest_main rapidcheck)
+  PRIVATE shmwarden_core shmwarden_client shmwarden_store GTest::gtest_main rapidcheck)
 gtest_discover_tests(shmwarden_unit_tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)

@@ -1,6 +1,7 @@
 // Which request lines are accepted, and how the rest are refused.
 #include "common/base/text.h"
-#include "libclient/posix/objects.h"
+#include "common/kinds/kind_ops.h"
+#include "libclient/objects/validate.h"
 #include "schema/bounds.h"
 #include "schema/codec.h"
 #include "tests/unit/checks.h"

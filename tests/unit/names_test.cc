@@ -1,8 +1,9 @@
 // Each object has one spelling, and so has each identity and job.
-#include "schema/names.h"
+#include "common/kinds/kind_ops.h"
 
 #include "common/base/text.h"
 #include "schema/bounds.h"
+#include "schema/model.h"
 #include "tests/unit/checks.h"
 
 namespace shmwarden {
@@ -74,7 +75,7 @@ TEST(AnyName, MapsToItsPathAndBack) {
       {Kind::kFile, "/dev/shm/d/a", "/dev/shm/d/a"},
       {Kind::kFile, "/a", "/a"}};
   for (const auto& [kind, name, path] : cases) {
-    EXPECT_EQ(PathOf(kind, name), path);
+    EXPECT_EQ(OpsOf(kind).PathOf(name), path);
     EXPECT_EQ(NameOfPath(path).kind, kind) << path;
     EXPECT_EQ(NameOfPath(path).name, name);
   }

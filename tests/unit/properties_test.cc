@@ -4,9 +4,9 @@
 #include <rapidcheck/gtest.h>
 
 #include "common/base/text.h"
+#include "common/kinds/sysv_kind.h"
 #include "schema/bounds.h"
 #include "schema/codec.h"
-#include "schema/names.h"
 #include "schema/vocabulary.h"
 #include "tests/unit/test_ring.h"
 
@@ -21,17 +21,17 @@ uint64_t AnyWord() { return *rc::gen::arbitrary<uint64_t>(); }
 std::string AnyBytes() { return *rc::gen::arbitrary<std::string>(); }
 
 std::string AnyName(Kind kind) {
-  if (IsSysv(kind)) {
+  if (OpsOf(kind).traits.can_be_nameless) {
     const auto number = static_cast<int32_t>(1 + Below(INT32_MAX));
     return Below(2) == 0 ? SysvIdName(number) : SysvKeyName(-number);
   }
   std::string leaf = AnyBytes().substr(0, 200);
   std::erase_if(leaf, [](char letter) { return letter == '/' || letter == '\0'; });
-  return Concat(IsPath(kind) ? "/tmp/x" : "/x", leaf);
+  return Concat(OpsOf(kind).traits.named_by_path ? "/tmp/x" : "/x", leaf);
 }
 
 Message AnyMessage(Op op) {
-  const auto kind = static_cast<Kind>(1 + Below(static_cast<uint64_t>(Kind::kSysvSem)));
+  const auto kind = AllKinds()[Below(AllKinds().size())];
   Message message{.op = op,
                   .kind = kind,
                   .role = static_cast<Role>(op == Op::kRegister ? Below(2) : 0),

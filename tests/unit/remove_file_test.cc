@@ -21,7 +21,7 @@ class RemovingAPosixObject : public RemoverFixture {
     EXPECT_EQ(posix_fallocate(segment.get(), 0, bytes), 0);
     return segment;
   }
-  bool IsThere(Kind kind) { return Identify(kind, name_).presence == Lookup::kPresent; }
+  bool IsThere(Kind kind) { return OpsOf(kind).Identify(name_).presence == Lookup::kPresent; }
 
   const std::string name_ = '/' + LeafOf(scratch_.root()) + std::to_string(getpid());
 };
@@ -107,11 +107,12 @@ TEST_F(RemovingAFile, OfAnotherUserIsRefused) {
 }
 
 TEST_F(RemovingAFile, WorksAcrossDirectoriesInOneRun) {
-  Remover remover;
+  ParentCache parents;
   for (const std::string directory : {"d", "e", "d"}) {
     scratch_.MakeDirectory(directory);
     const Registered file(Kind::kFile, scratch_.Write(directory + "/a"));
-    EXPECT_EQ(remover.Remove({file.kind, file.name, file.identity}).outcome, Removal::kRemoved);
+    EXPECT_EQ(FileOps().Remove({file.kind, file.name, file.identity}, parents).outcome,
+              Removal::kRemoved);
     EXPECT_FALSE(Has(directory + "/a"));
   }
 }

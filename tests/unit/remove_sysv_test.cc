@@ -4,12 +4,18 @@
 
 #include <random>
 
-#include "libclient/posix/sysv.h"
-#include "schema/names.h"
+#include "common/kinds/object_name.h"
+#include "common/kinds/sysv_kind.h"
 #include "tests/unit/remover_fixture.h"
 
 namespace shmwarden {
 namespace {
+
+bool RemoveSysvId(Kind kind, int id) {
+  return (kind == Kind::kSysvShm ? shmctl(id, IPC_RMID, nullptr) : semctl(id, 0, IPC_RMID)) == 0;
+}
+
+bool HasSysvId(Kind kind, int id) { return OpsOf(kind).Inspect(SysvIdName(id)).ok(); }
 
 class RemovingSysv : public testing::Test {
  protected:
@@ -35,7 +41,7 @@ TEST_F(RemovingSysv, TakesAnObjectByItsKey) {
     const int id = Make(kind, key_);
     const Registered object(kind, SysvKeyName(key_));
     EXPECT_EQ(object.Remove().outcome, Removal::kRemoved);
-    EXPECT_FALSE(StatSysvId(kind, id));
+    EXPECT_FALSE(HasSysvId(kind, id));
     EXPECT_EQ(object.Remove().outcome, Removal::kNotThere);
   }
 }
@@ -44,7 +50,7 @@ TEST_F(RemovingSysv, TakesAPrivateObjectByItsId) {
   for (const Kind kind : {Kind::kSysvShm, Kind::kSysvSem}) {
     const int id = Make(kind, IPC_PRIVATE);
     EXPECT_EQ(Registered(kind, SysvIdName(id)).Remove().outcome, Removal::kRemoved);
-    EXPECT_FALSE(StatSysvId(kind, id));
+    EXPECT_FALSE(HasSysvId(kind, id));
   }
 }
 
@@ -55,7 +61,7 @@ TEST_F(RemovingSysv, SparesASuccessorUnderTheSameKey) {
     ASSERT_TRUE(RemoveSysvId(kind, id));
     const int successor = Make(kind, key_);
     EXPECT_EQ(object.Remove().outcome, Removal::kNotThere);
-    EXPECT_TRUE(StatSysvId(kind, successor));
+    EXPECT_TRUE(HasSysvId(kind, successor));
   }
 }
 

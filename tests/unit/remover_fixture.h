@@ -6,21 +6,23 @@
 #include <cstdio>
 #include <string>
 
+#include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
-#include "libclient/posix/objects.h"
 #include "tests/unit/checks.h"
 #include "tests/unit/scratch.h"
-#include "tracker/os/remover.h"
 
 namespace shmwarden {
 
 // An object as a register records it.
 struct Registered {
   Registered(Kind kind, const std::string& name, Identity::Scheme scheme = Identity::Scheme::kNone)
-      : kind(kind), name(name), identity(Must(Inspect(kind, name, scheme)).identity) {}
+      : kind(kind), name(name), identity(Must(OpsOf(kind).Inspect(name, scheme)).identity) {}
 
   // Only the quick part.
-  Removal StartRemoval() const { return Remover().Remove({kind, name, identity}); }
+  Removal StartRemoval() const {
+    ParentCache parents;
+    return OpsOf(kind).Remove({kind, name, identity}, parents);
+  }
   Removal Remove() const {
     Removal removal = StartRemoval();
     if (removal.rest) std::exchange(removal.rest, nullptr)();

@@ -1,6 +1,7 @@
 #include "tracker/cli/command.h"
 
 #include "common/base/text.h"
+#include "common/kinds/object_name.h"
 
 namespace shmwarden {
 
@@ -12,11 +13,9 @@ std::vector<Command> AllCommands() {
 }
 
 Option KindOption(std::string name, std::string help, Option::Count count) {
-  return {std::move(name),
-          "KIND",
-          std::move(help),
-          count,
-          {"shm", "sem", "file", "dir", "sysv-shm", "sysv-sem"}};
+  Option option{std::move(name), "KIND", std::move(help), count};
+  for (const Kind kind : AllKinds()) option.choices.emplace_back(NameOf(kind));
+  return option;
 }
 
 Option LifetimeOption(std::string help) {

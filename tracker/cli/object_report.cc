@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.h"
-#include "libclient/posix/objects.h"
+#include "common/kinds/kind_ops.h"
 #include "tracker/cli/output/values.h"
 
 namespace shmwarden {
@@ -25,10 +25,11 @@ std::vector<ObjectName> Readings(const std::string& typed) {
   for (const std::string& path : {in_shm, typed}) {
     const Result<std::string> resolved = ResolveName(Kind::kFile, path);
     if (resolved.ok()) add(NameOfPath(*resolved).kind, NameOfPath(*resolved).name);
-    add(Kind::kFile, path);
-    add(Kind::kDir, path);
+    for (const Kind kind : AllKinds()) {
+      if (OpsOf(kind).traits.named_by_path) add(kind, path);
+    }
   }
-  for (const Kind kind : {Kind::kSem, Kind::kSysvShm, Kind::kSysvSem}) add(kind, typed);
+  for (const Kind kind : AllKinds()) add(kind, typed);
   return readings;
 }
 
@@ -47,17 +48,9 @@ Result<ObjectReport> Investigate(Remote& remote, const Neighbours& neighbours,
     report.resource = theirs;
     report.in_other_container = true;
   }
-  if (IsSysv(object.kind)) {
-    const Result<ObjectFacts> facts = Inspect(object.kind, object.name);
-    if (facts.ok())
-      report.entry = {object.kind,  object.name, facts->bytes,
-                      facts->bytes, facts->uid,  facts->born};
-    return report;
-  }
-  const std::string path = PathOf(object.kind, object.name);
-  if (Inspect(object.kind, object.name).ok()) report.entry = Examine(path);
-  if (report.entry && report.entry->kind != object.kind && !report.resource) report.entry.reset();
-  if (report.entry) report.users = FindUsers(path);
+  report.entry = Examine(object.kind, object.name);
+  const std::optional<std::string> path = OpsOf(object.kind).PathOf(object.name);
+  if (report.entry && path) report.users = FindUsers(*path);
   return report;
 }
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "common/kinds/object_name.h"
 #include "common/sys/process_scan.h"
-#include "schema/names.h"
 #include "tracker/cli/remote.h"
 #include "tracker/cli/survey.h"
 

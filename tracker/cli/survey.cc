@@ -1,15 +1,12 @@
 #include "tracker/cli/survey.h"
 
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 
 #include <algorithm>
 #include <unordered_set>
 
 #include "common/base/text.h"
-#include "common/sys/file_identity.h"
-#include "common/sys/tree.h"
-#include "schema/names.h"
+#include "common/kinds/object_name.h"
 #include "tracker/cli/remote.h"
 
 namespace shmwarden {
@@ -28,24 +25,27 @@ FreeSpace FreeSpaceInShm() {
   return {facts.f_blocks * facts.f_frsize, facts.f_bfree * facts.f_frsize, facts.f_ffree};
 }
 
+std::string PathOrName(Kind kind, const std::string& name) {
+  return OpsOf(kind).PathOf(name).value_or(name);
+}
+
 bool IsInShm(Kind kind, const std::string& name) {
-  return IsPath(kind) ? name.starts_with(Concat(kShmDirectory, '/')) : !IsSysv(kind);
+  return PathOrName(kind, name).starts_with(Concat(kShmDirectory, '/'));
+}
+
+std::optional<ShmEntry> Examine(Kind kind, const std::string& name) {
+  Result<ObjectFacts> facts = OpsOf(kind).Inspect(name);
+  if (!facts.ok()) return std::nullopt;
+  OpsOf(kind).AddContents(name, *facts, SIZE_MAX);
+  return ShmEntry{*facts, kind, name};
 }
 
 std::optional<ShmEntry> Examine(const std::string& path) {
-  const auto top = StatAt(AT_FDCWD, path.c_str());
-  if (!top || (!S_ISREG(top->stx_mode) && !S_ISDIR(top->stx_mode))) return std::nullopt;
-  ObjectName object = S_ISDIR(top->stx_mode) ? ObjectName{Kind::kDir, path} : NameOfPath(path);
-  ShmEntry entry{.kind = object.kind, .name = std::move(object.name), .uid = top->stx_uid};
-  const auto add = [&](int, const std::string&, const struct statx& facts) {
-    const SystemTime written = ToSystemTime(facts.stx_mtime);
-    entry.changed = std::max(entry.changed, written);
-    entry.bytes += S_ISREG(facts.stx_mode) ? facts.stx_size : 0;
-    entry.allocated += facts.stx_blocks * 512;
-    return true;
-  };
-  add(AT_FDCWD, path, *top);
-  if (entry.kind == Kind::kDir) WalkTree(AT_FDCWD, path, false, add);
+  const ObjectName object = NameOfPath(path);
+  std::optional<ShmEntry> entry = Examine(object.kind, object.name);
+  for (const Kind kind : AllKinds()) {
+    if (!entry && OpsOf(kind).traits.named_by_path) entry = Examine(kind, path);
+  }
   return entry;
 }
 
@@ -53,7 +53,7 @@ std::vector<ShmEntry> UntrackedEntries(const std::vector<ResourceView>& tracked)
   std::unordered_set<std::string> known{TopLevelPath(StateDir::OfThisProcess().root())};
   for (const ResourceView& resource : tracked) {
     if (IsInShm(resource.kind, resource.name)) {
-      known.insert(TopLevelPath(PathOf(resource.kind, resource.name)));
+      known.insert(TopLevelPath(PathOrName(resource.kind, resource.name)));
     }
   }
   std::vector<ShmEntry> entries;

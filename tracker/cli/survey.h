@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/kinds/kind_ops.h"
 #include "schema/views.h"
 
 namespace shmwarden {
@@ -19,15 +20,13 @@ struct FreeSpace {
 };
 FreeSpace FreeSpaceInShm();
 
-struct ShmEntry {
+struct ShmEntry : ObjectFacts {
   Kind kind = Kind::kNone;
   std::string name;
-  uint64_t bytes = 0;
-  uint64_t allocated = 0;
-  uint32_t uid = 0;
-  SystemTime changed;  // The last time that it, or anything in it, was made or written.
 };
-// A file or a directory. Nothing for anything else.
+// The object with all that it holds. Nothing if there is none of that kind.
+std::optional<ShmEntry> Examine(Kind kind, const std::string& name);
+// Whatever is at that path, if it is of any kind.
 std::optional<ShmEntry> Examine(const std::string& path);
 // The top-level entries that are none of `tracked`, hold none of them, and are not tracker state.
 std::vector<ShmEntry> UntrackedEntries(const std::vector<ResourceView>& tracked);
@@ -39,6 +38,8 @@ struct Neighbours {
 };
 Neighbours AskNeighbours();
 
+// Its path, or for an object that is in no file system its name.
+std::string PathOrName(Kind kind, const std::string& name);
 // Whether a resource takes its room from /dev/shm.
 bool IsInShm(Kind kind, const std::string& name);
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/kinds/object_name.h"
 #include "schema/message.h"
-#include "schema/names.h"
 #include "tracker/core/entities.h"
 
 namespace shmwarden {

@@ -9,12 +9,11 @@
 #include <set>
 
 #include "common/base/text.h"
+#include "common/kinds/kind_ops.h"
 #include "common/sys/file_lock.h"
 #include "common/sys/process.h"
 #include "common/sys/tree.h"
-#include "libclient/posix/objects.h"
 #include "schema/bounds.h"
-#include "tracker/os/in_use.h"
 #include "tracker/server/log.h"
 #include "tracker/server/system_host.h"
 
@@ -64,15 +63,18 @@ void TakeHistory(Ledger& dead, Ledger& own) {
 }
 
 void ReclaimDue(Ledger& dead, Ledger& own, Reclaimer& reclaimer) {
-  Remover remover;
+  ParentCache parents;
   while (std::optional<Due> due = dead.core.NextDue()) {
     Resource& resource = *dead.core.table().Find(due->resource);
     const Resource* ours = own.core.table().Find(resource.kind, resource.name);
     // Ids and keys repeat from one IPC namespace to the next.
-    if (IsSysv(resource.kind) || (ours != nullptr && ours->identity == resource.identity)) continue;
+    if (!OpsOf(resource.kind).PathOf(resource.name) ||
+        (ours != nullptr && ours->identity == resource.identity))
+      continue;
     Removal removal{Removal::kRefused};
-    if (ProbeUse(resource.kind, resource.name) == Use::kUnused) {
-      removal = remover.Remove({resource.kind, resource.name, resource.identity});
+    if (OpsOf(resource.kind).ProbeUse(resource.name) == Use::kUnused) {
+      removal =
+          OpsOf(resource.kind).Remove({resource.kind, resource.name, resource.identity}, parents);
     }
     if (removal.rest) removal.rest();
     if (removal.outcome != Removal::kRemoved) {
@@ -86,8 +88,10 @@ void ReclaimDue(Ledger& dead, Ledger& own, Reclaimer& reclaimer) {
 
 void InheritKept(const Ledger& dead, Ledger& own) {
   for (const auto& [id, resource] : dead.core.table().resources()) {
-    if (resource.kept && resource.owner != nullptr && !IsSysv(resource.kind) &&
-        Identify(resource.kind, resource.name, resource.identity.scheme).Shows(resource.identity)) {
+    if (resource.kept && resource.owner != nullptr && OpsOf(resource.kind).PathOf(resource.name) &&
+        OpsOf(resource.kind)
+            .Identify(resource.name, resource.identity.scheme)
+            .Shows(resource.identity)) {
       own.core.Inherit(resource);
     }
   }

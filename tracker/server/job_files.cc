@@ -3,9 +3,10 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
 #include "common/sys/file_lock.h"
-#include "libclient/posix/objects.h"
+#include "libclient/objects/validate.h"
 #include "schema/job_line.h"
 
 namespace shmwarden {
@@ -23,7 +24,7 @@ bool Examine(JobFiles::Line& line, const struct statx& job_file) {
   if (!name.ok()) return false;
   message.name = std::move(*name);
   if (message.op != Op::kRegister) return true;
-  const Result<ObjectFacts> facts = Inspect(message.kind, message.name);
+  const Result<ObjectFacts> facts = OpsOf(message.kind).Inspect(message.name);
   if (!facts.ok()) return false;
   const SystemTime written = ToSystemTime(job_file.stx_mtime);
   message.identity = facts->identity;

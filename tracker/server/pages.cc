@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/base/clock.h"
+#include "common/kinds/kind_ops.h"
 #include "common/sys/tree.h"
-#include "libclient/posix/objects.h"
 #include "schema/bounds.h"
 #include "schema/views.h"
 
@@ -59,17 +59,16 @@ ResourceView ViewOf(const Resource& resource) {
 }
 
 bool WriteIfThere(Core& core, Resource& resource, JsonWriter& json) {
-  const Result<ObjectFacts> facts = Inspect(resource.kind, resource.name, resource.identity.scheme);
+  Result<ObjectFacts> facts = OpsOf(resource.kind).Inspect(resource.name, resource.identity.scheme);
   const bool there = facts.ok() && facts->identity == resource.identity;
   // What is due is the reclaimer's to drop.
   if (!there && resource.identity.known() && IsDue(resource)) return false;
   if (!there && core.DropIfGone(resource)) return false;
   ResourceView view = ViewOf(resource);
   if (there) {
-    const TreeSize size = resource.kind == Kind::kDir ? MeasureTree(AT_FDCWD, resource.name)
-                                                      : TreeSize{facts->bytes, facts->allocated};
-    view.bytes = size.bytes;
-    view.allocated = size.allocated;
+    OpsOf(resource.kind).AddContents(resource.name, *facts, 2000);
+    view.bytes = facts->bytes;
+    view.allocated = facts->allocated;
   }
   Write(json, view);
   return true;

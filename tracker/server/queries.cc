@@ -2,9 +2,8 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
-#include "libclient/posix/objects.h"
-#include "schema/names.h"
-#include "tracker/os/in_use.h"
+#include "common/kinds/kind_ops.h"
+#include "common/kinds/object_name.h"
 #include "tracker/server/abandoned.h"
 #include "tracker/server/pages.h"
 #include "tracker/server/tracker.h"
@@ -106,7 +105,7 @@ Result<bool> Tracker::Settle(const Message& message) {
   } else {
     SweepAbandonedScopes(ledger_, reclaimer_);
   }
-  return shmwarden::Identify(message.kind, *name).presence == Lookup::kGone;
+  return OpsOf(message.kind).Identify(*name).presence == Lookup::kGone;
 }
 
 Result<bool> Tracker::Clean(const Message& message) {
@@ -118,8 +117,7 @@ Result<bool> Tracker::Clean(const Message& message) {
       (!resource->kept || !resource->owner->ended() || !resource->attachers.empty())) {
     return Error{kAlreadyOwned, what + " has a live owner or attacher"};
   }
-  // A set of semaphores has no users to count.
-  if (message.kind != Kind::kSysvSem && ProbeUse(message.kind, message.name) != Use::kUnused) {
+  if (MayBeInUse(OpsOf(message.kind).ProbeUse(message.name))) {
     return Error{kAlreadyOwned, what + " is open or mapped, or that cannot be ruled out"};
   }
   Resource object = resource != nullptr ? *resource : Resource{};

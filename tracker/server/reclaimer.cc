@@ -2,7 +2,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "schema/names.h"
+#include "common/kinds/object_name.h"
 #include "tracker/server/log.h"
 
 namespace shmwarden {
@@ -37,11 +37,11 @@ void Reclaimer::RunFor(Duration duration) {
   const SteadyTime deadline = SteadyNow() + duration;
   const uint64_t count = reclaimed_;
   const uint64_t bytes = reclaimed_bytes_;
-  Remover remover;
+  ParentCache parents;
   while (!saturated() && SteadyNow() < deadline) {
     const std::optional<Due> due = ledger_.core.NextDue();
     if (!due) break;
-    Reclaim(remover, *due);
+    Reclaim(parents, *due);
   }
   if (reclaimed_ == count) return;
   LogInfo(
@@ -51,14 +51,15 @@ void Reclaimer::RunFor(Duration duration) {
 bool Reclaimer::saturated() const { return freeing_ >= kMostFreeing; }
 
 void Reclaimer::Settle(Resource& resource) {
-  Remover remover;
-  if (const std::optional<Due> due = ledger_.core.DueNow(resource)) Reclaim(remover, *due);
+  ParentCache parents;
+  if (const std::optional<Due> due = ledger_.core.DueNow(resource)) Reclaim(parents, *due);
 }
 
-void Reclaimer::Reclaim(Remover& remover, Due due) {
+void Reclaimer::Reclaim(ParentCache& parents, Due due) {
   if (emptying_.contains(due.resource)) return;
   Resource& resource = *ledger_.core.table().Find(due.resource);
-  Removal removal = remover.Remove({resource.kind, resource.name, resource.identity});
+  Removal removal =
+      OpsOf(resource.kind).Remove({resource.kind, resource.name, resource.identity}, parents);
   if (removal.outcome == Removal::kTryLater && ++due.attempts < kMostAttempts) {
     postponed_.push_back(due);
     return;
@@ -69,13 +70,14 @@ void Reclaimer::Reclaim(Remover& remover, Due due) {
     return;
   }
   if (removal.outcome == Removal::kRemoved) Report(EntryFor(resource, due, removal.bytes));
-  const bool empties = removal.rest && resource.kind == Kind::kDir;
+  const bool empties = removal.rest_needs_record;
   if (!empties) ledger_.core.Gone(resource);
   if (removal.rest) FreeInBackground(std::move(removal.rest), empties ? due.resource : 0);
 }
 
 Result<bool> Reclaimer::Clean(const Resource& object) {
-  Removal removal = Remover().Remove({object.kind, object.name, object.identity});
+  ParentCache parents;
+  Removal removal = OpsOf(object.kind).Remove({object.kind, object.name, object.identity}, parents);
   if (removal.outcome == Removal::kNotThere) return false;
   if (removal.outcome != Removal::kRemoved) {
     return Error{kForbidden,

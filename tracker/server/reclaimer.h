@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "tracker/os/remover.h"
+#include "common/kinds/kind_ops.h"
 #include "tracker/server/ledger.h"
 
 namespace shmwarden {
@@ -40,7 +40,7 @@ class Reclaimer {
   uint64_t reclaimed_bytes() const { return reclaimed_bytes_; }
 
  private:
-  void Reclaim(Remover& remover, Due due);
+  void Reclaim(ParentCache& parents, Due due);
   void FreeInBackground(Task rest, RowId directory);
 
   Ledger& ledger_;

@@ -1,9 +1,10 @@
 // Lines from the socket, and those of them that change ownership.
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/kinds/kind_ops.h"
 #include "common/sys/process.h"
 #include "common/sys/process_scan.h"
-#include "libclient/posix/objects.h"
+#include "libclient/objects/validate.h"
 #include "tracker/server/tracker.h"
 
 namespace shmwarden {
@@ -53,7 +54,7 @@ Status Tracker::Change(Connection& client, int32_t writer, Request& request) {
   Message& message = request.message;
   const Result<ProcessKey> sender = WriterOf(client, writer);
   SHMWARDEN_TRY(sender);
-  if (IsPath(message.kind)) {
+  if (message.kind != Kind::kNone && OpsOf(message.kind).traits.named_by_path) {
     Result<std::string> name = ResolveName(message.kind, message.name);
     SHMWARDEN_TRY(name);
     message.name = std::move(*name);
@@ -63,9 +64,9 @@ Status Tracker::Change(Connection& client, int32_t writer, Request& request) {
   if (request.pid != 0 && message.Has(kExpected)) {
     return Error{kBadRequest, "only its own creator can register an expected object"};
   }
-  if (takes && message.kind == Kind::kDir && message.role == Role::kCreator) {
+  if (takes && OpsOf(message.kind).traits.named_by_path && message.role == Role::kCreator) {
     // The tracker has no environment, and a home on a network is in no local file.
-    SHMWARDEN_TRY(CheckRemovableDirectory(message.name, HomeOf(writer)));
+    SHMWARDEN_TRY(OpsOf(message.kind).CheckRemovable(message.name, HomeOf(writer)));
   }
   if (takes || message.op == Op::kTransfer) SHMWARDEN_TRY(Validate(message));
 

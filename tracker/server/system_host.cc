@@ -2,23 +2,23 @@
 
 #include <unistd.h>
 
-#include "libclient/posix/objects.h"
-#include "tracker/os/in_use.h"
+#include "common/kinds/kind_ops.h"
 
 namespace shmwarden {
 
 Lookup SystemHost::Identify(Kind kind, const std::string& name, Identity::Scheme scheme) {
-  return shmwarden::Identify(kind, name, scheme);
+  return OpsOf(kind).Identify(name, scheme);
 }
 
 std::optional<Host::Found> SystemHost::FindExpected(Kind kind, const std::string& name) {
-  const Result<ObjectFacts> facts = Inspect(kind, name);
+  const Result<ObjectFacts> facts = OpsOf(kind).Inspect(name);
   if (!facts.ok() || facts->uid != geteuid()) return std::nullopt;
   return Found{name, facts->identity, facts->born};
 }
 
 std::optional<Host::Found> SystemHost::FindIntended(const Message& intent, int32_t pid) {
-  const std::optional<Intended> found = shmwarden::FindIntended(intent, pid);
+  const auto found =
+      OpsOf(intent.kind).FindCreated({intent.name, intent.identity, intent.not_before, pid});
   if (!found) return std::nullopt;
   return Found{found->name, found->facts.identity, found->facts.born};
 }

@@ -1,6 +1,6 @@
 // The store's reading half. A word that cannot be read never makes an object due.
+#include "common/kinds/object_name.h"
 #include "schema/journal_format.h"
-#include "schema/names.h"
 #include "tracker/store/store.h"
 
 namespace shmwarden {
@@ -42,7 +42,7 @@ ResourceRow ReadResource(Statement& row) {
   resource.registered = row.Next<SystemTime>();
   resource.origin = row.Next<std::string>();
   if (resource.lifetime == Lifetime::kDefault || resource.identity.known() == identity.empty() ||
-      !NormalizeName(resource.kind, resource.name).ok()) {
+      !IsNormalized(resource.kind, resource.name)) {
     resource.kind = Kind::kNone;
   }
   return resource;

@@ -4,14 +4,13 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "libclient/posix/objects.h"
-#include "schema/names.h"
+#include "common/kinds/kind_ops.h"
+#include "common/kinds/object_name.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
 #include "tracker/cli/remote.h"
 #include "tracker/cli/survey.h"
-#include "tracker/os/in_use.h"
 
 namespace shmwarden {
 namespace {
@@ -27,7 +26,6 @@ std::vector<std::string> TemporaryNames() {
 
 struct Leftover {
   ShmEntry entry;
-  Identity identity;
   std::string why;
   bool removed = false;
 };
@@ -46,20 +44,15 @@ void Write(JsonWriter& json, const Leftover& leftover) {
 }
 
 void Consider(Plan& plan, Kind kind, const std::string& name, std::string why, SystemTime newest) {
-  // The identity before all else: the tracker removes only the object that was judged here.
-  const Result<ObjectFacts> facts = Inspect(kind, name);
-  if (!facts.ok() || facts->uid != geteuid()) return;
-  ShmEntry entry{kind, name, facts->bytes, facts->allocated, facts->uid, facts->born};
-  if (const auto seen = IsSysv(kind) ? std::nullopt : Examine(PathOf(kind, name))) {
-    entry.bytes = seen->bytes;
-    entry.changed = seen->changed;
-  }
-  if (entry.changed > newest) {
+  // The tracker is given this identity, so it removes only the object that was judged here.
+  std::optional<ShmEntry> entry = Examine(kind, name);
+  if (!entry || entry->uid != geteuid()) return;
+  if (entry->changed > newest) {
     ++plan.too_young;
-  } else if (kind != Kind::kSysvSem && ProbeUse(kind, name) != Use::kUnused) {
+  } else if (MayBeInUse(OpsOf(kind).ProbeUse(name))) {
     ++plan.in_use;
   } else {
-    plan.leftovers.push_back({std::move(entry), facts->identity, std::move(why)});
+    plan.leftovers.push_back({std::move(*entry), std::move(why)});
   }
 }
 
@@ -112,7 +105,7 @@ Result<size_t> Remove(std::vector<Leftover>& leftovers) {
       progress.Show(Concat("removing ", ++done, " of ", leftovers.size()));
       const Result<Reply> reply = remote->Ask({.message = {.op = Op::kClean,
                                                            .kind = leftover.entry.kind,
-                                                           .identity = leftover.identity,
+                                                           .identity = leftover.entry.identity,
                                                            .name = leftover.entry.name}});
       if (!reply.ok() && IsUnanswered(reply.error())) return reply.error();
       leftover.removed = reply.ok() && reply->gone;
@@ -134,7 +127,7 @@ void PrintText(const Plan& plan, bool removing) {
                    {"WHY", Column::kShrinks}});
   uint64_t count = 0;
   uint64_t bytes = 0;
-  for (const auto& [entry, identity, why, removed] : plan.leftovers) {
+  for (const auto& [entry, why, removed] : plan.leftovers) {
     table.Add({std::string(NameOf(entry.kind)), entry.name, HumanBytes(entry.bytes),
                HumanDuration(SystemNow() - entry.changed), why});
     count += removed || !removing ? 1 : 0;

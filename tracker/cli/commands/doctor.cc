@@ -8,12 +8,12 @@
 #include <span>
 
 #include "common/base/text.h"
+#include "common/kinds/object_name.h"
 #include "common/sys/file_identity.h"
 #include "common/sys/inotify.h"
 #include "common/sys/installation.h"
 #include "common/sys/process.h"
 #include "common/sys/settings.h"
-#include "schema/names.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"

@@ -4,7 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "schema/names.h"
+#include "common/kinds/object_name.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
@@ -82,7 +82,7 @@ Usage Measure(std::vector<ResourceView> resources, const std::vector<JobView>& l
     usage.neighbours.Add(resources.emplace_back(std::move(resource)));
   }
   for (const ShmEntry& entry : UntrackedEntries(resources)) {
-    Share& stray = strays[LeafOf(PathOf(entry.kind, entry.name))];
+    Share& stray = strays[LeafOf(PathOrName(entry.kind, entry.name))];
     stray.note =
         Concat("uid ", entry.uid, ", ", HumanDuration(SystemNow() - entry.changed), " old");
     stray.Add(entry);

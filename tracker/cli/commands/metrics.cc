@@ -14,8 +14,6 @@ namespace shmwarden {
 namespace {
 
 constexpr std::array kStates{"owned", "orphaned", "kept", "unowned"};
-constexpr std::array kKinds{Kind::kShm, Kind::kSem,     Kind::kFile,
-                            Kind::kDir, Kind::kSysvShm, Kind::kSysvSem};
 
 struct Sample {
   uint64_t value;
@@ -33,7 +31,7 @@ std::vector<Metric> Collect(const StatusView& status, std::vector<ResourceView> 
                             const std::vector<JobView>& jobs) {
   Metric counts{"resources", "Tracked objects."};
   Metric sizes{"resource_bytes", "Size of tracked objects."};
-  for (const Kind kind : kKinds) {
+  for (const Kind kind : AllKinds()) {
     for (const char* state : kStates) {
       Sample& count = counts.samples.emplace_back(Sample{0, NameOf(kind), state});
       Sample& size = sizes.samples.emplace_back(count);

@@ -1,4 +1,4 @@
-#include "libclient/posix/objects.h"
+#include "common/kinds/kind_ops.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/values.h"
 #include "tracker/cli/remote.h"

@@ -1,7 +1,7 @@
 #include <cstdio>
 
 #include "common/base/text.h"
-#include "schema/names.h"
+#include "common/kinds/object_name.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"

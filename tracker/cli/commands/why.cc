@@ -4,8 +4,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/kinds/object_name.h"
 #include "common/sys/process.h"
-#include "schema/names.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/object_report.h"
 #include "tracker/cli/output/terminal.h"
@@ -17,9 +17,7 @@ namespace {
 constexpr size_t kUsersNamed = 10;
 
 std::string CleanHint(const ObjectReport& report) {
-  const std::string name = IsSysv(report.object.kind)
-                               ? report.object.name
-                               : PathOf(report.object.kind, report.object.name);
+  const std::string name = PathOrName(report.object.kind, report.object.name);
   const bool young = report.entry && SystemNow() - report.entry->changed < 1h;
   return Concat("shmwarden clean ", young ? "--older-than 0 " : "", "--yes ", ShellWord(name));
 }
@@ -90,7 +88,7 @@ void PrintText(const ObjectReport& report) {
   }
   if (report.users.size() > kUsersNamed)
     line("", Concat("and ", report.users.size() - kUsersNamed, " more"));
-  if (report.users.empty() && !IsSysv(report.object.kind))
+  if (report.users.empty() && OpsOf(report.object.kind).PathOf(report.object.name))
     line("open in", "no process that you can see");
   line("goes", Fate(report));
 }

@@ -8,7 +8,7 @@
 #include <ctime>
 
 #include "common/base/text.h"
-#include "schema/names.h"
+#include "common/kinds/kind_ops.h"
 
 namespace shmwarden {
 namespace {
@@ -123,7 +123,7 @@ std::string ShellWord(std::string_view text) {
 }
 
 bool MatchesAny(Kind kind, const std::string& name, const std::vector<std::string>& globs) {
-  const std::string path = IsSysv(kind) ? name : PathOf(kind, name);
+  const std::string path = OpsOf(kind).PathOf(name).value_or(name);
   const std::array spellings{name, name.substr(name.rfind('/') + 1), path,
                              path.substr(path.rfind('/') + 1)};
   return std::ranges::any_of(globs, [&](const std::string& glob) {

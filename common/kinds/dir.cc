@@ -1,0 +1,168 @@
+// The kind dir: a directory at any path, with all that is in it.
+//
+// To remove one, it is renamed aside first: its name is free at once, and a successor's files are
+// never in reach. The aside name follows from the identity, so a tracker that is killed while
+// emptying it leaves the next one a trail.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+
+#include "common/base/text.h"
+#include "common/kinds/file_system_kind.h"
+#include "common/sys/process_scan.h"
+#include "common/sys/settings.h"
+#include "common/sys/tree.h"
+
+namespace shmwarden {
+namespace {
+
+// The size in the history may fall short, so that a huge tree does not hold up the tracker.
+constexpr size_t kEntriesMeasured = 2000;
+
+bool HoldsAHome(const std::string& path, const std::string& known_home) {
+  if (ParentOf(path) == "/home") return true;
+  for (const char* home : {known_home.c_str(), settings::kHome.Get()}) {
+    if (IsAtOrAbove(path, RealPath(home).value_or(""))) return true;
+  }
+  // Not getpwuid: the name services would load libraries into the user's process.
+  const std::string users = ReadFile("/etc/passwd", size_t{1} << 20).value_or("");
+  for (const std::string_view user : Split(users, '\n')) {
+    const auto fields = Split(user, ':');
+    if (fields.size() > 5 && IsAtOrAbove(path, std::string(fields[5]))) return true;
+  }
+  return false;
+}
+
+bool IsMountPoint(const std::string& path) {
+  const auto inner = StatAt(AT_FDCWD, path.c_str());
+  const auto outer = StatAt(AT_FDCWD, ParentOf(path).c_str());
+  return inner && outer &&
+         (inner->stx_mnt_id != outer->stx_mnt_id || inner->stx_dev_major != outer->stx_dev_major ||
+          inner->stx_dev_minor != outer->stx_dev_minor);
+}
+
+bool RenameToFreeName(int parent, const std::string& from, const std::string& to) {
+  if (renameat2(parent, from.c_str(), parent, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  if (errno != EINVAL) return false;
+  errno = EEXIST;  // This file system, NFS for one, has no such flag.
+  return !StatAt(parent, to.c_str()) && renameat(parent, from.c_str(), parent, to.c_str()) == 0;
+}
+
+void EmptyAndRemove(int parent, const std::string& aside, const std::string& leaf) {
+  const uid_t user = geteuid();
+  WalkTree(parent, aside, true, [&](int at, const std::string& name, const struct statx& facts) {
+    if (facts.stx_uid == user)
+      unlinkat(at, name.c_str(), S_ISDIR(facts.stx_mode) ? AT_REMOVEDIR : 0);
+    return true;
+  });
+  // A mount or another user's file is left, and belongs where its users expect it.
+  if (unlinkat(parent, aside.c_str(), AT_REMOVEDIR) != 0) RenameToFreeName(parent, aside, leaf);
+}
+
+class DirKind final : public FileSystemKind {
+ public:
+  constexpr DirKind()
+      : FileSystemKind(Kind::kDir, {.word = "dir", .named_by_path = true}, S_IFDIR) {}
+
+  Result<std::string> Normalize(std::string_view name) const override {
+    return NormalizePath(name);
+  }
+
+  void AddContents(const std::string& name, ObjectFacts& facts,
+                   size_t most_entries) const override {
+    const TreeSize size = MeasureTree(AT_FDCWD, name, most_entries);
+    facts.bytes += size.bytes;
+    facts.allocated += size.allocated;
+    facts.changed = std::max(facts.changed, size.changed);
+  }
+
+  // A lease says nothing of a working directory, so /proc is searched in any case.
+  Use ProbeUse(const std::string& name) const override {
+    Use use = Use::kUnused;
+    WalkTree(AT_FDCWD, name, false,
+             [&](int at, const std::string& leaf, const struct statx& facts) {
+               if (S_ISREG(facts.stx_mode)) use = ProbeLease(at, leaf).use;
+               return use == Use::kUnused;
+             });
+    return use == Use::kUnused && !FindUsers(name).empty() ? Use::kInUse : use;
+  }
+
+  Status Create(OpenObject& opened, const OpenOptions& /*options*/,
+                CreateGuard& guard) const override {
+    const std::string& path = opened.object.name;
+    return guard.MakeInPlace([&] {
+      if (mkdir(path.c_str(), 0700) != 0) return false;
+      opened.identity = Identify(path).identity;
+      return true;
+    });
+  }
+
+  Status CheckRemovable(const std::string& path, const std::string& home) const override {
+    const auto refuse = [&](std::string_view what) {
+      return Error{kForbidden, Concat(Quoted(path), ' ', what, ", which shmwarden never removes; ",
+                                      "track a directory made for the purpose")};
+    };
+    if (path == "/") return refuse("is the root directory");
+    if (IsMountPoint(path)) return refuse("is a mount point");
+    if (HoldsAHome(path, home)) return refuse("is or holds a home directory");
+    if (ParentOf(path) == "/") return refuse("is a top-level directory");
+    const auto facts = StatAt(AT_FDCWD, path.c_str());
+    if (facts && (facts->stx_mode & S_ISVTX) != 0) {
+      return refuse("is a directory shared by all users");
+    }
+    if (path.starts_with(Concat(kShmDirectory, "/.shmwarden-"))) return refuse("is tracker state");
+    return {};
+  }
+
+ private:
+  std::string Path(std::string_view name) const override { return std::string(name); }
+
+  bool IsEmpty(const std::string& name, const ObjectFacts& /*facts*/) const override {
+    return List(name).empty();
+  }
+
+  Removal RemoveEntry(int parent, const std::string& leaf, const Target& target) const override {
+    const std::string aside = ".shmwarden-removing-" + Hex(Hash(ToText(target.identity)), 16);
+    if (!IdentifyAt(parent, aside.c_str(), target.identity.scheme).Shows(target.identity)) {
+      Removal moved = MoveAside(parent, leaf, aside, target);
+      if (moved.outcome != Removal::kRemoved) return moved;
+    }
+    const auto held = std::make_shared<Fd>(fcntl(parent, F_DUPFD_CLOEXEC, 0));
+    if (!*held) return Removal::Failed("dup");
+    return {.outcome = Removal::kRemoved,
+            .bytes = MeasureTree(parent, aside, kEntriesMeasured).bytes,
+            .rest = [held, aside, leaf] { EmptyAndRemove(held->get(), aside, leaf); },
+            .rest_needs_record = true};
+  }
+
+  Removal MoveAside(int parent, const std::string& leaf, const std::string& aside,
+                    const Target& target) const {
+    const auto look = [&](const std::string& name) {
+      return IdentifyAt(parent, name.c_str(), target.identity.scheme);
+    };
+    const auto facts = StatAt(parent, leaf.c_str());
+    if (!facts) return Removal::Failed("stat");
+    const Status removable = CheckRemovable(target.name, "");
+    const Lookup lookup = look(leaf);
+    if (lookup.presence == Lookup::kCannotTell) return Removal::Failed("identify");
+    if (!lookup.Shows(target.identity) || !S_ISDIR(facts->stx_mode)) return {};
+    if (facts->stx_uid != geteuid()) return Removal::NotOurs(facts->stx_uid);
+    if (!removable.ok()) return {.outcome = Removal::kRefused, .why = removable.error().message};
+    if (!RenameToFreeName(parent, leaf, aside)) return Removal::Failed("rename");
+    if (look(aside).Shows(target.identity)) return {.outcome = Removal::kRemoved};
+    // A successor took the name between the check and the rename. Unlike an unlink, that can be
+    // undone.
+    RenameToFreeName(parent, aside, leaf);
+    return {};
+  }
+};
+
+constexpr DirKind kDirKind;
+
+}  // namespace
+
+const KindOps& DirOps() { return kDirKind; }
+
+}  // namespace shmwarden

@@ -1,0 +1,59 @@
+// The kinds of object, and how an object is named. Nothing declared here makes a system call, so
+// the core may use it. kind_ops.h has what can be done to an object.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "common/base/places.h"
+#include "common/base/result.h"
+
+namespace shmwarden {
+
+inline constexpr size_t kLongestPath = 3500;
+
+// The numbers are stored in journals, and are those of the C interface. They never change.
+enum class Kind : uint8_t { kNone, kShm, kSem, kFile, kDir, kSysvShm, kSysvSem };
+
+// In the order of their numbers.
+std::span<const Kind> AllKinds();
+bool IsValid(Kind kind);
+// "shm", or "" for kNone.
+std::string_view NameOf(Kind kind);
+Result<Kind> ParseKind(std::string_view word);
+
+// An object as a client names it.
+struct ObjectName {
+  Kind kind = Kind::kNone;
+  std::string name;
+
+  bool operator==(const ObjectName&) const = default;
+};
+
+// Checks a name, and gives it its kind's one form: "frames" and "//frames" become "/frames".
+Result<std::string> NormalizeName(Kind kind, std::string_view name);
+bool IsNormalized(Kind kind, std::string_view name);
+
+// Several kinds can name one object: shm "/a" is also file "/dev/shm/a". All such spellings have
+// the same key. Those that only the system can match up, such as a System V key and its id, are
+// left to NameOneObject.
+struct ObjectKey {
+  Kind kind = Kind::kNone;
+  std::string_view name;  // A part of the name that it was made from.
+
+  bool operator==(const ObjectKey&) const = default;
+};
+// The name must be normalized.
+ObjectKey KeyOf(Kind kind, std::string_view name);
+
+// The most specific name for the regular file at that absolute path.
+ObjectName NameOfPath(std::string_view path);
+
+// "shm '/frames'", for messages.
+std::string Describe(Kind kind, std::string_view name);
+inline std::string Describe(const ObjectName& object) { return Describe(object.kind, object.name); }
+
+}  // namespace shmwarden

@@ -1,0 +1,58 @@
+// What a kind is given to remove an object for the tracker, and what it hands back.
+//
+// A kind removes an object only if it has the identity asked for, is of that kind, and belongs to
+// this user. It follows no link on the way, and it checks the identity last.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "common/base/identity.h"
+#include "common/kinds/object_name.h"
+#include "common/sys/fd.h"
+#include "common/sys/file_identity.h"
+
+namespace shmwarden {
+
+struct Target {
+  Kind kind;
+  const std::string& name;
+  const Identity& identity;
+};
+
+struct Removal {
+  enum Outcome : uint8_t {
+    kRemoved,
+    kNotThere,  // It is gone, or the name is another object's.
+    kTryLater,
+    kRefused,
+  };
+
+  // What errno means for the object, after that call has failed.
+  static Removal Failed(std::string_view call);
+  static Removal NotOurs(uint32_t uid);
+
+  Outcome outcome = kNotThere;
+  uint64_t bytes = 0;
+  std::string why;  // If it is still there.
+  // With the name gone, the slow part of freeing the room. Safe on any thread.
+  std::function<void()> rest;
+  // The kernel does not finish `rest` if we are killed, so a successor needs the record to do it.
+  bool rest_needs_record = false;
+};
+
+// Keeps the last directory open through one run of removals, most of which are in the same one.
+class ParentCache {
+ public:
+  // Negative on failure, with errno set. It is valid until the next call.
+  int Open(std::string path, bool follow_links);
+
+ private:
+  std::string path_;
+  bool followed_links_ = false;
+  Fd fd_;
+};
+
+}  // namespace shmwarden
