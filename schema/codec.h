@@ -2,32 +2,30 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include "common/base/result.h"
+#include "schema/changes.h"
 #include "schema/json_writer.h"
-#include "schema/message.h"
+#include "schema/queries.h"
 
 namespace shmwarden {
 
 inline constexpr int kProtocolVersion = 1;
 inline constexpr std::string_view kVersion = SHMWARDEN_VERSION;
 
+using RequestBody = std::variant<Query, Change, op::Transfer>;
+
 struct Request {
-  std::string id;  // As JSON. Empty if no answer is wanted.
-  Message message;
-  int32_t pid = 0;       // Register: the owner, if not the sender. Transfer: the new owner.
-  uint64_t after = 0;    // Pages: the `next` of the page before.
-  uint64_t limit = 0;    // Pages: at most so many rows.
-  SystemTime since;      // History.
-  bool if_idle = false;  // Stop: only if there is nothing to watch.
+  RequestBody body;
+  int32_t for_pid = 0;  // The process that a Change speaks for, if it is not the sender.
+  std::string id;       // As JSON. Empty if no answer is wanted.
 
   bool operator==(const Request&) const = default;
 };
 
-std::string_view NameOf(Op op);
 // The names of all ops, as an array.
 void WriteCapabilities(JsonWriter& json);
 

@@ -1,10 +1,9 @@
 #include <algorithm>
+#include <array>
 
-#include "common/kinds/object_name.h"
 #include "schema/bounds.h"
 #include "schema/codec.h"
 #include "schema/json_reader.h"
-#include "schema/vocabulary.h"
 
 namespace shmwarden {
 namespace {
@@ -27,56 +26,184 @@ bool NestsTooDeeply(std::string_view line) {
   return false;
 }
 
-Result<OpSpec> ReadOp(JsonReader& fields) {
+// The fields of one request. As in JsonReader, the first fault is kept and reading goes on.
+class RequestFields : public JsonReader {
+ public:
+  RequestFields(const Json& request, std::string_view op) : JsonReader(request), op_(op) {}
+
+  void Need(bool is_there, std::string_view key) {
+    if (!is_there) Fail({kBadRequest, Concat('"', op_, "\" needs \"", key, '"')});
+  }
+
+  bool HasName() const { return Find("name") != nullptr || Find("name_base64") != nullptr; }
+  bool NamesAnObject() const { return Find("kind") != nullptr || HasName(); }
+
+  ObjectName ReadObject() {
+    ObjectName object{Word("kind", ParseKind), Name()};
+    Need(Find("kind") != nullptr, "kind");
+    Need(HasName(), "name");
+    if (!status().ok()) return object;
+    Result<std::string> name = NormalizeName(object.kind, object.name);
+    if (name.ok()) return {object.kind, std::move(*name)};
+    Fail(name.error());
+    return object;
+  }
+
+  Identity ReadIdentity() {
+    return Parsed("identity", ParseIdentity, "an identity as \"list\" gives it");
+  }
+  JobId ReadJob() { return Parsed("job", ParseJobId, "a job as \"jobs\" gives it"); }
+  Lifetime ReadLifetime() { return Word("lifetime", ParseLifetime); }
+  std::string ReadOrigin() { return std::string(Prefix(Text("origin"), limits::kOriginBytes)); }
+  SystemTime ReadNotBefore() { return SystemTime(Duration(Count<int64_t>("not_before_ns"))); }
+
+  Terms ReadTerms() {
+    return {ReadLifetime(), Boolean("follows_fork"), Boolean("ends_at_exec"), Boolean("counted")};
+  }
+
+  Filter ReadFilter() {
+    ObjectName object = HasName() ? ReadObject() : ObjectName{Word("kind", ParseKind)};
+    return {object.kind, std::move(object.name), ReadJob(), HexNumber("run")};
+  }
+
+  Paging ReadPaging() {
+    return {static_cast<uint64_t>(Count<int64_t>("after")), Count<uint64_t>("limit")};
+  }
+
+ private:
+  std::string_view op_;
+};
+
+template <typename Op>
+RequestBody ReadBare(RequestFields& /*fields*/) {
+  return Op{};
+}
+
+template <typename Op>
+RequestBody ReadNamed(RequestFields& fields) {
+  return Op{fields.ReadObject()};
+}
+
+RequestBody ReadJoin(RequestFields& fields) {
+  return op::Join{.command = std::string(Prefix(fields.Text("command"), limits::kCommandBytes)),
+                  .job = fields.ReadJob(),
+                  .image = fields.HexNumber("image"),
+                  .run = fields.HexNumber("run"),
+                  .whole_tree = fields.Boolean("whole_tree"),
+                  .kill_orphans = fields.Boolean("kill_orphans")};
+}
+
+RequestBody ReadIntend(RequestFields& fields) {
+  if (!fields.NamesAnObject()) return op::CancelIntent{};
+  return op::Intend{fields.ReadObject(), fields.ReadIdentity(), fields.ReadTerms(),
+                    fields.ReadNotBefore(), fields.ReadOrigin()};
+}
+
+RequestBody ReadRegister(RequestFields& fields) {
+  const Role role = fields.Word("role", ParseRole);
+  const Terms terms = fields.ReadTerms();
+  if (role == Role::kAttacher) {
+    return op::Attach{fields.ReadObject(), fields.ReadIdentity(), fields.ReadOrigin()};
+  }
+  return op::Register{.object = fields.ReadObject(),
+                      .identity = fields.ReadIdentity(),
+                      .terms = terms,
+                      .made = fields.Boolean("made"),
+                      .or_attach = fields.Boolean("or_attach"),
+                      .expected = fields.Boolean("expected"),
+                      .not_before = fields.ReadNotBefore(),
+                      .origin = fields.ReadOrigin()};
+}
+
+RequestBody ReadAdopt(RequestFields& fields) {
+  return op::Adopt{fields.ReadObject(), fields.ReadIdentity(), fields.ReadTerms(),
+                   fields.ReadOrigin()};
+}
+
+RequestBody ReadUnregister(RequestFields& fields) {
+  if (fields.Boolean("hold_only")) return op::Detach{fields.ReadObject(), fields.ReadIdentity()};
+  return op::Unregister{fields.ReadObject(), fields.ReadIdentity()};
+}
+
+RequestBody ReadShare(RequestFields& fields) {
+  if (!fields.NamesAnObject()) return op::ShareAll{};
+  return op::Share{fields.ReadObject()};
+}
+
+RequestBody ReadTransfer(RequestFields& fields) {
+  const auto to = fields.Count<int32_t>("pid");
+  fields.Need(to != 0, "pid");
+  return op::Transfer{fields.ReadObject(), fields.ReadIdentity(), fields.ReadLifetime(), to};
+}
+
+RequestBody ReadListResources(RequestFields& fields) {
+  return op::ListResources{fields.ReadFilter(), fields.ReadPaging()};
+}
+
+RequestBody ReadListJobs(RequestFields& fields) { return op::ListJobs{fields.ReadPaging()}; }
+
+RequestBody ReadListHistory(RequestFields& fields) {
+  return op::ListHistory{fields.ReadFilter(), fields.ReadPaging(), fields.Time("since")};
+}
+
+RequestBody ReadClean(RequestFields& fields) {
+  op::Clean clean{fields.ReadObject(), fields.ReadIdentity()};
+  fields.Need(clean.identity.known(), "identity");
+  return clean;
+}
+
+RequestBody ReadReap(RequestFields& fields) {
+  const op::Reap reap{fields.ReadJob()};
+  fields.Need(reap.job != 0, "job");
+  return reap;
+}
+
+RequestBody ReadStop(RequestFields& fields) { return op::Stop{fields.Boolean("if_idle")}; }
+
+struct OpReader {
+  std::string_view name;
+  RequestBody (*read)(RequestFields&);
+};
+
+constexpr auto kOpReaders = std::to_array<OpReader>({
+    {op::Hello::kName, ReadBare<op::Hello>},
+    {op::Register::kName, ReadRegister},
+    {op::Unregister::kName, ReadUnregister},
+    {op::Adopt::kName, ReadAdopt},
+    {op::Transfer::kName, ReadTransfer},
+    {op::GetStatus::kName, ReadBare<op::GetStatus>},
+    {op::ListResources::kName, ReadListResources},
+    {op::ListJobs::kName, ReadListJobs},
+    {op::ListHistory::kName, ReadListHistory},
+    {op::Watch::kName, ReadBare<op::Watch>},
+    {op::Sweep::kName, ReadBare<op::Sweep>},
+    {op::Settle::kName, ReadNamed<op::Settle>},
+    {op::Clean::kName, ReadClean},
+    {op::Reap::kName, ReadReap},
+    {op::Stop::kName, ReadStop},
+    {op::Join::kName, ReadJoin},
+    {op::Intend::kName, ReadIntend},
+    {op::Forget::kName, ReadNamed<op::Forget>},
+    {op::Share::kName, ReadShare},
+    {op::CountDown::kName, ReadNamed<op::CountDown>},
+});
+
+Result<OpReader> FindReader(JsonReader& fields) {
   const std::string name = fields.Text("op");
   SHMWARDEN_TRY(fields.status());
   if (fields.Find("op") == nullptr) return Error{kBadRequest, "the request has no \"op\""};
-  const auto* found = std::ranges::find(kOps, name, &OpSpec::name);
-  if (found != kOps.end()) return *found;
+  const auto* found = std::ranges::find(kOpReaders, name, &OpReader::name);
+  if (found != kOpReaders.end()) return *found;
   return Error{kUnknownOp, Concat("unknown op ", Quoted(name), "; \"hello\" lists the ops")};
 }
 
-void ReadFields(JsonReader& fields, Request& request) {
-  Message& message = request.message;
-  message.kind = fields.Word("kind", ParseKind);
-  message.role = fields.Word("role", ParseRole);
-  message.lifetime = fields.Word("lifetime", ParseLifetime);
-  message.name = fields.Name();
-  message.identity = fields.Parsed("identity", ParseIdentity, "an identity as \"list\" gives it");
-  message.note = Prefix(fields.Text(NoteKey(message.op)),
-                        message.op == Op::kJoin ? limits::kCommandBytes : limits::kOriginBytes);
-  for (const FlagSpec& spec : kFlags) {
-    if (fields.Boolean(spec.name)) message.flags |= spec.flag;
-  }
-  message.not_before = SystemTime(Duration(fields.Count<int64_t>("not_before_ns")));
-  message.job = fields.Parsed("job", ParseJobId, "a job as \"jobs\" gives it");
-  message.image = fields.HexNumber("image");
-  message.run = fields.HexNumber("run");
-  request.pid = fields.Count<int32_t>("pid");
-  request.after = static_cast<uint64_t>(fields.Count<int64_t>("after"));
-  request.limit = fields.Count<uint64_t>("limit");
-  request.since = fields.Time("since");
-  request.if_idle = fields.Boolean("if_idle");
-}
-
-Status CheckFields(const OpSpec& spec, const JsonReader& fields, Request& request) {
-  Message& message = request.message;
-  const auto needs = [&](std::string_view key) {
-    return Error{kBadRequest, Concat('"', spec.name, "\" needs \"", key, '"')};
-  };
-  const bool has_name = fields.Find("name") != nullptr || fields.Find("name_base64") != nullptr;
-  if (spec.op == Op::kTransfer && request.pid == 0) return needs("pid");
-  if (spec.op == Op::kReap && message.job == 0) return needs("job");
-  if (message.kind == Kind::kNone)
-    return spec.needs_resource || has_name ? needs("kind") : Status();
-  if (!has_name) return spec.needs_resource || IsChange(spec.op) ? needs("name") : Status();
-  Result<std::string> name = NormalizeName(message.kind, message.name);
-  SHMWARDEN_TRY(name);
-  message.name = std::move(*name);
-  return {};
-}
-
 }  // namespace
+
+void WriteCapabilities(JsonWriter& json) {
+  json.Open('[');
+  for (const OpReader& reader : kOpReaders) json.Value(reader.name);
+  json.Close(']');
+}
 
 Status DecodeRequest(std::string_view line, Request& request) {
   request = Request{.id = "null"};
@@ -90,18 +217,18 @@ Status DecodeRequest(std::string_view line, Request& request) {
   }
   if (!json.is_object()) return Error{kBadRequest, "a request is a JSON object, on one line"};
 
-  JsonReader fields(json);
-  const Json* id = fields.Find("id");
+  JsonReader envelope(json);
+  const Json* id = envelope.Find("id");
   if (id != nullptr && !id->is_number() && !id->is_string()) {
     return Error{kBadRequest, "\"id\" must be a number or a string"};
   }
   request.id = id != nullptr ? id->dump() : "";
-  const Result<OpSpec> spec = ReadOp(fields);
-  SHMWARDEN_TRY(spec);
-  request.message.op = spec->op;
-  ReadFields(fields, request);
-  SHMWARDEN_TRY(fields.status());
-  return CheckFields(*spec, fields, request);
+  const Result<OpReader> reader = FindReader(envelope);
+  SHMWARDEN_TRY(reader);
+  RequestFields fields(json, reader->name);
+  request.body = reader->read(fields);
+  if (std::holds_alternative<Change>(request.body)) request.for_pid = fields.Count<int32_t>("pid");
+  return fields.status();
 }
 
 Result<Reply> DecodeReply(std::string line) {

@@ -1,48 +1,147 @@
-#include <algorithm>
-
+#include "common/base/overloaded.h"
 #include "common/base/text.h"
 #include "schema/codec.h"
-#include "schema/vocabulary.h"
 
 namespace shmwarden {
+namespace {
 
-std::string_view NameOf(Op op) {
-  const auto* found = std::ranges::find(kOps, op, &OpSpec::op);
-  return found == kOps.end() ? "unknown" : found->name;
-}
+// Writes the fields of a request. One that is empty, 0 or false is left out.
+class RequestWriter {
+ public:
+  explicit RequestWriter(JsonWriter& json) : json_(json) {}
 
-void WriteCapabilities(JsonWriter& json) {
-  json.Open('[');
-  for (const OpSpec& spec : kOps) json.Value(spec.name);
-  json.Close(']');
-}
+  template <typename Op>
+  void operator()(const Op& request) {
+    json_.Field("op", Op::kName);
+    if constexpr (!std::is_empty_v<Op>) Write(request);
+  }
+
+ private:
+  void Write(const op::Join& join) {
+    Text("command", join.command);
+    Job(join.job);
+    HexNumber("image", join.image);
+    HexNumber("run", join.run);
+    Unless0("whole_tree", join.whole_tree);
+    Unless0("kill_orphans", join.kill_orphans);
+  }
+
+  void Write(const op::Intend& intend) {
+    Object(intend.object, intend.identity);
+    Write(intend.terms);
+    // Release 0.1 needs to be told that what comes of an intent is its sender's own work.
+    json_.Field("made", true);
+    Unless0("not_before_ns", Nanoseconds(intend.not_before));
+    Text("origin", intend.origin);
+  }
+
+  void Write(const op::Register& claim) {
+    Object(claim.object, claim.identity);
+    json_.Field("role", NameOf(Role::kCreator));
+    Write(claim.terms);
+    Unless0("made", claim.made);
+    Unless0("or_attach", claim.or_attach);
+    Unless0("expected", claim.expected);
+    Unless0("not_before_ns", Nanoseconds(claim.not_before));
+    Text("origin", claim.origin);
+  }
+
+  void Write(const op::Attach& attach) {
+    Object(attach.object, attach.identity);
+    json_.Field("role", NameOf(Role::kAttacher));
+    Text("origin", attach.origin);
+  }
+
+  void Write(const op::Adopt& adopt) {
+    Object(adopt.object, adopt.identity);
+    Write(adopt.terms);
+    Text("origin", adopt.origin);
+  }
+
+  void Write(const op::Detach& detach) {
+    Object(detach.object, detach.identity);
+    json_.Field("hold_only", true);
+  }
+
+  void Write(const op::Transfer& transfer) {
+    Object(transfer.object, transfer.identity);
+    Text("lifetime", NameOf(transfer.lifetime));
+    Unless0("pid", transfer.to);
+  }
+
+  void Write(const op::ListResources& list) {
+    Write(list.filter);
+    Write(list.page);
+  }
+
+  void Write(const op::ListHistory& list) {
+    Write(list.filter);
+    Write(list.page);
+    if (list.since != SystemTime()) json_.Time("since", list.since);
+  }
+
+  void Write(const op::Unregister& unregister) { Object(unregister.object, unregister.identity); }
+  void Write(const op::Forget& forget) { Object(forget.object); }
+  void Write(const op::Share& share) { Object(share.object); }
+  void Write(const op::CountDown& count_down) { Object(count_down.object); }
+  void Write(const op::ListJobs& list) { Write(list.page); }
+  void Write(const op::Settle& settle) { Object(settle.object); }
+  void Write(const op::Clean& clean) { Object(clean.object, clean.identity); }
+  void Write(const op::Reap& reap) { Job(reap.job); }
+  void Write(const op::Stop& stop) { Unless0("if_idle", stop.if_idle); }
+
+  void Write(const Terms& terms) {
+    Text("lifetime", NameOf(terms.lifetime));
+    Unless0("follows_fork", terms.follows_fork);
+    Unless0("ends_at_exec", terms.ends_at_exec);
+    Unless0("counted", terms.counted);
+  }
+
+  void Write(const Filter& filter) {
+    Object({filter.kind, filter.name});
+    Job(filter.job);
+    HexNumber("run", filter.run);
+  }
+
+  void Write(const Paging& page) {
+    Unless0("after", page.after);
+    Unless0("limit", page.limit);
+  }
+
+  void Object(const ObjectName& object, const Identity& identity = {}) {
+    Text("kind", NameOf(object.kind));
+    if (!object.name.empty()) json_.Name(object.name);
+    Text("identity", ToText(identity));
+  }
+
+  void Text(std::string_view key, std::string_view text) {
+    if (!text.empty()) json_.Field(key, text);
+  }
+  void Unless0(std::string_view key, std::integral auto value) {
+    if (value != 0) json_.Field(key, value);
+  }
+  void HexNumber(std::string_view key, uint64_t number) {
+    if (number != 0) json_.Field(key, Hex(number));
+  }
+  void Job(JobId job) {
+    if (job != 0) json_.Field("job", JobText(job));
+  }
+
+  JsonWriter& json_;
+};
+
+}  // namespace
 
 std::string EncodeRequest(const Request& request) {
-  const Message& message = request.message;
   std::string line;
   JsonWriter json(line);
   json.Open('{');
   if (!request.id.empty()) json.Key("id").Raw(request.id);
-  json.Field("op", NameOf(message.op));
-  if (message.kind != Kind::kNone) json.Field("kind", NameOf(message.kind));
-  if (!message.name.empty()) json.Name(message.name);
-  if (message.op == Op::kRegister) json.Field("role", NameOf(message.role));
-  if (message.lifetime != Lifetime::kDefault) json.Field("lifetime", NameOf(message.lifetime));
-  if (message.identity.known()) json.Field("identity", ToText(message.identity));
-  if (!message.note.empty()) json.Field(NoteKey(message.op), message.note);
-  for (const FlagSpec& spec : kFlags) {
-    if (message.Has(spec.flag)) json.Field(spec.name, true);
-  }
-  if (message.not_before != SystemTime())
-    json.Field("not_before_ns", Nanoseconds(message.not_before));
-  if (message.job != 0) json.Field("job", JobText(message.job));
-  if (message.image != 0) json.Field("image", Hex(message.image));
-  if (message.run != 0) json.Field("run", Hex(message.run));
-  if (request.pid != 0) json.Field("pid", request.pid);
-  if (request.after != 0) json.Field("after", request.after);
-  if (request.limit != 0) json.Field("limit", request.limit);
-  if (request.since != SystemTime()) json.Time("since", request.since);
-  if (request.if_idle) json.Field("if_idle", true);
+  RequestWriter write(json);
+  std::visit(Overloaded{[&](const op::Transfer& transfer) { write(transfer); },
+                        [&](const auto& one_of_several) { std::visit(write, one_of_several); }},
+             request.body);
+  if (request.for_pid != 0) json.Field("pid", request.for_pid);
   json.Close('}');
   line += '\n';
   return line;

@@ -1,5 +1,8 @@
 #include "schema/job_line.h"
 
+#include <algorithm>
+#include <array>
+
 #include "common/kinds/object_name.h"
 #include "schema/json_reader.h"
 
@@ -8,27 +11,37 @@ namespace {
 
 constexpr size_t kLongestLine = 8192;
 
-std::optional<Message> Translate(std::string_view command, std::string_view name,
-                                 std::string_view type) {
-  Message message;
-  if (command == "REGISTER") message.op = Op::kRegister;
-  if (command == "UNREGISTER") message.op = Op::kUnregister;
-  if (command == "MAYBE_UNLINK") message.op = Op::kCountDown;
-  if (type == "shared_memory") message.kind = Kind::kShm;
-  if (type == "semaphore" || type == "semlock") message.kind = Kind::kSem;
-  if (type == "file") message.kind = Kind::kFile;
-  if (type == "folder") message.kind = Kind::kDir;
-  if (type == "file" || type == "folder" || type == "semlock") message.flags = kCounted;
+struct ResourceType {
+  std::string_view word;
+  Kind kind;
+  bool counted;
+};
 
-  Result<std::string> normal = NormalizeName(message.kind, name);
-  if (!IsChange(message.op) || !normal.ok()) return std::nullopt;
-  message.name = std::move(*normal);
-  return message;
+constexpr auto kResourceTypes = std::to_array<ResourceType>({
+    {"shared_memory", Kind::kShm, false},
+    {"semaphore", Kind::kSem, false},
+    {"semlock", Kind::kSem, true},
+    {"file", Kind::kFile, true},
+    {"folder", Kind::kDir, true},
+});
+
+std::optional<WorkerChange> Translate(std::string_view command, std::string_view name,
+                                      std::string_view word) {
+  const auto* type = std::ranges::find(kResourceTypes, word, &ResourceType::word);
+  if (type == kResourceTypes.end()) return std::nullopt;
+  Result<std::string> normal = NormalizeName(type->kind, name);
+  if (!normal.ok()) return std::nullopt;
+  const ObjectName object{type->kind, std::move(*normal)};
+  if (command == "REGISTER")
+    return op::Register{.object = object, .terms = {.counted = type->counted}};
+  if (command == "UNREGISTER") return op::Unregister{object};
+  if (command == "MAYBE_UNLINK") return op::CountDown{object};
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Message> DecodeJobLine(std::string_view line) {
+std::optional<WorkerChange> DecodeJobLine(std::string_view line) {
   if (line.size() > kLongestLine) return std::nullopt;
   if (line.starts_with('{')) {
     const Json json = ParseJson(line);

@@ -4,12 +4,16 @@
 
 #include <optional>
 #include <string_view>
+#include <variant>
 
-#include "schema/message.h"
+#include "schema/changes.h"
 
 namespace shmwarden {
 
-// A register, an unregister or a count down. Probes, and lines that make no sense, give nothing.
-std::optional<Message> DecodeJobLine(std::string_view line);
+// Such a worker cannot say who it is, nor whether its register is a create or an attach.
+using WorkerChange = std::variant<op::Register, op::Unregister, op::CountDown>;
+
+// Probes, and lines that make no sense, give nothing.
+std::optional<WorkerChange> DecodeJobLine(std::string_view line);
 
 }  // namespace shmwarden

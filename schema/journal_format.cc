@@ -6,9 +6,22 @@
 #include "common/base/text.h"
 #include "common/kinds/object_name.h"
 #include "schema/bounds.h"
+#include "schema/stored_flags.h"
 
 namespace shmwarden::journal {
 namespace {
+
+// Some stand for two changes, which a kind, the role or a flag tells apart.
+enum class StoredOp : uint8_t {
+  kJoin = 1,
+  kIntend,
+  kRegister,
+  kUnregister,
+  kForget,
+  kShare,
+  kCountDown,
+  kAdopt
+};
 
 // A record is Fixed, then Rare if `has_rare`, the name, the note, and zeros up to the alignment.
 struct Fixed {
@@ -20,7 +33,7 @@ struct Fixed {
   uint64_t identity_low;
   uint32_t identity_extra;
   Identity::Scheme scheme;
-  Op op;
+  StoredOp op;
   Kind kind;
   Role role;
   Lifetime lifetime;
@@ -52,16 +65,161 @@ uint32_t Checksum(std::string_view record, uint64_t position) {
   return static_cast<uint32_t>(Hash(record.substr(sizeof(Fixed::checksum)), position));
 }
 
+// A change as a record lays it out. The texts are views of the change's own, or of the record's.
+struct Flat {
+  StoredOp op;
+  Kind kind = Kind::kNone;
+  std::string_view name;
+  Identity identity;
+  Role role = Role::kCreator;
+  Lifetime lifetime = Lifetime::kDefault;
+  uint16_t flags = 0;
+  std::string_view note;  // A join's command, or else the origin.
+  Rare rare = {};
+};
+
+Flat About(StoredOp op, const ObjectName& object, const Identity& identity = {},
+           const Terms& terms = {}, std::string_view origin = "") {
+  return {op,
+          object.kind,
+          object.name,
+          identity,
+          Role::kCreator,
+          terms.lifetime,
+          stored::FlagsOf(terms),
+          origin};
+}
+
+Flat Flatten(const op::Join& join) {
+  return {.op = StoredOp::kJoin,
+          .flags = static_cast<uint16_t>(stored::Bit(join.whole_tree, stored::kWholeTree) |
+                                         stored::Bit(join.kill_orphans, stored::kKillOrphans)),
+          .note = join.command,
+          .rare = {.job = join.job, .image = join.image, .run = join.run}};
+}
+
+Flat Flatten(const op::Intend& intend) {
+  Flat flat = About(StoredOp::kIntend, intend.object, intend.identity, intend.terms, intend.origin);
+  flat.flags |= stored::kMade;
+  flat.rare.not_before = Nanoseconds(intend.not_before);
+  return flat;
+}
+
+Flat Flatten(const op::Register& claim) {
+  Flat flat = About(StoredOp::kRegister, claim.object, claim.identity, claim.terms, claim.origin);
+  flat.flags |= stored::Bit(claim.made, stored::kMade) |
+                stored::Bit(claim.or_attach, stored::kOrAttach) |
+                stored::Bit(claim.expected, stored::kExpected);
+  flat.rare.not_before = Nanoseconds(claim.not_before);
+  return flat;
+}
+
+Flat Flatten(const op::Attach& attach) {
+  Flat flat = About(StoredOp::kRegister, attach.object, attach.identity, {}, attach.origin);
+  flat.role = Role::kAttacher;
+  return flat;
+}
+
+Flat Flatten(const op::Adopt& adopt) {
+  return About(StoredOp::kAdopt, adopt.object, adopt.identity, adopt.terms, adopt.origin);
+}
+
+Flat Flatten(const op::Unregister& unregister) {
+  return About(StoredOp::kUnregister, unregister.object, unregister.identity);
+}
+
+Flat Flatten(const op::Detach& detach) {
+  Flat flat = About(StoredOp::kUnregister, detach.object, detach.identity);
+  flat.flags = stored::kHoldOnly;
+  return flat;
+}
+
+Flat Flatten(const op::CancelIntent& /*cancel*/) { return {StoredOp::kIntend}; }
+Flat Flatten(const op::Forget& forget) { return About(StoredOp::kForget, forget.object); }
+Flat Flatten(const op::Share& share) { return About(StoredOp::kShare, share.object); }
+Flat Flatten(const op::ShareAll& /*share*/) { return {StoredOp::kShare}; }
+Flat Flatten(const op::CountDown& down) { return About(StoredOp::kCountDown, down.object); }
+
+std::optional<Change> UnflattenNameless(const Flat& flat) {
+  if (flat.op == StoredOp::kIntend) return op::CancelIntent{};
+  if (flat.op == StoredOp::kShare) return op::ShareAll{};
+  if (flat.op != StoredOp::kJoin) return std::nullopt;
+  return op::Join{std::string(flat.note),
+                  flat.rare.job,
+                  flat.rare.image,
+                  flat.rare.run,
+                  stored::Has(flat.flags, stored::kWholeTree),
+                  stored::Has(flat.flags, stored::kKillOrphans)};
+}
+
 // Names reach the file system, so a record is held to the same rules as a request.
-bool MakesSense(const Message& message) {
-  if (!IsChange(message.op) || message.op == Op::kTransfer || message.role > Role::kAttacher ||
-      message.lifetime > Lifetime::kLastUser || message.identity.scheme > Identity::Scheme::kSysv) {
-    return false;
+std::optional<Change> Unflatten(const Flat& flat) {
+  if (flat.role > Role::kAttacher || flat.lifetime > Lifetime::kLastUser ||
+      flat.identity.scheme > Identity::Scheme::kSysv) {
+    return std::nullopt;
   }
-  if (message.kind == Kind::kNone) {
-    return message.op == Op::kJoin || message.op == Op::kShare || message.op == Op::kIntend;
+  if (flat.kind == Kind::kNone) return UnflattenNameless(flat);
+  if (!IsNormalized(flat.kind, flat.name)) return std::nullopt;
+
+  ObjectName object{flat.kind, std::string(flat.name)};
+  std::string origin(flat.note);
+  const Terms terms = stored::TermsOf(flat.lifetime, flat.flags);
+  const SystemTime not_before{Duration(flat.rare.not_before)};
+  const auto has = [&](stored::Flag flag) { return stored::Has(flat.flags, flag); };
+  switch (flat.op) {
+    case StoredOp::kIntend:
+      return op::Intend{std::move(object), flat.identity, terms, not_before, std::move(origin)};
+    case StoredOp::kRegister:
+      if (flat.role == Role::kAttacher)
+        return op::Attach{std::move(object), flat.identity, std::move(origin)};
+      return op::Register{std::move(object),  flat.identity,          terms,
+                          has(stored::kMade), has(stored::kOrAttach), has(stored::kExpected),
+                          not_before,         std::move(origin)};
+    case StoredOp::kAdopt:
+      return op::Adopt{std::move(object), flat.identity, terms, std::move(origin)};
+    case StoredOp::kUnregister:
+      if (has(stored::kHoldOnly)) return op::Detach{std::move(object), flat.identity};
+      return op::Unregister{std::move(object), flat.identity};
+    case StoredOp::kForget:
+      return op::Forget{std::move(object)};
+    case StoredOp::kShare:
+      return op::Share{std::move(object)};
+    case StoredOp::kCountDown:
+      return op::CountDown{std::move(object)};
+    case StoredOp::kJoin:
+      break;
   }
-  return IsNormalized(message.kind, message.name);
+  return std::nullopt;
+}
+
+size_t EncodeFlat(const Flat& flat, SteadyTime time, uint64_t position, Buffer& out) {
+  SHMWARDEN_CHECK(flat.name.size() <= limits::kPathBytes);
+  SHMWARDEN_CHECK(flat.note.size() <= limits::kOriginBytes);
+  Fixed fixed{.flags = flat.flags,
+              .time = Nanoseconds(time),
+              .identity_high = flat.identity.high,
+              .identity_low = flat.identity.low,
+              .identity_extra = flat.identity.extra,
+              .scheme = flat.identity.scheme,
+              .op = flat.op,
+              .kind = flat.kind,
+              .role = flat.role,
+              .lifetime = flat.lifetime,
+              .has_rare = static_cast<uint8_t>(flat.rare != Rare{}),
+              .name_bytes = static_cast<uint16_t>(flat.name.size()),
+              .note_bytes = static_cast<uint16_t>(flat.note.size())};
+  fixed.bytes = static_cast<uint16_t>(Length(fixed));
+
+  char* next = std::copy_n(reinterpret_cast<const char*>(&fixed), sizeof fixed, out.data());
+  if (fixed.has_rare != 0) {
+    next = std::copy_n(reinterpret_cast<const char*>(&flat.rare), sizeof flat.rare, next);
+  }
+  next = std::ranges::copy(flat.name, next).out;
+  next = std::ranges::copy(flat.note, next).out;
+  std::fill(next, out.data() + fixed.bytes, '\0');
+  const uint32_t checksum = Checksum({out.data(), fixed.bytes}, position);
+  std::memcpy(out.data(), &checksum, sizeof checksum);
+  return fixed.bytes;
 }
 
 }  // namespace
@@ -82,32 +240,19 @@ std::optional<FileName> ParseFileName(std::string_view text) {
   return FileName{{*pid, *start}, *image, *sequence};
 }
 
-size_t Encode(const Message& message, SteadyTime time, uint64_t position, Buffer& out) {
-  const Rare rare{Nanoseconds(message.not_before), message.job, message.image, message.run};
-  Fixed fixed{.flags = message.flags,
-              .time = Nanoseconds(time),
-              .identity_high = message.identity.high,
-              .identity_low = message.identity.low,
-              .identity_extra = message.identity.extra,
-              .scheme = message.identity.scheme,
-              .op = message.op,
-              .kind = message.kind,
-              .role = message.role,
-              .lifetime = message.lifetime,
-              .has_rare = static_cast<uint8_t>(rare != Rare{}),
-              .name_bytes = static_cast<uint16_t>(message.name.size()),
-              .note_bytes = static_cast<uint16_t>(message.note.size())};
-  fixed.bytes = static_cast<uint16_t>(Length(fixed));
+size_t Encode(const Change& change, SteadyTime time, uint64_t position, Buffer& out) {
+  return EncodeFlat(std::visit([](const auto& one) { return Flatten(one); }, change), time,
+                    position, out);
+}
 
-  char* next = std::copy_n(reinterpret_cast<const char*>(&fixed), sizeof fixed, out.data());
-  if (fixed.has_rare != 0)
-    next = std::copy_n(reinterpret_cast<const char*>(&rare), sizeof rare, next);
-  next = std::ranges::copy(message.name, next).out;
-  next = std::ranges::copy(message.note, next).out;
-  std::fill(next, out.data() + fixed.bytes, '\0');
-  const uint32_t checksum = Checksum({out.data(), fixed.bytes}, position);
-  std::memcpy(out.data(), &checksum, sizeof checksum);
-  return fixed.bytes;
+size_t EncodeIntent(const op::Intend& intent, Buffer& out) {
+  return EncodeFlat(Flatten(intent), {}, 0, out);
+}
+
+std::optional<op::Intend> DecodeIntent(std::string_view bytes) {
+  const std::optional<Record> record = Decode(bytes, 0);
+  const auto* intent = record ? std::get_if<op::Intend>(&record->change) : nullptr;
+  return intent != nullptr ? std::optional(*intent) : std::nullopt;
 }
 
 std::optional<Record> Decode(std::string_view bytes, uint64_t position) {
@@ -125,23 +270,18 @@ std::optional<Record> Decode(std::string_view bytes, uint64_t position) {
     std::memcpy(&rare, bytes.data(), sizeof rare);
     bytes.remove_prefix(sizeof rare);
   }
-  Record record{
-      SteadyTime(Duration(fixed.time)),
-      fixed.bytes,
+  std::optional<Change> change = Unflatten(
       {.op = fixed.op,
        .kind = fixed.kind,
+       .name = bytes.substr(0, fixed.name_bytes),
+       .identity = {fixed.identity_high, fixed.identity_low, fixed.identity_extra, fixed.scheme},
        .role = fixed.role,
        .lifetime = fixed.lifetime,
        .flags = fixed.flags,
-       .identity = {fixed.identity_high, fixed.identity_low, fixed.identity_extra, fixed.scheme},
-       .name = std::string(bytes.substr(0, fixed.name_bytes)),
-       .note = std::string(bytes.substr(fixed.name_bytes, fixed.note_bytes)),
-       .not_before = SystemTime(Duration(rare.not_before)),
-       .job = rare.job,
-       .image = rare.image,
-       .run = rare.run}};
-  if (!MakesSense(record.message)) return std::nullopt;
-  return record;
+       .note = bytes.substr(fixed.name_bytes, fixed.note_bytes),
+       .rare = rare});
+  if (!change) return std::nullopt;
+  return Record{SteadyTime(Duration(fixed.time)), fixed.bytes, std::move(*change)};
 }
 
 void Ring::Write(uint64_t position, std::string_view bytes) const {

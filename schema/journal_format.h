@@ -14,7 +14,7 @@
 #include <string>
 #include <string_view>
 
-#include "schema/message.h"
+#include "schema/changes.h"
 
 namespace shmwarden::journal {
 
@@ -59,15 +59,19 @@ std::optional<FileName> ParseFileName(std::string_view text);
 struct Record {
   SteadyTime time;
   size_t bytes = 0;  // What it takes of the ring.
-  Message message;
+  Change change;
 };
 
 using Buffer = std::array<char, kLongestRecord>;
 
-// Returns the record's length. REQUIRES: the name is normalized, and the note within its limit.
-size_t Encode(const Message& message, SteadyTime time, uint64_t position, Buffer& out);
+// Returns the record's length. The reader skips a record whose name is not normalized.
+size_t Encode(const Change& change, SteadyTime time, uint64_t position, Buffer& out);
 // Reads the record that `bytes` starts with, if it is whole and was written at `position`.
 std::optional<Record> Decode(std::string_view bytes, uint64_t position);
+
+// An intent on its own, as the header and the database hold it.
+size_t EncodeIntent(const op::Intend& intent, Buffer& out);
+std::optional<op::Intend> DecodeIntent(std::string_view bytes);
 
 // The ring's memory. `memory` is shorter than `capacity` only if the file has been cut.
 struct Ring {

@@ -92,15 +92,20 @@ class JsonReader {
     if (Find(key) == nullptr) return Enum{};
     const Result<Enum> word = parse(Text(key));
     if (word.ok()) return *word;
-    if (status_.ok()) status_ = word.error();
+    Fail(word.error());
     return Enum{};
   }
 
   const Status& status() const { return status_; }
 
+ protected:
+  void Fail(Error fault) {
+    if (status_.ok()) status_ = std::move(fault);
+  }
+
  private:
   bool Expect(bool holds, std::string_view key, std::string_view form) {
-    if (!holds && status_.ok()) status_ = Error{kBadRequest, Concat('"', key, "\" must be ", form)};
+    if (!holds) Fail({kBadRequest, Concat('"', key, "\" must be ", form)});
     return holds;
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/check.h"
 #include "common/base/text.h"
 
 namespace shmwarden {
@@ -32,6 +33,7 @@ JsonWriter& JsonWriter::Key(std::string_view key) {
 }
 
 JsonWriter& JsonWriter::Raw(std::string_view json) {
+  SHMWARDEN_CHECK(!json.empty() && json.find('\n') == std::string_view::npos);
   Separate();
   out_ += json;
   return *this;

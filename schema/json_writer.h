@@ -18,7 +18,7 @@ class JsonWriter {
   JsonWriter& Open(char bracket);
   JsonWriter& Close(char bracket);
   JsonWriter& Key(std::string_view key);
-  // REQUIRES: `json` is one JSON value.
+  // `json` is one JSON value, which goes in as it is.
   JsonWriter& Raw(std::string_view json);
   // Bytes that are not UTF-8 become U+FFFD.
   JsonWriter& Value(std::string_view text);

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "schema/message.h"
+#include "schema/changes.h"
 #include "schema/model.h"
 
 namespace shmwarden {
@@ -24,13 +24,16 @@ struct ProcessRow {
   uint64_t image = 0;
   uint64_t run = 0;
   Ending ending = Ending::kNone;
-  std::optional<Message> intent;
+  std::optional<op::Intend> intent;
 };
 
 struct JobRow {
   JobId id = 0;
   std::string command;
-  uint16_t flags = 0;
+  bool whole_tree = false;
+  bool kill_orphans = false;
+
+  bool operator==(const JobRow&) const = default;
 };
 
 struct ResourceRow {
@@ -42,12 +45,12 @@ struct ResourceRow {
   JobId job_id = 0;
   SystemTime registered;
   uint32_t count = 0;
-  uint16_t flags = 0;
   Kind kind = Kind::kNone;
-  Lifetime lifetime = Lifetime::kCreator;
+  Terms terms = {Lifetime::kCreator};
+  bool made = false;  // Its owner created it, or took it over, and did not only claim it.
   bool kept = false;
 
-  bool Has(Flag flag) const { return (flags & flag) != 0; }
+  ObjectName object() const { return {kind, name}; }
 };
 
 struct HoldRow {

@@ -1,6 +1,7 @@
 // What queries answer. The tracker writes these, and the command line reads and prints them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,6 +13,16 @@
 #include "schema/rows.h"
 
 namespace shmwarden {
+
+namespace state {
+inline constexpr std::string_view kOwned = "owned";
+inline constexpr std::string_view kOrphaned = "orphaned";  // Its job has only workers left.
+inline constexpr std::string_view kKept = "kept";          // Its owner let it stay.
+inline constexpr std::string_view kUnowned = "unowned";    // It has only attachers.
+inline constexpr std::string_view kExpected = "expected";  // It has not been made yet.
+inline constexpr std::string_view kDue = "due";
+inline constexpr std::array kAll{kOwned, kOrphaned, kKept, kUnowned, kExpected, kDue};
+}  // namespace state
 
 struct ProcessView {
   int32_t pid = 0;
@@ -27,7 +38,7 @@ struct ResourceView {
   ProcessView owner;       // pid 0 if it has only attachers.
   std::vector<int32_t> attachers;
   Lifetime lifetime = Lifetime::kCreator;
-  std::string state;  // owned, orphaned, kept, unowned, expected or due
+  std::string state;  // One of `state`, or from a later release another.
   JobId job = 0;
   bool orphaned = false;  // Its job's main process has gone, and its workers have not.
   uint64_t run = 0;

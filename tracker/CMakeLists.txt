@@ -2,11 +2,14 @@
 find_library(SQLITE_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
 find_library(UV_LIBRARY NAMES libuv_a.a libuv.a uv REQUIRED)
 
-add_library(shmwarden_core STATIC
-  core/due.cc core/endings.cc core/messages.cc core/table.cc core/table_storage.cc)
-target_link_libraries(shmwarden_core PUBLIC shmwarden_schema)
+find_package(fmt REQUIRED)
 
-add_library(shmwarden_store STATIC store/load.cc store/sqlite.cc store/store.cc)
+sources_in(sources core)
+add_library(shmwarden_core STATIC ${sources})
+target_link_libraries(shmwarden_core PUBLIC shmwarden_schema fmt::fmt-header-only)
+
+sources_in(sources store)
+add_library(shmwarden_store STATIC ${sources})
 target_link_libraries(shmwarden_store
   PUBLIC shmwarden_schema PRIVATE ${SQLITE_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 
@@ -20,7 +23,6 @@ add_library(shmwarden_server STATIC
   server/log.cc server/pages.cc server/queries.cc server/reaper.cc server/reclaimer.cc
   server/requests.cc server/storage.cc server/supervisor.cc server/system_host.cc server/instance_lock.cc
   server/tracker.cc server/turn.cc)
-target_compile_definitions(shmwarden_server PRIVATE FMT_HEADER_ONLY)
 target_link_libraries(shmwarden_server
   PUBLIC shmwarden_client
   PRIVATE shmwarden_core shmwarden_os shmwarden_store spdlog::spdlog_header_only ${UV_LIBRARY})
@@ -31,7 +33,7 @@ add_library(shmwarden_cli STATIC
   cli/commands/history.cc cli/commands/lock.cc cli/commands/ls.cc cli/manual.cc cli/commands/metrics.cc cli/commands/pick.cc cli/program.cc
   cli/commands/reap.cc cli/remote.cc cli/commands/run.cc cli/commands/serve.cc cli/commands/status.cc cli/commands/stop.cc cli/object_report.cc
   cli/survey.cc cli/commands/sweep.cc cli/output/terminal.cc cli/commands/track.cc cli/output/values.cc cli/commands/watch.cc cli/commands/why.cc)
-target_link_libraries(shmwarden_cli PRIVATE shmwarden_client shmwarden_os shmwarden_server CLI11::CLI11)
+target_link_libraries(shmwarden_cli PRIVATE shmwarden_core shmwarden_client shmwarden_os shmwarden_server CLI11::CLI11)
 
 add_executable(shmwarden_program main.cc)
 set_target_properties(shmwarden_program PROPERTIES OUTPUT_NAME shmwarden)

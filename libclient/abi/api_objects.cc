@@ -4,11 +4,15 @@
 
 #include "common/base/text.h"
 #include "libclient/abi/boundary.h"
+#include "libclient/objects/by_name.h"
 #include "libclient/objects/object.h"
 #include "schema/views.h"
 #include "shmwarden/shmwarden.h"
 
 using namespace shmwarden;
+
+static_assert(SHMWARDEN_LAST_USER == static_cast<int>(Lifetime::kLastUser));
+static_assert(SHMWARDEN_CREATE_OR_ATTACH == static_cast<int>(Opening::kCreateOrAttach));
 
 struct shmwarden_object {
   explicit shmwarden_object(ObjectName name) : object(std::move(name)) {}
@@ -17,29 +21,23 @@ struct shmwarden_object {
 
 namespace {
 
-Result<Message> MessageOf(Op op, int kind, const char* name, int lifetime) {
-  SHMWARDEN_TRY(CheckLifetime(lifetime));
-  Result<std::string> resolved = ResolveArgument(kind, name);
-  SHMWARDEN_TRY(resolved);
-  return Message{.op = op,
-                 .kind = static_cast<Kind>(kind),
-                 .lifetime = static_cast<Lifetime>(lifetime),
-                 .name = std::move(*resolved)};
-}
-
 bool CanBeNameless(int kind) {
   const Result<Kind> known = KindArgument(kind);
   return known.ok() && OpsOf(*known).traits.can_be_nameless;
 }
 
-int ChangeAndWait(Op op, int kind, const char* name, int lifetime, int pid) {
+// Sends the request that `make` makes of the checked arguments, and waits for the answer.
+template <typename Make>
+int AskAbout(int kind, const char* name, int lifetime, int pid, Make make) {
   return Exported([&]() -> Status {
-    const Result<Message> message = MessageOf(op, kind, name, lifetime);
-    SHMWARDEN_TRY(message);
+    const Result<Lifetime> chosen = LifetimeArgument(lifetime);
+    SHMWARDEN_TRY(chosen);
+    const Result<ObjectName> object = ObjectArgument(kind, name);
+    SHMWARDEN_TRY(object);
     if (pid < 0) return Error{kNoProcess, Concat(pid, " is not a pid")};
     const Session client;
-    if (message->lifetime == Lifetime::kJob && pid == 0) SHMWARDEN_TRY(client->JobDescriptor());
-    return client->Ask({.message = *message, .pid = pid}).status();
+    if (*chosen == Lifetime::kJob && pid == 0) SHMWARDEN_TRY(client->JobDescriptor());
+    return client->Ask(make(*object, Terms{*chosen})).status();
   });
 }
 
@@ -50,18 +48,17 @@ int shmwarden_open(shmwarden_kind kind, const char* name, shmwarden_opening open
   return Exported([&]() -> Status {
     if (object == nullptr) return NullArgument();
     *object = nullptr;
-    SHMWARDEN_TRY(CheckLifetime(lifetime));
+    const Result<Lifetime> chosen = LifetimeArgument(lifetime);
+    SHMWARDEN_TRY(chosen);
     if (static_cast<unsigned>(opening) > SHMWARDEN_CREATE_OR_ATTACH) {
       return Error{kBadRequest, Concat("unknown way of opening: ", static_cast<int>(opening))};
     }
-    ObjectName wanted{static_cast<Kind>(kind)};
-    if (name != nullptr || opening != SHMWARDEN_CREATE || !CanBeNameless(kind)) {
-      Result<std::string> resolved = ResolveArgument(kind, name);
-      SHMWARDEN_TRY(resolved);
-      wanted.name = std::move(*resolved);
-    }
-    auto opened = std::make_unique<shmwarden_object>(std::move(wanted));
-    const Claim claim{static_cast<Lifetime>(lifetime)};
+    const bool nameless = name == nullptr && opening == SHMWARDEN_CREATE && CanBeNameless(kind);
+    Result<ObjectName> wanted =
+        nameless ? ObjectName{static_cast<Kind>(kind)} : ObjectArgument(kind, name);
+    SHMWARDEN_TRY(wanted);
+    auto opened = std::make_unique<shmwarden_object>(std::move(*wanted));
+    const Claim claim{{*chosen}};
     SHMWARDEN_TRY(opened->object.Open(static_cast<Opening>(opening), size, claim));
     *object = opened.release();
     return {};
@@ -95,40 +92,49 @@ void* shmwarden_semaphore(const shmwarden_object* object) {
 int shmwarden_register(shmwarden_kind kind, const char* name, shmwarden_role role,
                        shmwarden_lifetime lifetime) {
   return Exported([&]() -> Status {
-    Result<Message> message = MessageOf(Op::kRegister, kind, name, lifetime);
-    SHMWARDEN_TRY(message);
+    const Result<Lifetime> chosen = LifetimeArgument(lifetime);
+    SHMWARDEN_TRY(chosen);
+    Result<ObjectName> object = ObjectArgument(kind, name);
+    SHMWARDEN_TRY(object);
     if (static_cast<unsigned>(role) > SHMWARDEN_AS_ATTACHER) {
       return Error{kUnknownRole, Concat("unknown role ", static_cast<int>(role))};
     }
-    message->role = static_cast<Role>(role);
-    message->flags = kOrAttach;
-    return SendChange(std::move(*message));
+    if (role == SHMWARDEN_AS_ATTACHER) return SendAttach({std::move(*object)});
+    return SendRegister({.object = std::move(*object), .terms = {*chosen}, .or_attach = true});
   });
 }
 
 int shmwarden_unregister(shmwarden_kind kind, const char* name) {
   return Exported([&] {
-    Result<Message> message = MessageOf(Op::kUnregister, kind, name, SHMWARDEN_DEFAULT);
-    return message.ok() ? SendChange(std::move(*message)) : message.status();
+    Result<ObjectName> object = ObjectArgument(kind, name);
+    return object.ok() ? Session()->Send(op::Unregister{std::move(*object)}) : object.status();
   });
 }
 
 int shmwarden_track(shmwarden_kind kind, const char* name, shmwarden_lifetime lifetime, int pid) {
-  return ChangeAndWait(Op::kRegister, kind, name, lifetime, pid);
+  return AskAbout(kind, name, lifetime, pid, [&](const ObjectName& object, const Terms& terms) {
+    return Request{op::Register{.object = object, .terms = terms}, pid};
+  });
 }
 
 int shmwarden_keep(shmwarden_kind kind, const char* name) {
   // The journal first, so that it holds even if the tracker does not answer.
-  const int recorded = shmwarden_unregister(kind, name);
-  return recorded != 0 ? recorded : ChangeAndWait(Op::kUnregister, kind, name, 0, 0);
+  if (const int recorded = shmwarden_unregister(kind, name); recorded != 0) return recorded;
+  return AskAbout(kind, name, SHMWARDEN_DEFAULT, 0, [](const ObjectName& object, const Terms&) {
+    return Request{op::Unregister{object}};
+  });
 }
 
 int shmwarden_adopt(shmwarden_kind kind, const char* name, shmwarden_lifetime lifetime) {
-  return ChangeAndWait(Op::kAdopt, kind, name, lifetime, 0);
+  return AskAbout(kind, name, lifetime, 0, [](const ObjectName& object, const Terms& terms) {
+    return Request{op::Adopt{.object = object, .terms = terms}};
+  });
 }
 
 int shmwarden_transfer(shmwarden_kind kind, const char* name, int pid) {
-  return ChangeAndWait(Op::kTransfer, kind, name, SHMWARDEN_DEFAULT, pid);
+  return AskAbout(kind, name, SHMWARDEN_DEFAULT, pid, [&](const ObjectName& object, const Terms&) {
+    return Request{op::Transfer{.object = object, .to = pid}};
+  });
 }
 
 int shmwarden_list(int (*each)(const shmwarden_resource*, void*), void* context) {
@@ -136,8 +142,7 @@ int shmwarden_list(int (*each)(const shmwarden_resource*, void*), void* context)
     if (each == nullptr) return NullArgument();
     Page<ResourceView> page;
     do {
-      const Result<Reply> reply =
-          Session()->Ask({.message = {.op = Op::kList}, .after = page.next});
+      const Result<Reply> reply = Session()->Ask({op::ListResources{.page = {page.next}}});
       SHMWARDEN_TRY(reply);
       page = ReadResources(reply->line);
       for (const ResourceView& row : page.rows) {

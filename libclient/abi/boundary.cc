@@ -7,7 +7,6 @@
 #include "common/kinds/kind_ops.h"
 #include "common/kinds/object_name.h"
 #include "libclient/abi/hooks.h"
-#include "libclient/objects/validate.h"
 
 namespace shmwarden {
 namespace {
@@ -35,29 +34,19 @@ Result<Kind> KindArgument(int kind) {
   return Error{kUnknownKind, Concat("unknown kind ", kind)};
 }
 
-Result<std::string> ResolveArgument(int kind, const char* name) {
+Result<ObjectName> ObjectArgument(int kind, const char* name) {
   if (name == nullptr) return NullArgument();
-  SHMWARDEN_TRY(KindArgument(kind));
-  return ResolveName(static_cast<Kind>(kind), name);
+  const Result<Kind> known = KindArgument(kind);
+  SHMWARDEN_TRY(known);
+  Result<std::string> resolved = ResolveName(*known, name);
+  SHMWARDEN_TRY(resolved);
+  return ObjectName{*known, std::move(*resolved)};
 }
 
-Status CheckLifetime(int lifetime) {
-  if (lifetime >= 0 && lifetime <= static_cast<int>(Lifetime::kLastUser)) return {};
+Result<Lifetime> LifetimeArgument(int lifetime) {
+  if (lifetime >= 0 && lifetime <= static_cast<int>(Lifetime::kLastUser))
+    return static_cast<Lifetime>(lifetime);
   return Error{kUnknownLifetime, Concat("unknown lifetime ", lifetime)};
-}
-
-Status SendChange(Message message) {
-  if (message.op == Op::kRegister) {
-    // One system call where that will do. The remover checks the type and the user again.
-    if (!OpsOf(message.kind).traits.named_by_path)
-      message.identity = OpsOf(message.kind).Identify(message.name).identity;
-    if (!message.identity.known()) SHMWARDEN_TRY(Validate(message));
-  }
-  const Session client;
-  SHMWARDEN_TRY(client->Send(message));
-  // joblib waits for the file to go.
-  if (message.op == Op::kCountDown) client->WakeTracker();
-  return {};
 }
 
 }  // namespace shmwarden

@@ -36,12 +36,10 @@ int Exported(Body body) {
   }
 }
 
+// These check what comes from C, where an enum can hold any number.
 Result<Kind> KindArgument(int kind);
-// Checks both, as they come from C.
-Result<std::string> ResolveArgument(int kind, const char* name);
-Status CheckLifetime(int lifetime);
+Result<ObjectName> ObjectArgument(int kind, const char* name);
+Result<Lifetime> LifetimeArgument(int lifetime);
 Error NullArgument();
-// Takes the identity that a register needs, and records the change.
-Status SendChange(Message message);
 
 }  // namespace shmwarden

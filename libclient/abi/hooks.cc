@@ -11,6 +11,7 @@
 #include "common/kinds/sysv_kind.h"
 #include "common/sys/file_identity.h"
 #include "libclient/abi/boundary.h"
+#include "libclient/objects/by_name.h"
 #include "libclient/objects/object.h"
 #include "schema/bounds.h"
 #include "schema/views.h"
@@ -22,18 +23,37 @@ namespace {
 thread_local std::array<char, limits::kOriginBytes + 1> next_origin;
 
 Claim ClaimOf(unsigned options) {
-  Claim claim{.lifetime = static_cast<Lifetime>(options >> kHookLifetimeShift & 3),
-              .flags = static_cast<uint16_t>(options)};
+  Claim claim{{.lifetime = static_cast<Lifetime>(options >> kHookLifetimeShift & 3),
+               .follows_fork = (options & kHookFollowsFork) != 0,
+               .ends_at_exec = (options & kHookEndsAtExec) != 0,
+               .counted = (options & kHookCounted) != 0}};
   if (next_origin[0] != '\0') claim.origin = next_origin.data();
   next_origin[0] = '\0';
   return claim;
 }
 
-Result<ObjectName> ObjectOf(int kind, const char* name) {
-  Result<std::string> resolved = ResolveArgument(kind != 0 ? kind : SHMWARDEN_FILE, name);
-  SHMWARDEN_TRY(resolved);
-  return kind != 0 ? ObjectName{static_cast<Kind>(kind), std::move(*resolved)}
-                   : NameOfPath(*resolved);
+Result<ObjectName> ObjectOrPath(int kind, const char* name) {
+  if (kind != 0) return ObjectArgument(kind, name);
+  const Result<ObjectName> file = ObjectArgument(SHMWARDEN_FILE, name);
+  SHMWARDEN_TRY(file);
+  return NameOfPath(file->name);
+}
+
+Status SendClaim(ObjectName object, Claim claim, unsigned options) {
+  if ((options & kHookAsAttacher) != 0) return SendAttach({std::move(object)});
+  return SendRegister({.object = std::move(object),
+                       .terms = claim.terms,
+                       .made = (options & kHookMade) != 0,
+                       .or_attach = (options & kHookOrAttach) != 0,
+                       .expected = (options & kHookExpected) != 0,
+                       .origin = std::move(claim.origin)});
+}
+
+Status SendCountDown(ObjectName object) {
+  const Session client;
+  SHMWARDEN_TRY(client->Send(op::CountDown{std::move(object)}));
+  client->WakeTracker();  // joblib waits for the file to go.
+  return {};
 }
 
 Opening OpeningOf(bool creates, bool exclusively) {
@@ -44,11 +64,10 @@ Opening OpeningOf(bool creates, bool exclusively) {
 // A new name for a stranger's file does not make it ours.
 bool WasMadeInOurJob(const ObjectName& source, bool is_tracked) {
   const Session client;
-  const Result<Reply> reply =
-      client->Ask({.message = {.op = Op::kList, .kind = source.kind, .name = source.name}});
+  const Result<Reply> reply = client->Ask({op::ListResources{{source.kind, source.name}}});
   if (!reply.ok() || client->job() == 0) return false;
   const std::vector<ResourceView> rows = ReadResources(reply->line).rows;
-  if (!rows.empty()) return rows[0].job == client->job() && rows[0].state != "kept";
+  if (!rows.empty()) return rows[0].job == client->job() && rows[0].state != state::kKept;
   if (is_tracked) return false;
   const Result<int> job_file = client->JobDescriptor();
   const auto began = job_file.ok() ? StatAt(*job_file, "") : std::nullopt;
@@ -98,26 +117,34 @@ void shmwarden_hook_origin(const char* origin) {
   *std::ranges::copy(Prefix(origin, limits::kOriginBytes), next_origin.data()).out = '\0';
 }
 
-int shmwarden_hook_send(int op, int kind, const char* name, unsigned options) {
+int shmwarden_hook_send(int what, int kind, const char* name, unsigned options) {
   return Exported([&]() -> Status {
-    if (name == nullptr) return SendChange({.op = static_cast<Op>(op)});
+    if (name == nullptr) return Session()->Send(op::ShareAll{});
     Claim claim = ClaimOf(options);
-    Result<ObjectName> object = ObjectOf(kind, name);
+    Result<ObjectName> object = ObjectOrPath(kind, name);
     SHMWARDEN_TRY(object);
-    return SendChange({.op = static_cast<Op>(op),
-                       .kind = object->kind,
-                       .role = (options & kHookAsAttacher) != 0 ? Role::kAttacher : Role::kCreator,
-                       .lifetime = claim.lifetime,
-                       .flags = claim.flags,
-                       .name = std::move(object->name),
-                       .note = std::move(claim.origin)});
+    switch (what) {
+      case kHookRegister:
+        return SendClaim(std::move(*object), std::move(claim), options);
+      case kHookUnregister:
+        if ((options & kHookHoldOnly) != 0) return Session()->Send(op::Detach{std::move(*object)});
+        return Session()->Send(op::Unregister{std::move(*object)});
+      case kHookForget:
+        return Session()->Send(op::Forget{std::move(*object)});
+      case kHookShare:
+        return Session()->Send(op::Share{std::move(*object)});
+      case kHookCountDown:
+        return SendCountDown(std::move(*object));
+      default:
+        return Error{kUnknownOp, Concat("unknown op ", what)};
+    }
   });
 }
 
 int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode, unsigned options) {
   return Exported([&]() -> Result<int> {
     const Claim claim = ClaimOf(options);
-    Result<ObjectName> object = ObjectOf(kind, name);
+    Result<ObjectName> object = ObjectOrPath(kind, name);
     SHMWARDEN_TRY(object);
     OpenObject opened{std::move(*object)};
     const Opening opening = OpeningOf((flags & O_CREAT) != 0, (flags & O_EXCL) != 0);
@@ -127,23 +154,32 @@ int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode, un
 }
 
 int shmwarden_hook_segment(const char* name, int opening, uint64_t size, unsigned options,
-                           int* created) {
+                           int* created, char* identity) {
   return Exported([&]() -> Result<int> {
     const Claim claim = ClaimOf(options);
-    Result<ObjectName> object = ObjectOf(SHMWARDEN_SHM, name);
+    Result<ObjectName> object = ObjectOrPath(SHMWARDEN_SHM, name);
     SHMWARDEN_TRY(object);
     OpenObject opened{std::move(*object)};
     const Result<bool> made = OpenTracked(opened, static_cast<Opening>(opening), {size}, claim);
     SHMWARDEN_TRY(made);
     *created = *made ? 1 : 0;
+    identity[ToText(opened.identity).copy(identity, kHookIdentityBytes - 1)] = '\0';
     return opened.fd.Release();
+  });
+}
+
+int shmwarden_hook_remove_segment(const char* name, const char* identity) {
+  return Exported([&] {
+    const Result<ObjectName> object = ObjectArgument(SHMWARDEN_SHM, name);
+    return object.ok() ? RemoveTracked(*object, ParseIdentity(identity).value_or(Identity{}))
+                       : object.status();
   });
 }
 
 int shmwarden_hook_semaphore(const char* name, unsigned mode, unsigned value, unsigned options) {
   return Exported([&]() -> Status {
     const Claim claim = ClaimOf(options);
-    Result<ObjectName> object = ObjectOf(SHMWARDEN_SEM, name);
+    Result<ObjectName> object = ObjectOrPath(SHMWARDEN_SEM, name);
     SHMWARDEN_TRY(object);
     OpenObject opened{std::move(*object)};
     return OpenTracked(opened, Opening::kCreate, {value, mode}, claim).status();
@@ -178,8 +214,8 @@ int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to, u
   return Around(call, context, [&](const auto& run) -> Status {
     // A nameless file is linked through /proc, and only its maker has it.
     const bool nameless = std::string_view(from).starts_with("/proc/self/fd/");
-    const Result<ObjectName> source = ObjectOf(0, from);
-    const Result<ObjectName> target = ObjectOf(0, to);
+    const Result<ObjectName> source = ObjectOrPath(0, from);
+    const Result<ObjectName> target = ObjectOrPath(0, to);
     SHMWARDEN_TRY(source);
     SHMWARDEN_TRY(target);
     const Fd file = Open(from, nameless ? O_PATH : O_PATH | O_NOFOLLOW);

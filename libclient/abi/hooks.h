@@ -6,12 +6,29 @@
 
 #include "shmwarden/shmwarden.h"
 
-// `options` is a message's flags, with these above them.
+// Python gets these numbers from shmwarden_hook_numbers.
+enum HookOp : int { kHookRegister = 3, kHookUnregister, kHookForget, kHookShare, kHookCountDown };
+
+// The bits of `options`. schema/changes.h has the fields that they stand for.
+enum HookOption : unsigned {
+  kHookMade = 1U << 0,
+  kHookFollowsFork = 1U << 1,
+  kHookEndsAtExec = 1U << 2,
+  kHookCounted = 1U << 3,
+  kHookExpected = 1U << 4,
+  kHookOrAttach = 1U << 5,
+  kHookHoldOnly = 1U << 6,     // It makes a detach of an unregister.
+  kHookAsAttacher = 1U << 24,  // It makes an attach of a register.
+};
+// A shmwarden_lifetime goes into `options` this far up.
 inline constexpr unsigned kHookLifetimeShift = 16;
-inline constexpr unsigned kHookAsAttacher = 1U << 24;
+// Enough for an identity as text.
+inline constexpr int kHookIdentityBytes = 64;
 
 extern "C" {
 
+// Every number that Python needs, as "GROUP NAME NUMBER" lines. It is null if memory has run out.
+SHMWARDEN_API const char* shmwarden_hook_numbers();
 // Whether this thread is inside the library, whose own calls are not to be reported.
 SHMWARDEN_API int shmwarden_hook_inside();
 SHMWARDEN_API int shmwarden_hook_start();
@@ -20,13 +37,16 @@ SHMWARDEN_API int shmwarden_hook_job_fd();
 SHMWARDEN_API int shmwarden_hook_join(int fd);
 // The line of code behind this thread's next create or register.
 SHMWARDEN_API void shmwarden_hook_origin(const char* origin);
+// With a null `name` it shares all that this process owns.
 SHMWARDEN_API int shmwarden_hook_send(int op, int kind, const char* name, unsigned options);
 
 // With kind 0, `name` is a path, and the kind follows from where it leads.
 SHMWARDEN_API int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode,
                                       unsigned options);
 SHMWARDEN_API int shmwarden_hook_segment(const char* name, int opening, uint64_t size,
-                                         unsigned options, int* created);
+                                         unsigned options, int* created, char* identity);
+// Removes the segment only if it has the identity that the last call gave.
+SHMWARDEN_API int shmwarden_hook_remove_segment(const char* name, const char* identity);
 SHMWARDEN_API int shmwarden_hook_semaphore(const char* name, unsigned mode, unsigned value,
                                            unsigned options);
 SHMWARDEN_API int shmwarden_hook_sysv_get(int kind, int key, uint64_t size, int flags,

@@ -84,7 +84,8 @@ void Client::CheckUp() {
 
 Result<Reply> Client::Ask(const Request& request) {
   SHMWARDEN_TRY(Start());
-  if (!journal_ && !joined_on_socket_ && IsChange(request.message.op)) SHMWARDEN_TRY(Rejoin());
+  if (!journal_ && !joined_on_socket_ && !std::holds_alternative<Query>(request.body))
+    SHMWARDEN_TRY(Rejoin());
   return WithDeadline([&](SteadyTime deadline) { return AskTracker(dir_, request, deadline); });
 }
 
@@ -93,15 +94,13 @@ void Client::WakeTracker() {
   (void)WithDeadline([&](SteadyTime deadline) { return ReachTracker(dir_, deadline).status(); });
 }
 
-Message Client::JoinMessage() const {
-  const bool kills = settings::kKillOrphans.Is("1");
-  return {
-      .op = Op::kJoin,
-      .flags = static_cast<uint16_t>((whole_tree_ ? kWholeTree : 0) | (kills ? kKillOrphans : 0)),
-      .note = CommandOf(self_.pid),
-      .job = job(),
-      .image = ImageId(),
-      .run = ParseNumber<uint64_t>(settings::kRun.Get(), 16).value_or(0)};
+op::Join Client::JoinMessage() const {
+  return {CommandOf(self_.pid),
+          job(),
+          ImageId(),
+          ParseNumber<uint64_t>(settings::kRun.Get(), 16).value_or(0),
+          whole_tree_,
+          settings::kKillOrphans.Is("1")};
 }
 
 Status Client::Rejoin() {

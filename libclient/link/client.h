@@ -21,10 +21,10 @@ class Client {
   Status Start();
 
   // Says that a create is about to be tried. End it with Send or CancelIntent.
-  void Intend(const Message& intent);
+  void Intend(const op::Intend& intent);
   void CancelIntent();
   // Records a change, without waiting for the tracker where there is a journal.
-  Status Send(const Message& message);
+  Status Send(const Change& message);
   // Waits for the answer.
   Result<Reply> Ask(const Request& request);
   // Has the tracker read the journal now.
@@ -43,11 +43,11 @@ class Client {
  private:
   Status Begin();
   void CheckUp();
-  Message JoinMessage() const;
+  op::Join JoinMessage() const;
   Status Rejoin();
-  bool ReplaceJournal(size_t bytes, const Message* first);
-  Status SendPastFullJournal(const Message& message);
-  Status SendOnSocket(const Message& message);
+  bool ReplaceJournal(size_t bytes, const Change* first);
+  Status SendPastFullJournal(const Change& message);
+  Status SendOnSocket(const Change& message);
   // Runs `wait` with a deadline, unless the tracker has timed out and not answered since.
   template <typename Wait>
   auto WithDeadline(Wait wait) -> decltype(wait(SteadyTime()));

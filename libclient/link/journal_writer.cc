@@ -32,7 +32,7 @@ Result<Mapping> MakeLockedFile(const std::string& path, size_t bytes) {
 }  // namespace
 
 Result<JournalWriter> JournalWriter::Create(const StateDir& dir, const ProcessKey& self,
-                                            size_t bytes, const Message& join) {
+                                            size_t bytes, const op::Join& join) {
   const Result<Fd> scope = dir.Enter();
   SHMWARDEN_TRY(scope);
   // From the clock, so that two copies of this library in one process do not collide.
@@ -57,13 +57,13 @@ Result<JournalWriter> JournalWriter::Create(const StateDir& dir, const ProcessKe
   return writer;
 }
 
-bool JournalWriter::Append(const Message& message, SteadyTime time) {
+bool JournalWriter::Append(const Change& change, SteadyTime time) {
   journal::Buffer buffer;
-  const size_t length = journal::Encode(message, time, head_, buffer);
+  const size_t length = journal::Encode(change, time, head_, buffer);
   if (head_ + length - header().tail.load(std::memory_order_acquire) > capacity()) return false;
   const journal::Ring ring{{mapping_.data() + journal::kHeaderBytes, capacity()}, capacity()};
   ring.Write(head_, {buffer.data(), length});
-  if (message.op == Op::kJoin) header().job = message.job;
+  if (const auto* join = std::get_if<op::Join>(&change)) header().job = join->job;
   head_ += length;
   header().head.store(head_, std::memory_order_release);
   return true;
@@ -80,8 +80,8 @@ bool JournalWriter::TakeReaderGone() {
   return true;
 }
 
-void JournalWriter::SetIntent(const Message& intent) {
-  const size_t length = journal::Encode(intent, {}, 0, header().intent);
+void JournalWriter::SetIntent(const op::Intend& intent) {
+  const size_t length = journal::EncodeIntent(intent, header().intent);
   header().intent_bytes.store(static_cast<uint32_t>(length), std::memory_order_release);
 }
 

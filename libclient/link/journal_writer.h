@@ -13,13 +13,13 @@ class JournalWriter {
  public:
   // The file appears locked, with its room reserved and `join` as its first record.
   static Result<JournalWriter> Create(const StateDir& dir, const ProcessKey& self, size_t bytes,
-                                      const Message& join);
+                                      const op::Join& join);
 
   // False if there is no room.
-  bool Append(const Message& message, SteadyTime time);
+  bool Append(const Change& change, SteadyTime time);
   // True once each time that it fills past the half.
   bool TakeHalfFull();
-  void SetIntent(const Message& intent);
+  void SetIntent(const op::Intend& intent);
   void ClearIntent() { header().intent_bytes.store(0, std::memory_order_release); }
   void Mark(journal::HeaderFlag flag) { header().flags |= flag; }
   // True once after the tracker has said that it is exiting.

@@ -139,11 +139,11 @@ Result<Reply> AskTracker(const StateDir& dir, const Request& request, SteadyTime
 }
 
 Status GreetTracker(const StateDir& dir, SteadyTime deadline) {
-  const Request hello{.message = {.op = Op::kHello}};
+  const Request hello{op::Hello{}};
   const Result<Reply> reply = AskTracker(dir, hello, deadline);
   if (!reply.ok() || !IsOlderVersion(reply->version, kVersion)) return reply.status();
   if (Result<Channel> old = Channel::Connect(dir); old.ok()) {
-    (void)old->Ask({.message = {.op = Op::kStop}}, deadline);
+    (void)old->Ask({op::Stop{}}, deadline);
     (void)old->ReadLine(deadline);  // Fails when it has gone.
   }
   return AskTracker(dir, hello, deadline).status();

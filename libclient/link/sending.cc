@@ -8,18 +8,20 @@ namespace shmwarden {
 namespace {
 
 // Whether to lose the message could cost an object, and not just leak one.
-bool Spares(const Message& message) {
-  if (message.op == Op::kIntend || message.op == Op::kCountDown) return false;
-  if (message.op == Op::kRegister) return message.role == Role::kAttacher || message.Has(kCounted);
-  return message.op != Op::kUnregister ||
-         (!message.Has(kHoldOnly) &&
-          OpsOf(message.kind).Identify(message.name).presence != Lookup::kGone);
+bool Spares(const Change& message) {
+  if (const auto* claim = std::get_if<op::Register>(&message)) return claim->terms.counted;
+  if (const auto* done = std::get_if<op::Unregister>(&message))
+    return OpsOf(done->object.kind).Identify(done->object.name).presence != Lookup::kGone;
+  return !std::holds_alternative<op::Intend>(message) &&
+         !std::holds_alternative<op::CancelIntent>(message) &&
+         !std::holds_alternative<op::CountDown>(message) &&
+         !std::holds_alternative<op::Detach>(message);
 }
 
 }  // namespace
 
-void Client::Intend(const Message& intent) {
-  if (intent.lifetime == Lifetime::kJob && !job_) (void)JobDescriptor();
+void Client::Intend(const op::Intend& intent) {
+  if (intent.terms.lifetime == Lifetime::kJob && !job_) (void)JobDescriptor();
   if (!Start().ok()) return;
   if (journal_) return journal_->SetIntent(intent);
   (void)SendOnSocket(intent);
@@ -27,16 +29,18 @@ void Client::Intend(const Message& intent) {
 
 void Client::CancelIntent() {
   if (journal_) return journal_->ClearIntent();
-  if (begun_) (void)SendOnSocket({.op = Op::kIntend});
+  if (begun_) (void)SendOnSocket(op::CancelIntent{});
 }
 
-Status Client::Send(const Message& message) {
-  if (message.lifetime == Lifetime::kJob && !job_) (void)JobDescriptor();
+Status Client::Send(const Change& message) {
+  const auto* claim = std::get_if<op::Register>(&message);
+  const bool made = claim != nullptr && claim->made;
+  if (claim != nullptr && claim->terms.lifetime == Lifetime::kJob && !job_) (void)JobDescriptor();
   // A create has just been through Start, which must not replace the journal under its intent.
-  if (!message.Has(kMade) || !begun_) SHMWARDEN_TRY(Start());
+  if (!made || !begun_) SHMWARDEN_TRY(Start());
   if (!journal_) return SendOnSocket(message);
   Status status = journal_->Append(message, SteadyNow()) ? Status() : SendPastFullJournal(message);
-  if (message.Has(kMade)) journal_->ClearIntent();
+  if (made) journal_->ClearIntent();
   if (!journal_->TakeHalfFull()) return status;
   // Waking the tracker costs more than many records do, so a busy writer takes more room.
   const bool busy = journal_->written() - written_at_check_ > kBusyBytes;
@@ -47,7 +51,7 @@ Status Client::Send(const Message& message) {
 }
 
 // The old file is sealed last, so that the message or its intent is on record at every instant.
-bool Client::ReplaceJournal(size_t bytes, const Message* first) {
+bool Client::ReplaceJournal(size_t bytes, const Change* first) {
   Result<JournalWriter> next = JournalWriter::Create(dir_, self_, bytes, JoinMessage());
   if (!next.ok()) return false;
   if (first != nullptr) next->Append(*first, SteadyNow());
@@ -57,13 +61,12 @@ bool Client::ReplaceJournal(size_t bytes, const Message* first) {
   return true;
 }
 
-Status Client::SendPastFullJournal(const Message& message) {
+Status Client::SendPastFullJournal(const Change& message) {
   const size_t larger = 4 * journal_->bytes();
   if (larger <= kLargeJournalBytes && ReplaceJournal(larger, &message)) return {};
   // Any answer comes after the journals have been read and freed.
-  const Result<Reply> reply = WithDeadline([&](SteadyTime deadline) {
-    return AskTracker(dir_, {.message = {.op = Op::kHello}}, deadline);
-  });
+  const Result<Reply> reply =
+      WithDeadline([&](SteadyTime deadline) { return AskTracker(dir_, {op::Hello{}}, deadline); });
   if (journal_->Append(message, SteadyNow())) return {};
   if (spent_while_stalled_ < kMostFilesWhileStalled) {
     ++spent_while_stalled_;
@@ -73,20 +76,22 @@ Status Client::SendPastFullJournal(const Message& message) {
   return reply.ok() ? Error{kStorage, "there is no room for a journal"} : reply.error();
 }
 
-Status Client::SendOnSocket(const Message& message) {
+Status Client::SendOnSocket(const Change& message) {
   const bool was_stalled = stalled_at_.has_value();
-  const Result<Reply> reply = Ask({.message = message});
+  const Result<Reply> reply = Ask({message});
   if (reply.ok() || !IsUnanswered(reply.error()) || !was_stalled || !Spares(message)) {
     return reply.status();
   }
   // A stopped tracker finds it in its queue when it goes on. That queue is short, and most of it is
   // saved for the records that keep an object.
-  if (message.op == Op::kRegister && ++spent_while_stalled_ > kMostHoldsWhileStalled) {
+  if ((std::holds_alternative<op::Register>(message) ||
+       std::holds_alternative<op::Attach>(message)) &&
+      ++spent_while_stalled_ > kMostHoldsWhileStalled) {
     return reply.error();
   }
   Result<Channel> channel = Channel::Connect(dir_);
   SHMWARDEN_TRY(channel);
-  return channel->Write(EncodeRequest({.message = message}), SteadyNow());
+  return channel->Write(EncodeRequest({message}), SteadyNow());
 }
 
 }  // namespace shmwarden

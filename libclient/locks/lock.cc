@@ -43,7 +43,7 @@ Result<HeldSlot> HeldSlot::Take(const std::string& path, int number) {
     return whole ? Status() : SystemError("cannot write the lock's stamp");
   };
   OpenObject file{LockFileAt(path)};
-  const Claim claim{Lifetime::kCreator};
+  const Claim claim{{Lifetime::kCreator}};
   TrackedCreate guard(file, claim);
   SHMWARDEN_TRY(CreateWhole(file, path, 0644, fill, guard));
   HeldSlot slot;

@@ -25,25 +25,17 @@ Status CheckCreatable(const ObjectName& object, const OpenOptions& options) {
 
 Status TrackedCreate::UnderIntent(const Identity& known, const Step& step) {
   const Session client;
-  Message message{.op = Op::kIntend,
-                  .kind = opened_.object.kind,
-                  .lifetime = claim_.lifetime,
-                  .flags = static_cast<uint16_t>(claim_.flags | kMade),
-                  .identity = known,
-                  .name = opened_.object.name,
-                  .note = claim_.origin,
-                  .not_before = BirthClockNow()};
-  client->Intend(message);
+  client->Intend({opened_.object, known, claim_.terms, BirthClockNow(), claim_.origin});
   if (!step()) {
     const int failure = errno;
     client->CancelIntent();
     return opened_.Cannot("create", failure);
   }
-  message.op = Op::kRegister;
-  message.name = opened_.object.name;
-  message.identity = opened_.identity;
-  message.not_before = {};
-  (void)client->Send(message);
+  (void)client->Send(op::Register{.object = opened_.object,
+                                  .identity = opened_.identity,
+                                  .terms = claim_.terms,
+                                  .made = true,
+                                  .origin = claim_.origin});
   return {};
 }
 
@@ -63,7 +55,7 @@ Status TrackedCreate::MakeNameless(const Step& make) { return UnderIntent({}, ma
 
 bool TrackedCreate::ClearName() { return Settle(opened_.object); }
 
-void TrackedCreate::MakeRoom() { (void)Session()->Ask({.message = {.op = Op::kSweep}}); }
+void TrackedCreate::MakeRoom() { (void)Session()->Ask({op::Sweep{}}); }
 
 Result<bool> OpenTracked(OpenObject& opened, Opening opening, const OpenOptions& options,
                          const Claim& claim) {
@@ -81,11 +73,7 @@ Result<bool> OpenTracked(OpenObject& opened, Opening opening, const OpenOptions&
     if (!status.Is(ENOENT) || opening == Opening::kAttach) break;
   }
   SHMWARDEN_TRY(status);
-  (void)Session()->Send({.op = Op::kRegister,
-                         .kind = opened.object.kind,
-                         .role = Role::kAttacher,
-                         .identity = opened.identity,
-                         .name = opened.object.name});
+  (void)Session()->Send(op::Attach{opened.object, opened.identity});
   return false;
 }
 
@@ -102,16 +90,11 @@ Status RemoveTracked(const ObjectName& object, const Identity& identity) {
 }
 
 void ReportDetach(const ObjectName& object, const Identity& identity) {
-  (void)Session()->Send({.op = Op::kUnregister,
-                         .kind = object.kind,
-                         .flags = kHoldOnly,
-                         .identity = identity,
-                         .name = object.name});
+  (void)Session()->Send(op::Detach{object, identity});
 }
 
 bool Settle(const ObjectName& object) {
-  const Result<Reply> reply =
-      Session()->Ask({.message = {.op = Op::kSettle, .kind = object.kind, .name = object.name}});
+  const Result<Reply> reply = Session()->Ask({op::Settle{object}});
   return reply.ok() && reply->gone;
 }
 

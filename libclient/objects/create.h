@@ -9,7 +9,7 @@
 #include <string>
 
 #include "common/kinds/kind_ops.h"
-#include "schema/message.h"
+#include "schema/changes.h"
 
 namespace shmwarden {
 
@@ -17,8 +17,7 @@ enum class Opening : uint8_t { kCreate, kAttach, kCreateOrAttach };
 
 // How a new object is to be owned.
 struct Claim {
-  Lifetime lifetime = Lifetime::kDefault;
-  uint16_t flags = 0;
+  Terms terms;
   std::string origin;
 };
 

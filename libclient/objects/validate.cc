@@ -6,29 +6,61 @@
 #include "common/kinds/kind_ops.h"
 
 namespace shmwarden {
+namespace {
 
-Status Validate(Message& message) {
-  const bool owns = message.role == Role::kCreator;
-  if (owns) SHMWARDEN_TRY(OpsOf(message.kind).CheckRemovable(message.name, ""));
+Result<ObjectFacts> Examine(const ObjectName& object, const Identity& identity) {
+  return OpsOf(object.kind).Inspect(object.name, identity.scheme);
+}
+
+Status TakeIdentity(const ObjectName& object, const Result<ObjectFacts>& facts,
+                    Identity& identity) {
+  SHMWARDEN_TRY(facts);
+  if (identity.known() && identity != facts->identity) {
+    return Error{kNotFound, Describe(object) + " has since been replaced"};
+  }
+  identity = facts->identity;
+  return {};
+}
+
+Status TakeIdentityToOwn(const ObjectName& object, const Result<ObjectFacts>& facts,
+                         Identity& identity) {
+  SHMWARDEN_TRY(TakeIdentity(object, facts, identity));
+  if (facts->uid == geteuid()) return {};
+  return Error{kForbidden, Concat(Describe(object), " belongs to uid ", facts->uid,
+                                  "; register it as an attacher")};
+}
+
+Status CheckOwnable(const ObjectName& object, const std::string& home) {
+  return OpsOf(object.kind).CheckRemovable(object.name, home);
+}
+
+}  // namespace
+
+Status Validate(op::Register& claim, const std::string& home) {
+  SHMWARDEN_TRY(CheckOwnable(claim.object, home));
   const SystemTime before = BirthClockNow();
-  const Result<ObjectFacts> facts =
-      OpsOf(message.kind).Inspect(message.name, message.identity.scheme);
-  if (facts.Is(ENOENT) && owns && message.Has(kExpected) &&
-      OpsOf(message.kind).traits.named_by_path) {
-    if (message.not_before == SystemTime()) message.not_before = before;
-    message.identity = {};
+  const Result<ObjectFacts> facts = Examine(claim.object, claim.identity);
+  if (facts.Is(ENOENT) && claim.expected && OpsOf(claim.object.kind).traits.named_by_path) {
+    if (claim.not_before == SystemTime()) claim.not_before = before;
+    claim.identity = {};
     return {};
   }
-  SHMWARDEN_TRY(facts);
-  if (message.identity.known() && message.identity != facts->identity) {
-    return Error{kNotFound, Describe(message.kind, message.name) + " has since been replaced"};
-  }
-  if (owns && facts->uid != geteuid()) {
-    return Error{kForbidden, Concat(Describe(message.kind, message.name), " belongs to uid ",
-                                    facts->uid, "; register it as an attacher")};
-  }
-  message.identity = facts->identity;
-  return {};
+  return TakeIdentityToOwn(claim.object, facts, claim.identity);
+}
+
+Status Validate(op::Adopt& adopt, const std::string& home) {
+  SHMWARDEN_TRY(CheckOwnable(adopt.object, home));
+  return TakeIdentityToOwn(adopt.object, Examine(adopt.object, adopt.identity), adopt.identity);
+}
+
+Status Validate(op::Transfer& transfer, const std::string& home) {
+  SHMWARDEN_TRY(CheckOwnable(transfer.object, home));
+  return TakeIdentityToOwn(transfer.object, Examine(transfer.object, transfer.identity),
+                           transfer.identity);
+}
+
+Status Validate(op::Attach& attach) {
+  return TakeIdentity(attach.object, Examine(attach.object, attach.identity), attach.identity);
 }
 
 }  // namespace shmwarden

@@ -18,7 +18,7 @@ constexpr const char* kShm = "/dev/shm/";
 // Copied at load time, since programs overwrite their environment to set their title.
 struct Settings {
   bool active;
-  Lifetime lifetime;
+  shmwarden_lifetime lifetime;
   char* globs;  // Each ends in a NUL, and an empty one ends them all.
   char* state_dir;
 } copied;
@@ -33,9 +33,9 @@ bool StartsWith(const char* text, const char* start) {
 [[gnu::constructor]] void ReadSettings() {
   const KeepErrno keep;
   const char* lifetime = settings::kLifetime.Get();
-  copied.lifetime = strcmp(lifetime, "creator") == 0     ? Lifetime::kCreator
-                    : strcmp(lifetime, "last-user") == 0 ? Lifetime::kLastUser
-                                                         : Lifetime::kJob;
+  copied.lifetime = strcmp(lifetime, "creator") == 0     ? SHMWARDEN_CREATOR
+                    : strcmp(lifetime, "last-user") == 0 ? SHMWARDEN_LAST_USER
+                                                         : SHMWARDEN_JOB;
   if (asprintf(&copied.globs, "%s\n", settings::kFiles.Get()) < 0) return;
   for (char* end = copied.globs; (end = strchr(end, '\n')) != nullptr;) *end++ = '\0';
   copied.state_dir = realpath(settings::kDir.Get(), nullptr);
@@ -66,11 +66,11 @@ unsigned Claim() { return static_cast<unsigned>(copied.lifetime) << kHookLifetim
 
 void Report(Event event, int kind, const char* name) {
   const KeepErrno keep;
-  const Op op = event == Event::kRemoved ? Op::kUnregister : Op::kRegister;
-  const unsigned options = event == Event::kCreated    ? Claim() | kMade
+  const HookOp op = event == Event::kRemoved ? kHookUnregister : kHookRegister;
+  const unsigned options = event == Event::kCreated    ? Claim() | kHookMade
                            : event == Event::kAttached ? kHookAsAttacher
-                                                       : unsigned{kHoldOnly};
-  shmwarden_hook_send(static_cast<int>(op), kind, name, options);
+                                                       : kHookHoldOnly;
+  shmwarden_hook_send(op, kind, name, options);
 }
 
 bool IsPlainlyInShm(const char* name) { return name != nullptr && StartsWith(name, kShm); }

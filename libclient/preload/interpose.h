@@ -13,7 +13,6 @@
 #include <cstdint>
 
 #include "libclient/abi/hooks.h"
-#include "schema/message.h"
 
 // Defines `symbol` without clashing with the system header's declaration of it.
 // NOLINTBEGIN(bugprone-macro-parentheses)

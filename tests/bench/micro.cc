@@ -14,18 +14,16 @@ namespace {
 
 constexpr ProcessKey kSender{4312, 1};
 
-Message RegisterOf(int64_t number) {
-  return {.op = Op::kRegister,
-          .kind = Kind::kShm,
-          .identity = {static_cast<uint64_t>(number), 1, 1, Identity::Scheme::kHandle},
-          .name = Concat("/psm_", number)};
+op::Register RegisterOf(int64_t number) {
+  return {{Kind::kShm, Concat("/psm_", number)},
+          {static_cast<uint64_t>(number), 1, 1, Identity::Scheme::kHandle}};
 }
 
 // A world in which every object has been removed by the time that anyone looks.
-struct EmptyHost final : Host {
+struct EmptyHost final : Host, Listener {
   Lookup Identify(Kind, const std::string&, Identity::Scheme) override { return {Lookup::kGone}; }
   std::optional<Found> FindExpected(Kind, const std::string&) override { return {}; }
-  std::optional<Found> FindIntended(const Message&, int32_t) override { return {}; }
+  std::optional<Found> FindIntended(const op::Intend&, int32_t) override { return {}; }
   bool HasEnded(const ProcessKey&) override { return false; }
   std::string CommandOf(const ProcessKey&) override { return "bench"; }
   void Watch(const ProcessKey&) override {}
@@ -60,7 +58,7 @@ void AbiCreateAndRemove(benchmark::State& state) {
 BENCHMARK(AbiCreateAndRemove)->UseRealTime();
 
 void CodecRequest(benchmark::State& state) {
-  const Request request{"1", RegisterOf(1)};
+  const Request request{RegisterOf(1), 0, "1"};
   Request decoded;
   while (state.KeepRunning())
     benchmark::DoNotOptimize(DecodeRequest(EncodeRequest(request), decoded));
@@ -68,7 +66,7 @@ void CodecRequest(benchmark::State& state) {
 BENCHMARK(CodecRequest);
 
 void CodecJournalRecord(benchmark::State& state) {
-  const Message message = RegisterOf(1);
+  const Change message = RegisterOf(1);
   journal::Buffer buffer;
   while (state.KeepRunning()) {
     benchmark::DoNotOptimize(
@@ -80,12 +78,12 @@ BENCHMARK(CodecJournalRecord);
 // Beside that many other resources.
 void CoreRegisterAndUnregister(benchmark::State& state) {
   EmptyHost host;
-  Core core(host);
+  Core core(host, host);
   for (int64_t number = 1; number <= state.range(0); ++number) {
     (void)core.Apply({static_cast<int32_t>(number % 1000 + 1), 2}, RegisterOf(number), {});
   }
-  const Message added = RegisterOf(0);
-  const Message dropped{.op = Op::kUnregister, .kind = added.kind, .name = added.name};
+  const Change added = RegisterOf(0);
+  const Change dropped = op::Unregister{RegisterOf(0).object};
   while (state.KeepRunning()) {
     benchmark::DoNotOptimize(core.Apply(kSender, added, {}));
     benchmark::DoNotOptimize(core.Apply(kSender, dropped, {}));
@@ -96,18 +94,20 @@ BENCHMARK(CoreRegisterAndUnregister)->Arg(0)->Arg(500'000);
 // Of that many rows.
 void StoreCommit(benchmark::State& state) {
   EmptyHost host;
-  Core core(host);
+  Core core(host, host);
   for (int64_t number = 0; number < state.range(0); ++number)
     (void)core.Apply(kSender, RegisterOf(number), {});
   const std::string path = Concat("/dev/shm/bench-", getpid(), ".db");
   Result<std::unique_ptr<Store>> store = Store::Open(path);
+  std::vector<ResourceRow> rows;
+  for (const auto& [id, resource] : core.table().resources()) rows.push_back(resource);
+  Batch batch;
+  for (const ResourceRow& row : rows) batch.resources.push_back(&row);
   int64_t round = 0;
   while (state.KeepRunning()) {
     ++round;
-    for (const auto& [id, resource] : core.table().resources())
-      core.table().Find(id)->registered = SystemTime(Duration(round));
-    if (!store.ok() || !(*store)->Commit(core.table().Changes(0)).ok())
-      state.SkipWithError("failed");
+    for (ResourceRow& row : rows) row.registered = SystemTime(Duration(round));
+    if (!store.ok() || !(*store)->Commit(batch).ok()) state.SkipWithError("failed");
   }
   state.SetItemsProcessed(round * state.range(0));
   for (const char* suffix : {"", "-wal"}) unlink((path + suffix).c_str());

@@ -6,8 +6,8 @@ endif()
 
 # An instrumented copy, so that the product in the same build does not need libFuzzer's runtime.
 get_target_property(schema_sources shmwarden_schema SOURCES)
-list(TRANSFORM schema_sources PREPEND ${PROJECT_SOURCE_DIR}/schema/)
-add_library(shmwarden_schema_fuzzed STATIC ${schema_sources})
+get_target_property(common_sources shmwarden_common SOURCES)
+add_library(shmwarden_schema_fuzzed STATIC ${schema_sources} ${common_sources})
 target_include_directories(shmwarden_schema_fuzzed
   PUBLIC $<TARGET_PROPERTY:shmwarden_schema,INCLUDE_DIRECTORIES>)
 target_compile_definitions(shmwarden_schema_fuzzed

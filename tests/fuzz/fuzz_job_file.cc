@@ -7,13 +7,12 @@ using namespace shmwarden;
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (const std::string_view line : Split({reinterpret_cast<const char*>(data), size}, '\n')) {
-    const std::optional<Message> message = DecodeJobLine(line);
-    if (!message) continue;
-    const Op op = message->op;
-    Require(op == Op::kRegister || op == Op::kUnregister || op == Op::kCountDown,
-            "a worker can only register, unregister and count down");
-    Require((message->flags & ~kCounted) == 0, "a worker cannot claim to have made an object");
-    RequireNormalName(*message);
+    const std::optional<WorkerChange> change = DecodeJobLine(line);
+    if (!change) continue;
+    const auto* claim = std::get_if<op::Register>(&*change);
+    Require(claim == nullptr || (!claim->made && !claim->expected),
+            "a worker cannot claim to have made an object");
+    RequireNormalName(*ObjectOf(*change));
   }
   return 0;
 }

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "common/base/text.h"
-#include "schema/bounds.h"
 #include "schema/journal_format.h"
 #include "tests/fuzz/require.h"
 
@@ -15,14 +14,13 @@ void ReadAll(const journal::Ring& ring, uint64_t position) {
   const uint64_t end = position + ring.capacity;
   while (const auto record = ring.Read(position, end)) {
     Require(record->bytes > 0 && position + record->bytes <= end, "a record lies before the end");
-    Require(IsChange(record->message.op), "a record is a change");
-    Require(record->message.note.size() <= limits::kOriginBytes, "a note is within its limit");
-    if (record->message.kind != Kind::kNone) RequireNormalName(record->message);
+    if (const ObjectName* object = ObjectOf(record->change)) RequireNormalName(*object);
 
+    // This also checks that its name and its note are within their limits.
     journal::Buffer buffer;
-    const size_t bytes = journal::Encode(record->message, record->time, position, buffer);
+    const size_t bytes = journal::Encode(record->change, record->time, position, buffer);
     const auto again = journal::Decode({buffer.data(), bytes}, position);
-    Require(again && again->message == record->message, "a record can be written again");
+    Require(again && again->change == record->change, "a record can be written again");
     position += record->bytes;
   }
   Require(position == end, "the reader comes to the end");

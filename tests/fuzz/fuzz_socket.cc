@@ -16,11 +16,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     Require(!reply.ok() && reply.error().code == status.error().code, "a refusal keeps its code");
     return 0;
   }
-  if (!request.message.name.empty()) RequireNormalName(request.message);
+  const auto* change = std::get_if<Change>(&request.body);
+  if (change != nullptr && ObjectOf(*change) != nullptr) RequireNormalName(*ObjectOf(*change));
 
   Request again;
   Require(DecodeRequest(EncodeRequest(request), again).ok(), "what is accepted can be sent again");
-  if (request.message.op != Op::kRegister) again.message.role = request.message.role;
-  Require(again.message == request.message, "a message is the same when sent again");
+  // A time is a fraction on the wire, and a large one is rounded.
+  const auto* query = std::get_if<Query>(&request.body);
+  if (query != nullptr && std::holds_alternative<op::ListHistory>(*query)) return 0;
+  Require(again.body == request.body, "a request is the same when sent again");
   return 0;
 }

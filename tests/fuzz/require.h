@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "common/kinds/object_name.h"
-#include "schema/message.h"
+#include "schema/changes.h"
 
 namespace shmwarden {
 
@@ -16,9 +16,9 @@ inline void Require(bool holds, const char* rule) {
 }
 
 // Names reach the file system.
-inline void RequireNormalName(const Message& message) {
-  const Result<std::string> name = NormalizeName(message.kind, message.name);
-  Require(name.ok() && *name == message.name, "a name that is accepted is normalized");
+inline void RequireNormalName(const ObjectName& object) {
+  const Result<std::string> name = NormalizeName(object.kind, object.name);
+  Require(name.ok() && *name == object.name, "a name that is accepted is normalized");
 }
 
 }  // namespace shmwarden

@@ -36,10 +36,8 @@ ProcessKey Simulation::AnyClient() {
       ->first;
 }
 
-Message Simulation::About(Op op, const std::string& name) const {
-  Message message{.op = op, .kind = Kind::kShm, .name = name};
-  if (world_.objects.contains(name)) message.identity = world_.objects.at(name).identity;
-  return message;
+Identity Simulation::IdentityOf(const std::string& name) const {
+  return world_.objects.at(name).identity;
 }
 
 void Simulation::TrackerStep() {
@@ -64,7 +62,7 @@ void Simulation::StartProgram() {
 void Simulation::Join(const ProcessKey& client) {
   const Client& facts = world_.clients.at(client);
   if (!facts.has_shim) return;
-  tracker_.Journal(client, {.op = Op::kJoin, .job = facts.job, .image = facts.image});
+  tracker_.Journal(client, op::Join{.job = facts.job, .image = facts.image});
 }
 
 // A death, an exec or a fork.
@@ -78,7 +76,7 @@ void Simulation::ProcessStep(const ProcessKey& client) {
   }
   if (parent.has_shim && OneIn(3)) {
     world_.Share(client);
-    tracker_.Journal(client, {.op = Op::kShare});
+    tracker_.Journal(client, op::ShareAll{});
   }
   const ProcessKey child{kMainPids + static_cast<int32_t>(serial_), serial_};
   world_.clients[child] = {parent.job, serial_, parent.has_shim && !OneIn(4)};
@@ -87,12 +85,12 @@ void Simulation::ProcessStep(const ProcessKey& client) {
 
 void Simulation::Create(const ProcessKey& client, const std::string& name) {
   const Client facts = world_.clients.at(client);
-  const Message intent = About(Op::kIntend, name);
+  const op::Intend intent{{Kind::kShm, name}};
   Object& object = world_.objects[name];
   object.identity = {.high = ++serial_, .scheme = Identity::Scheme::kHandle};
   if (OneIn(10)) return;  // Untracked.
 
-  Message message = About(Op::kRegister, name);
+  op::Register message{{Kind::kShm, name}, object.identity};
   if (!facts.has_shim) {
     // The job's main process stands in as the owner, for as long as it is in the job.
     world_.Own(object, client, Lifetime::kJob);
@@ -107,12 +105,13 @@ void Simulation::Create(const ProcessKey& client, const std::string& name) {
     object.interrupted_maker = client.pid;
     return world_.Kill(client);
   }
-  message.lifetime = AnyLifetime();
-  world_.Own(object, client, message.lifetime);
+  message.terms.lifetime = AnyLifetime();
+  world_.Own(object, client, message.terms.lifetime);
   object.follows_fork = OneIn(2);
   object.ends_at_exec = OneIn(2);
-  message.flags =
-      kMade | (object.follows_fork ? kFollowsFork : 0) | (object.ends_at_exec ? kEndsAtExec : 0);
+  message.made = true;
+  message.terms.follows_fork = object.follows_fork;
+  message.terms.ends_at_exec = object.ends_at_exec;
   tracker_.Journal(client, message);
 }
 
@@ -126,8 +125,7 @@ void Simulation::Use(const ProcessKey& client, const std::string& name) {
   } else if (!world_.clients.at(client).has_shim) {
     return;
   } else if (choice < 9) {
-    Message message = About(Op::kRegister, name);
-    message.role = Role::kAttacher;
+    const op::Attach message{{Kind::kShm, name}, IdentityOf(name)};
     world_.objects.at(name).users.insert(client);
     tracker_.Journal(client, message);
   } else {
@@ -137,7 +135,7 @@ void Simulation::Use(const ProcessKey& client, const std::string& name) {
 
 void Simulation::Unregister(const ProcessKey& client, const std::string& name) {
   if (world_.objects.contains(name)) world_.Unregister(world_.objects.at(name), client);
-  const Message message{.op = Op::kUnregister, .kind = Kind::kShm, .name = name};
+  const op::Unregister message{{Kind::kShm, name}};
   const Client& facts = world_.clients.at(client);
   facts.has_shim ? tracker_.Journal(client, message) : tracker_.JobLine(facts.job, message);
 }
@@ -146,13 +144,17 @@ void Simulation::Unregister(const ProcessKey& client, const std::string& name) {
 void Simulation::HandOff(const ProcessKey& client, const std::string& name) {
   const ProcessKey heir = AnyClient();
   const bool transfers = world_.clients.at(heir).has_shim && OneIn(2);
-  const Op op = transfers ? Op::kTransfer : OneIn(2) ? Op::kAdopt : Op::kRegister;
-  Message message = About(op, name);
-  message.lifetime = AnyLifetime();
+  const bool adopts = OneIn(2);
+  const Lifetime lifetime = AnyLifetime();
   Object& object = world_.objects.at(name);
-  const bool allowed = transfers          ? world_.Transfer(object, client, heir, message.lifetime)
-                       : op == Op::kAdopt ? world_.Adopt(object, client, message.lifetime)
-                                          : world_.Claim(object, client, message.lifetime);
+  const ObjectName named{Kind::kShm, name};
+  const RequestBody message =
+      transfers ? RequestBody(op::Transfer{named, object.identity, lifetime})
+      : adopts  ? RequestBody(op::Adopt{named, object.identity, {lifetime}})
+                : RequestBody(op::Register{named, object.identity, {lifetime}});
+  const bool allowed = transfers ? world_.Transfer(object, client, heir, lifetime)
+                       : adopts  ? world_.Adopt(object, client, lifetime)
+                                 : world_.Claim(object, client, lifetime);
   if (tracker_.Ask(client, message, heir).ok() != allowed) {
     throw Failure(Concat("a hand-off of ", name, " was wrongly ", allowed ? "refused" : "allowed"));
   }

@@ -29,7 +29,7 @@ class Simulation {
   Lifetime AnyLifetime() { return static_cast<Lifetime>(1 + Below(3)); }
   // REQUIRES: there is one.
   ProcessKey AnyClient();
-  Message About(Op op, const std::string& name) const;
+  Identity IdentityOf(const std::string& name) const;
 
   void TrackerStep();
   void ProcessStep(const ProcessKey& client);

@@ -33,16 +33,18 @@ struct RowCounter final : RowSink {
 
 Tracker::Tracker(World& world) : world_(world), store_(NewStore()) { Crash(); }
 
-void Tracker::Journal(const ProcessKey& sender, const Message& message) {
+void Tracker::Journal(const ProcessKey& sender, const Change& message) {
   journal_.push_back({sender, 0, message});
 }
 
-void Tracker::JobLine(JobId job, const Message& message) { journal_.push_back({{}, job, message}); }
+void Tracker::JobLine(JobId job, const WorkerChange& message) {
+  journal_.push_back({{}, job, {}, message});
+}
 
-Status Tracker::Ask(const ProcessKey& sender, const Message& message, const ProcessKey& heir) {
+Status Tracker::Ask(const ProcessKey& sender, const RequestBody& message, const ProcessKey& heir) {
   CatchUp();
-  Status status = message.op == Op::kTransfer ? core_->Transfer(sender, message, heir)
-                                              : core_->Apply(sender, message, {});
+  Status status = message.index() == 2 ? core_->Transfer(sender, std::get<2>(message), heir)
+                                       : core_->Apply(sender, std::get<1>(message), {});
   Commit(0);
   return status;
 }
@@ -51,7 +53,7 @@ void Tracker::CatchUp() {
   for (; read_ < journal_.size(); ++read_) {
     const Entry& entry = journal_[read_];
     if (entry.job != 0) {
-      core_->ApplyFromWorker(entry.job, entry.message, true, {});
+      core_->ApplyFromWorker(entry.job, entry.line, true, {});
     } else {
       (void)core_->Apply(entry.sender, entry.message, {});  // A journal gets no answer.
     }
@@ -69,7 +71,7 @@ void Tracker::CatchUp() {
 void Tracker::Reclaim(size_t most) {
   CatchUp();
   for (std::optional<Due> due; most > 0 && (due = core_->NextDue()); --most) {
-    Resource& resource = *core_->table().Find(due->resource);
+    const Resource& resource = *core_->table().Find(due->resource);
     const auto object = world_.objects.find(resource.name);
     if (object != world_.objects.end() && object->second.identity == resource.identity) {
       Require(world_.ShouldGo(object->second), resource.name,
@@ -77,34 +79,34 @@ void Tracker::Reclaim(size_t most) {
       world_.objects.erase(object);
       ++reclaimed_;
     }
-    core_->Gone(resource);
+    core_->Gone(resource.id);
   }
 }
 
 void Tracker::Commit(size_t leisurely) {
-  Batch batch = core_->table().Changes(leisurely);
-  if (!batch.empty()) Save(std::move(batch), leisurely);
+  Batch batch = core_->CollectChanges(leisurely);
+  if (!batch.empty()) Save(std::move(batch));
 }
 
-void Tracker::Save(Batch batch, size_t leisurely) {
+void Tracker::Save(Batch batch) {
   batch.cursors[kJournalName] = read_;
   RequireOk(store_->Commit(batch));
-  core_->table().MarkSaved(leisurely);
+  core_->MarkSaved();
 }
 
 void Tracker::Crash() {
   watched_.clear();
-  core_ = std::make_unique<Core>(static_cast<Host&>(*this));
-  Result<Cursors> cursors = store_->Load(core_->table());
+  core_ = std::make_unique<Core>(static_cast<Host&>(*this), static_cast<Listener&>(*this));
+  Result<Cursors> cursors = Cursors();
+  core_->Load([&](RowSink& sink) { return (cursors = store_->Load(sink)).ok(); });
   RequireOk(cursors);
   read_ = (*cursors)[kJournalName];
-  core_->Resume();
 }
 
 void Tracker::LoseStore() {
   store_ = NewStore();
-  core_->table().MarkNothingSaved();
-  Save(core_->table().Changes(0), 0);
+  core_->MarkNothingSaved();
+  Save(core_->CollectChanges(0));
 }
 
 void Tracker::Audit() {
@@ -128,16 +130,16 @@ void Tracker::Compare(const std::string& name, const Object& object) {
   const auto owner = record->owner->ended() ? std::nullopt : std::optional(record->owner->key);
   Require(owner == object.owner, name, "has the wrong owner");
   Require(record->job_id == object.job, name, "is in the wrong job");
-  Require(record->lifetime == object.lifetime, name, "has the wrong lifetime");
+  Require(record->terms.lifetime == object.lifetime, name, "has the wrong lifetime");
   Require(record->kept == object.kept, name, object.kept ? "is not kept" : "is kept");
 }
 
 void Tracker::AuditEmpty() {
   Reclaim(SIZE_MAX);
-  Table& table = core_->table();
+  const Table& table = core_->table();
   while (!table.resources().empty()) {
-    Resource& resource = *table.Find(table.resources().begin()->first);
-    Require(core_->DropIfGone(resource), resource.name, "stays listed though it is gone");
+    const Resource& resource = *table.Find(table.resources().begin()->first);
+    Require(core_->DropIfGone(resource.id), resource.name, "stays listed though it is gone");
   }
   Commit(SIZE_MAX);
   RowCounter counter;
@@ -151,11 +153,11 @@ Lookup Tracker::Identify(Kind, const std::string& name, Identity::Scheme) {
   return {Lookup::kPresent, object->second.identity};
 }
 
-std::optional<Host::Found> Tracker::FindIntended(const Message& intent, int32_t pid) {
-  const auto object = world_.objects.find(intent.name);
+std::optional<Host::Found> Tracker::FindIntended(const op::Intend& intent, int32_t pid) {
+  const auto object = world_.objects.find(intent.object.name);
   if (object == world_.objects.end() || object->second.interrupted_maker != pid)
     return std::nullopt;
-  return Found{intent.name, object->second.identity};
+  return Found{intent.object.name, object->second.identity};
 }
 
 }  // namespace shmwarden::sim

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "schema/codec.h"
 #include "tests/sim/world.h"
 #include "tracker/core/core.h"
 #include "tracker/store/store.h"
@@ -16,15 +17,15 @@ struct Failure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-class Tracker final : Host {
+class Tracker final : Host, Listener {
  public:
   explicit Tracker(World& world);
 
   // A record waits in the journal until it is read, and is read again if a crash undoes it.
-  void Journal(const ProcessKey& sender, const Message& message);
-  void JobLine(JobId job, const Message& message);
+  void Journal(const ProcessKey& sender, const Change& message);
+  void JobLine(JobId job, const WorkerChange& message);
   // Over the socket: after all that is waiting, and committed before the answer.
-  Status Ask(const ProcessKey& sender, const Message& message, const ProcessKey& heir = {});
+  Status Ask(const ProcessKey& sender, const RequestBody& message, const ProcessKey& heir = {});
 
   // Reads the journal, then notices deaths and free job files.
   void CatchUp();
@@ -47,15 +48,16 @@ class Tracker final : Host {
   struct Entry {
     ProcessKey sender;
     JobId job = 0;  // Not 0 for a line of the job file.
-    Message message;
+    Change message;
+    WorkerChange line;
   };
 
-  void Save(Batch batch, size_t leisurely);
+  void Save(Batch batch);
   void Compare(const std::string& name, const Object& object);
 
   Lookup Identify(Kind kind, const std::string& name, Identity::Scheme scheme) override;
   std::optional<Found> FindExpected(Kind, const std::string&) override { return std::nullopt; }
-  std::optional<Found> FindIntended(const Message& intent, int32_t pid) override;
+  std::optional<Found> FindIntended(const op::Intend& intent, int32_t pid) override;
   bool HasEnded(const ProcessKey& process) override { return !world_.clients.contains(process); }
   std::string CommandOf(const ProcessKey&) override { return "client"; }
   void Watch(const ProcessKey& process) override { watched_.insert(process); }

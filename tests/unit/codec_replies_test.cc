@@ -1,4 +1,7 @@
 // The lines that the tracker writes, and what a client makes of them.
+#include <set>
+
+#include "common/base/text.h"
 #include "schema/codec.h"
 #include "tests/unit/checks.h"
 
@@ -61,15 +64,21 @@ TEST(Replies, ThatCannotBeReadMeanNoTracker) {
   }
 }
 
+template <typename... Ops>
+std::set<std::string_view> NamesOf(const std::variant<Ops...>& /*any*/) {
+  return {Ops::kName...};
+}
+
 TEST(Capabilities, NameEveryOp) {
   std::string out;
   JsonWriter json(out);
   WriteCapabilities(json);
-  for (int number = 0; number <= static_cast<int>(Op::kStop); ++number) {
-    const auto op = static_cast<Op>(number);
-    const bool listed = out.find('"' + std::string(NameOf(op)) + '"') != std::string::npos;
-    EXPECT_EQ(listed, IsChange(op) || op >= Op::kHello) << number;
-  }
+  std::set<std::string_view> names = NamesOf(Change());
+  names.merge(NamesOf(Query()));
+  names.insert(op::Transfer::kName);
+  for (const std::string_view name : names)
+    EXPECT_NE(out.find(Concat('"', name, '"')), std::string::npos) << name;
+  EXPECT_EQ(Split(out, ',').size(), names.size());
 }
 
 TEST(Versions, CompareByNumberAndNotByLetter) {

@@ -26,17 +26,23 @@ std::string IdToAnswer(std::string_view bad_line) {
   return request.id;
 }
 
-const Request kFrames{"1", {.op = Op::kRegister, .kind = Kind::kShm, .name = "/frames"}};
+template <typename Op>
+Op As(const Result<Request>& request) {
+  return std::get<Op>(std::get<Change>(Must(request).body));
+}
+
+const Request kFrames{.body = op::Register{{Kind::kShm, "/frames"}}, .id = "1"};
+const Request kList{op::ListResources{}};
 
 TEST(GoodRequest, IsReadAsDocumented) {
   EXPECT_EQ(Must(Register(R"("kind":"shm","name":"/frames","role":"creator")")), kFrames);
-  EXPECT_EQ(Must(Register(R"("kind":"shm","name":"/a","role":"attacher")")).message.role,
-            Role::kAttacher);
+  EXPECT_EQ(As<op::Attach>(Register(R"("kind":"shm","name":"/a","role":"attacher")")).object.name,
+            "/a");
 }
 
 TEST(GoodRequest, MayEndInCrLf) {
-  EXPECT_EQ(Must(Decode("{\"op\":\"list\"}\r\n")).message.op, Op::kList);
-  EXPECT_EQ(Must(Decode("{\"op\":\"list\"}\r")).message.op, Op::kList);
+  EXPECT_EQ(Must(Decode("{\"op\":\"list\"}\r\n")), kList);
+  EXPECT_EQ(Must(Decode("{\"op\":\"list\"}\r")), kList);
 }
 
 TEST(GoodRequest, MayHaveItsKeysInAnyOrder) {
@@ -57,16 +63,18 @@ TEST(GoodRequest, MayLeaveOutTheLeadingSlash) {
 }
 
 TEST(GoodRequest, CarriesANameThatIsNotUtf8InBase64) {
-  EXPECT_EQ(Must(Register(R"("kind":"shm","name":"/?","name_base64":"L/8=")")).message.name,
-            "/\xff");
+  EXPECT_EQ(
+      As<op::Register>(Register(R"("kind":"shm","name":"/?","name_base64":"L/8=")")).object.name,
+      "/\xff");
 }
 
 TEST(GoodRequest, HasALongNoteCutToItsBound) {
   const std::string text(1000, 'x');
-  const Request join = Must(Decode(Concat(R"({"op":"join","command":")", text, "\"}")));
-  EXPECT_EQ(join.message.note.size(), limits::kCommandBytes);
-  const Request create = Must(Register(Concat(R"("kind":"shm","name":"a","origin":")", text, '"')));
-  EXPECT_EQ(create.message.note.size(), limits::kOriginBytes);
+  const auto join = As<op::Join>(Decode(Concat(R"({"op":"join","command":")", text, "\"}")));
+  EXPECT_EQ(join.command.size(), limits::kCommandBytes);
+  const auto create =
+      As<op::Register>(Register(Concat(R"("kind":"shm","name":"a","origin":")", text, '"')));
+  EXPECT_EQ(create.origin.size(), limits::kOriginBytes);
 }
 
 TEST(BadRequest, ThatIsNotJsonIsQuotedBack) {
@@ -102,27 +110,38 @@ TEST(BadRequest, WithASecondSlashInAShmNameSaysSo) {
 
 TEST(BadRequest, ForAMissingObjectNamesIt) {
   const Scratch scratch;
-  Request request = Must(Register(Concat(R"("kind":"file","name":")", scratch.Path("lock"), '"')));
-  EXPECT_TRUE(FailedWith(Validate(request.message), kNotFound, "lock' does not exist"));
+  auto claim =
+      As<op::Register>(Register(Concat(R"("kind":"file","name":")", scratch.Path("lock"), '"')));
+  EXPECT_TRUE(FailedWith(Validate(claim, ""), kNotFound, "lock' does not exist"));
 }
 
 TEST(BadRequest, WithoutANeededKeyNamesIt) {
   EXPECT_TRUE(FailedWith(Decode("{}"), kBadRequest, "\"op\""));
   EXPECT_TRUE(FailedWith(Register(R"("name":"/a")"), kBadRequest, "\"kind\""));
   EXPECT_TRUE(FailedWith(Register(R"("kind":"shm")"), kBadRequest, "\"name\""));
+  EXPECT_TRUE(
+      FailedWith(Decode(R"({"op":"clean","kind":"shm","name":"a"})"), kBadRequest, "\"identity\""));
   EXPECT_TRUE(FailedWith(Decode(R"({"op":"reap"})"), kBadRequest, "\"job\""));
   EXPECT_TRUE(
       FailedWith(Decode(R"({"op":"transfer","kind":"shm","name":"a"})"), kBadRequest, "\"pid\""));
 }
 
 TEST(BadRequest, WithAValueOfTheWrongFormNamesItsKey) {
-  for (const std::string_view field :
-       {R"("id":[1])", R"("name":7)", R"("name_base64":"!")", R"("identity":"9-1-1-1")",
-        R"("made":"yes")", R"("pid":-1)", R"("pid":2147483648)", R"("limit":1.5)",
-        R"("since":1e300)", R"("job":"x")", R"("image":17)"}) {
-    EXPECT_TRUE(FailedWith(Decode(Concat(R"({"op":"list",)", field, '}')), kBadRequest,
-                           field.substr(0, field.find(':'))))
-        << field;
+  const std::pair<std::string_view, std::string_view> cases[]{
+      {"list", R"("id":[1])"},
+      {"list", R"("name":7)"},
+      {"list", R"("name_base64":"!")"},
+      {"register", R"("identity":"9-1-1-1")"},
+      {"register", R"("made":"yes")"},
+      {"register", R"("pid":-1)"},
+      {"transfer", R"("pid":2147483648)"},
+      {"list", R"("limit":1.5)"},
+      {"history", R"("since":1e300)"},
+      {"list", R"("job":"x")"},
+      {"join", R"("image":17)"}};
+  for (const auto& [op, field] : cases) {
+    const std::string line = Concat(R"({"kind":"shm","name":"a","op":")", op, "\",", field, '}');
+    EXPECT_TRUE(FailedWith(Decode(line), kBadRequest, field.substr(0, field.find(':')))) << line;
   }
 }
 

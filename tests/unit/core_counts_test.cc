@@ -6,7 +6,7 @@ namespace {
 
 class Counting : public CoreFixture {
  protected:
-  void CountDown() { Send(kWorker, About(Op::kCountDown, "/a")); }
+  void CountDown() { Send(kWorker, About<op::CountDown>("/a")); }
 };
 
 class Expecting : public CoreFixture {
@@ -14,7 +14,7 @@ class Expecting : public CoreFixture {
   static constexpr SystemTime kAsked = At(100s);
 
   void SetUp() override {
-    Message message = About(Op::kRegister, "/a", Lifetime::kDefault, kExpected);
+    auto message = About<op::Register>("/a", Lifetime::kDefault, kExpected);
     message.not_before = kAsked;
     Send(kMain, message);
   }
@@ -83,7 +83,7 @@ TEST_F(Expecting, ReclaimsAnObjectThatAppearedLater) {
 }
 
 TEST_F(Expecting, DropsTheRecordIfNothingAppeared) {
-  EXPECT_FALSE(core_->DropIfGone(RecordOf("/a")));
+  EXPECT_FALSE(core_->DropIfGone(RecordOf("/a").id));
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{});
   EXPECT_FALSE(IsListed("/a"));

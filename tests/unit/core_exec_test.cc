@@ -9,7 +9,7 @@ using Exec = CoreFixture;
 class Intent : public CoreFixture {
  protected:
   void Intend(const std::string& name, Lifetime lifetime = Lifetime::kDefault, uint16_t flags = 0) {
-    Send(kMain, About(Op::kIntend, name, lifetime, flags));
+    Send(kMain, About<op::Intend>(name, lifetime, flags));
   }
 };
 
@@ -86,7 +86,7 @@ TEST_F(Intent, LeavesNoRecordIfTheObjectNeverCameToBe) {
 TEST_F(Intent, OnceCancelledTracksNothing) {
   Intend("/a");
   host_.Make("/a");
-  Send(kMain, {.op = Op::kIntend});
+  Send(kMain, op::CancelIntent{});
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{});
 }

@@ -4,18 +4,13 @@
 
 namespace shmwarden {
 
-Message CoreFixture::About(Op op, const std::string& name, Lifetime lifetime, uint16_t flags) {
-  Message message{.op = op, .kind = Kind::kShm, .lifetime = lifetime, .flags = flags, .name = name};
-  if (const auto found = host_.FindExpected(Kind::kShm, name)) message.identity = found->identity;
-  return message;
-}
-
-void CoreFixture::Send(const ProcessKey& sender, const Message& message) {
-  ASSERT_TRUE(Succeeded(core_->Apply(sender, message, {})));
+void CoreFixture::Send(const ProcessKey& sender, const Change& change) {
+  ASSERT_TRUE(Succeeded(core_->Apply(sender, change, {})));
 }
 
 void CoreFixture::Join(const ProcessKey& process, JobId job, uint16_t flags, uint64_t image) {
-  Send(process, {.op = Op::kJoin, .flags = flags, .note = "train.py", .job = job, .image = image});
+  Send(process,
+       op::Join{"train.py", job, image, 0, Has(flags, kWholeTree), Has(flags, kKillOrphans)});
 }
 
 void CoreFixture::StartJob(uint16_t flags) {
@@ -26,21 +21,23 @@ void CoreFixture::StartJob(uint16_t flags) {
 void CoreFixture::Create(const ProcessKey& creator, const std::string& name, Lifetime lifetime,
                          uint16_t flags) {
   host_.Make(name);
-  Send(creator, About(Op::kRegister, name, lifetime, flags | kMade));
+  Send(creator, About<op::Register>(name, lifetime, flags | kMade));
 }
 
 Status CoreFixture::Claim(const ProcessKey& claimant, const std::string& name, uint16_t flags) {
-  return core_->Apply(claimant, About(Op::kRegister, name, Lifetime::kDefault, flags), {});
+  return core_->Apply(claimant, About<op::Register>(name, Lifetime::kDefault, flags), {});
 }
 
 void CoreFixture::Attach(const ProcessKey& attacher, const std::string& name) {
-  Message message = About(Op::kRegister, name);
-  message.role = Role::kAttacher;
-  Send(attacher, message);
+  Send(attacher, About<op::Attach>(name));
 }
 
-void CoreFixture::Unregister(const ProcessKey& sender, const std::string& name, uint16_t flags) {
-  Send(sender, {.op = Op::kUnregister, .kind = Kind::kShm, .flags = flags, .name = name});
+void CoreFixture::Unregister(const ProcessKey& sender, const std::string& name) {
+  Send(sender, op::Unregister{{Kind::kShm, name}});
+}
+
+void CoreFixture::Detach(const ProcessKey& sender, const std::string& name) {
+  Send(sender, op::Detach{{Kind::kShm, name}});
 }
 
 void CoreFixture::Die(const ProcessKey& process) {
@@ -57,32 +54,35 @@ void CoreFixture::EndJob() {
 Lines CoreFixture::Reclaim() {
   Lines removed;
   while (const std::optional<Due> due = core_->NextDue()) {
-    Resource& resource = *table().Find(due->resource);
+    const Resource& resource = *table().Find(due->resource);
     if (host_.Identify(resource.kind, resource.name, resource.identity.scheme)
             .Shows(resource.identity)) {
       Unlink(resource.name);
       removed.push_back(Concat(resource.name, ' ', NameOf(due->cause)));
     }
-    core_->Gone(resource);
+    core_->Gone(resource.id);
   }
   std::sort(removed.begin(), removed.end());
   return removed;
 }
 
 void CoreFixture::Commit(size_t leisurely) {
-  ASSERT_TRUE(Succeeded(store_->Commit(table().Changes(leisurely))));
-  table().MarkSaved(leisurely);
+  ASSERT_TRUE(Succeeded(store_->Commit(core_->CollectChanges(leisurely))));
+  core_->MarkSaved();
 }
 
 void CoreFixture::Restart() {
   host_.watched.clear();
-  core_ = std::make_unique<Core>(host_);
-  ASSERT_TRUE(Succeeded(store_->Load(table())));
-  core_->Resume();
+  core_ = std::make_unique<Core>(host_, host_);
+  core_->Load([&](RowSink& sink) {
+    Must(store_->Load(sink));
+    return true;
+  });
+  table().CheckInvariants();
 }
 
-Resource& CoreFixture::RecordOf(const std::string& name) {
-  Resource* resource = table().Find(Kind::kShm, name);
+const Resource& CoreFixture::RecordOf(const std::string& name) {
+  const Resource* resource = table().Find(Kind::kShm, name);
   if (resource == nullptr) throw std::runtime_error(name + " has no record");
   return *resource;
 }

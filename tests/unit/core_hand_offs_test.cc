@@ -11,13 +11,13 @@ class Transferring : public CoreFixture {
  protected:
   Status Transfer(const ProcessKey& from, const ProcessKey& to, const std::string& name,
                   Lifetime lifetime = Lifetime::kDefault) {
-    return core_->Transfer(from, About(Op::kTransfer, name, lifetime), to);
+    return core_->Transfer(from, About<op::Transfer>(name, lifetime), to);
   }
 };
 
 TEST_F(Adopting, TakesTheObjectFromALiveOwner) {
   Create(kMain, "/a");
-  Send(kStranger, About(Op::kAdopt, "/a"));
+  Send(kStranger, About<op::Adopt>("/a"));
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{});
   Die(kStranger);
@@ -27,7 +27,7 @@ TEST_F(Adopting, TakesTheObjectFromALiveOwner) {
 TEST_F(Adopting, SavesAnObjectThatWaitsForRemoval) {
   Create(kMain, "/a");
   Die(kMain);
-  Send(kStranger, About(Op::kAdopt, "/a"));
+  Send(kStranger, About<op::Adopt>("/a"));
   EXPECT_EQ(Reclaim(), Lines{});
 }
 
@@ -35,8 +35,8 @@ TEST_F(Adopting, GivesAnOwnerToKeptAndUnregisteredObjects) {
   Create(kMain, "/kept");
   Unregister(kMain, "/kept");
   host_.Make("/unknown");
-  Send(kStranger, About(Op::kAdopt, "/kept"));
-  Send(kStranger, About(Op::kAdopt, "/unknown"));
+  Send(kStranger, About<op::Adopt>("/kept"));
+  Send(kStranger, About<op::Adopt>("/unknown"));
   Die(kStranger);
   EXPECT_EQ(Reclaim(), (Lines{"/kept owner-died", "/unknown owner-died"}));
 }
@@ -44,7 +44,7 @@ TEST_F(Adopting, GivesAnOwnerToKeptAndUnregisteredObjects) {
 TEST_F(Adopting, MovesAJobObjectToTheAdoptersJob) {
   StartJob();
   Create(kWorker, "/a", Lifetime::kJob);
-  Send(kStranger, About(Op::kAdopt, "/a"));
+  Send(kStranger, About<op::Adopt>("/a"));
   EndJob();
   EXPECT_EQ(Reclaim(), Lines{});
   EXPECT_EQ(RecordOf("/a").job, table().FindLive(kStranger)->job);
@@ -53,7 +53,7 @@ TEST_F(Adopting, MovesAJobObjectToTheAdoptersJob) {
 TEST_F(Adopting, MakesTheNewOwnersEndTheCauseOfTheRemoval) {
   Create(kMain, "/a");
   Die(kMain);
-  Send(kStranger, About(Op::kAdopt, "/a", Lifetime::kLastUser));
+  Send(kStranger, About<op::Adopt>("/a", Lifetime::kLastUser));
   Die(kStranger);
   const std::optional<Due> due = core_->NextDue();
   ASSERT_TRUE(due);
@@ -75,7 +75,7 @@ TEST_F(Transferring, IsOneChangeToTheStore) {
   Create(kMain, "/a");
   Commit();
   EXPECT_TRUE(Succeeded(Transfer(kMain, kStranger, "/a")));
-  const Batch batch = table().Changes(kAllErasures);
+  const Batch batch = core_->CollectChanges(kAllErasures);
   EXPECT_TRUE(batch.erasures.empty());
   ASSERT_EQ(batch.resources.size(), 1U);
   EXPECT_EQ(batch.resources[0]->owner_id, table().FindLive(kStranger)->id);
@@ -115,7 +115,7 @@ TEST_F(Sharing, OneNameGivesOnlyThatObjectToTheJob) {
   StartJob();
   Create(kWorker, "/pickled", Lifetime::kDefault, kFollowsFork);
   Create(kWorker, "/private", Lifetime::kDefault, kFollowsFork);
-  Send(kWorker, About(Op::kShare, "/pickled"));
+  Send(kWorker, About<op::Share>("/pickled"));
   Die(kWorker);
   EXPECT_EQ(Reclaim(), Lines{"/private owner-died"});
   EndJob();
@@ -126,7 +126,7 @@ TEST_F(Sharing, AtAForkGivesTheJobWhatFollowsForksAndExistsByThen) {
   StartJob();
   Create(kMain, "/before", Lifetime::kDefault, kFollowsFork);
   Create(kMain, "/pinned", Lifetime::kCreator);
-  Send(kMain, {.op = Op::kShare});
+  Send(kMain, op::ShareAll{});
   Create(kMain, "/after", Lifetime::kDefault, kFollowsFork);
   Die(kMain);
   EXPECT_EQ(Reclaim(), (Lines{"/after owner-died", "/pinned owner-died"}));
@@ -135,16 +135,16 @@ TEST_F(Sharing, AtAForkGivesTheJobWhatFollowsForksAndExistsByThen) {
 TEST_F(Sharing, IsForTheOwnerAlone) {
   StartJob();
   Create(kMain, "/a", Lifetime::kDefault, kFollowsFork);
-  Send(kWorker, About(Op::kShare, "/a"));
-  EXPECT_EQ(RecordOf("/a").lifetime, Lifetime::kCreator);
+  Send(kWorker, About<op::Share>("/a"));
+  EXPECT_EQ(RecordOf("/a").terms.lifetime, Lifetime::kCreator);
 }
 
 TEST_F(Sharing, IsNotUndoneByTheShimsNextRegister) {
   StartJob();
   Create(kMain, "/a", Lifetime::kCreator, kFollowsFork);
-  Send(kMain, {.op = Op::kShare});
-  Send(kMain, About(Op::kRegister, "/a", Lifetime::kCreator, kFollowsFork));
-  EXPECT_EQ(RecordOf("/a").lifetime, Lifetime::kJob);
+  Send(kMain, op::ShareAll{});
+  Send(kMain, About<op::Register>("/a", Lifetime::kCreator, kFollowsFork));
+  EXPECT_EQ(RecordOf("/a").terms.lifetime, Lifetime::kJob);
 }
 
 }  // namespace

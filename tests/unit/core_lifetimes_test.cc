@@ -153,9 +153,9 @@ TEST_F(LastUserLifetime, GoesOnUntilEachAttachIsGivenBack) {
   Attach(kStranger, "/a");
   Attach(kStranger, "/a");
   Die(kMain);
-  Unregister(kStranger, "/a", kHoldOnly);
+  Detach(kStranger, "/a");
   EXPECT_EQ(Reclaim(), Lines{});
-  Unregister(kStranger, "/a", kHoldOnly);
+  Detach(kStranger, "/a");
   EXPECT_EQ(Reclaim(), Lines{"/a last-user-gone"});
 }
 

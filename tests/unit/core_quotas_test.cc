@@ -21,9 +21,9 @@ class Quota : public CoreFixture {
 };
 
 TEST_F(Quota, RefusesOneResourceTooMany) {
-  Message message{.op = Op::kRegister, .kind = Kind::kShm, .identity = host_.Make("/extra")};
+  op::Register message{.object = {Kind::kShm}, .identity = host_.Make("/extra")};
   for (size_t index = 0; index < limits::kResourcesPerProcess; ++index) {
-    message.name = '/' + Hex(index);
+    message.object.name = '/' + Hex(index);
     ASSERT_TRUE(Succeeded(core_->Apply(kMain, message, {})));
   }
   EXPECT_TRUE(FailedWith(Claim(kMain, "/extra"), kLimit, "process 100"));
@@ -54,14 +54,14 @@ TEST_F(Quota, IsNotChargedForWhatTheProcessAlreadyHolds) {
   Fill();
   Attach(kMain, "/held");
   Die(kStranger);
-  Unregister(kMain, "/held", kHoldOnly);
+  Detach(kMain, "/held");
   EXPECT_EQ(Reclaim(), Lines{});
 }
 
 TEST_F(Quota, CannotBePassedByATransfer) {
   Fill();
   Create(kStranger, "/gift");
-  EXPECT_TRUE(FailedWith(core_->Transfer(kStranger, About(Op::kTransfer, "/gift"), kMain), kLimit));
+  EXPECT_TRUE(FailedWith(core_->Transfer(kStranger, About<op::Transfer>("/gift"), kMain), kLimit));
   EXPECT_EQ(OwnerOf("/gift"), kStranger.pid);
 }
 
@@ -69,12 +69,12 @@ TEST_F(Quota, ChargesHoldsAndOriginsAndGivesEveryByteBack) {
   Create(kStranger, "/held");
   Attach(kMain, "/held");
   host_.Make("/own");
-  Message message = About(Op::kRegister, "/own");
-  message.note = "a.py:1";
+  auto message = About<op::Register>("/own");
+  message.origin = "a.py:1";
   Send(kMain, message);
   EXPECT_EQ(table().FindLive(kMain)->name_bytes, std::string("/held/owna.py:1").size());
   Unregister(kMain, "/held");
-  Send(kMain, About(Op::kForget, "/own"));
+  Send(kMain, About<op::Forget>("/own"));
   EXPECT_EQ(table().FindLive(kMain)->name_bytes, 0U);
 }
 

@@ -14,7 +14,7 @@ TEST_F(Batching, ACreateAndUnlinkThatCancelCostTheStoreNothing) {
   Attach(kWorker, "/a");
   Unlink("/a");
   Unregister(kMain, "/a");
-  EXPECT_TRUE(table().Changes(kAllErasures).empty());
+  EXPECT_TRUE(core_->CollectChanges(kAllErasures).empty());
 }
 
 TEST_F(Batching, AWholeJobWithinOneBatchCostsTheStoreNothing) {
@@ -22,7 +22,7 @@ TEST_F(Batching, AWholeJobWithinOneBatchCostsTheStoreNothing) {
   Create(kWorker, "/a", Lifetime::kJob);
   EndJob();
   EXPECT_EQ(Reclaim(), Lines{"/a job-ended"});
-  EXPECT_TRUE(table().Changes(kAllErasures).empty());
+  EXPECT_TRUE(core_->CollectChanges(kAllErasures).empty());
 }
 
 TEST_F(Batching, RowsOfObjectsThatAreGoneAreErasedAFewAtATime) {
@@ -30,18 +30,18 @@ TEST_F(Batching, RowsOfObjectsThatAreGoneAreErasedAFewAtATime) {
   Commit();
   host_.objects.clear();
   for (const char* name : {"/a", "/b", "/c"}) Unregister(kMain, name);
-  EXPECT_TRUE(table().Changes(0).empty());
-  EXPECT_EQ(table().Changes(2).erasures.size(), 2U);
+  EXPECT_TRUE(core_->CollectChanges(0).empty());
+  EXPECT_EQ(core_->CollectChanges(2).erasures.size(), 2U);
   Commit(2);
-  EXPECT_TRUE(table().HasLeisurelyChanges());
+  EXPECT_TRUE(table().unsaved().HasLeisurely());
   Commit(2);
-  EXPECT_FALSE(table().HasLeisurelyChanges());
+  EXPECT_FALSE(table().unsaved().HasLeisurely());
 }
 
 TEST_F(Batching, TheRowOfAForgottenObjectIsErasedAtOnce) {
   Create(kMain, "/a");
   Commit();
-  Send(kMain, About(Op::kForget, "/a"));
+  Send(kMain, About<op::Forget>("/a"));
   Commit(0);
   Restart();
   EXPECT_FALSE(IsListed("/a"));
@@ -54,7 +54,7 @@ TEST_F(Recovery, WatchesEveryLiveProcessAgainAndWritesNothing) {
   Commit();
   Restart();
   EXPECT_EQ(host_.watched, (std::set{kMain, kWorker, kStranger}));
-  EXPECT_TRUE(table().Changes(kAllErasures).empty());
+  EXPECT_TRUE(core_->CollectChanges(kAllErasures).empty());
   EXPECT_EQ(Reclaim(), Lines{});
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{"/a owner-died"});
@@ -76,7 +76,7 @@ TEST_F(Recovery, RemembersWhatWasKeptHeldAndGivenToTheJob) {
   Commit();
   Unregister(kMain, "/kept");
   Attach(kStranger, "/held");
-  Send(kMain, {.op = Op::kShare});
+  Send(kMain, op::ShareAll{});
   Die(kMain);
   Commit();
   Restart();
@@ -117,7 +117,7 @@ TEST_F(Recovery, DropsARowWhoseOwnersRowWasErased) {
   Commit(0);
   Restart();
   EXPECT_FALSE(IsListed("/a"));
-  EXPECT_EQ(table().Changes(0).erasures.size(), 1U);
+  EXPECT_EQ(core_->CollectChanges(0).erasures.size(), 1U);
 }
 
 TEST_F(Recovery, GivesNewRowsIdsOfTheirOwn) {
@@ -137,7 +137,7 @@ TEST_F(Recovery, RebuildsALostStoreFromMemory) {
   Attach(kStranger, "/a");
   Commit();
   store_ = Must(Store::Open(Store::kInMemory));
-  table().MarkNothingSaved();
+  core_->MarkNothingSaved();
   Commit();
   Restart();
   Die(kMain);
@@ -150,7 +150,8 @@ TEST_F(Recovery, RebuildsALostStoreFromMemory) {
 TEST_F(Recovery, ListsWhatAnAbandonedScopeHadKept) {
   Create(kMain, "/a");
   Unregister(kMain, "/a");
-  const std::unique_ptr<Core> abandoned = std::exchange(core_, std::make_unique<Core>(host_));
+  const std::unique_ptr<Core> abandoned =
+      std::exchange(core_, std::make_unique<Core>(host_, host_));
   core_->Inherit(*abandoned->table().Find(Kind::kShm, "/a"));
   Commit();
   Restart();

@@ -67,9 +67,9 @@ TEST_F(Claiming, YieldsToTheProcessThatMadeTheObject) {
 
 TEST_F(Claiming, AgainChangesTheLifetimeOnlyIfOneIsGiven) {
   Create(kMain, "/a");
-  Send(kMain, About(Op::kRegister, "/a", Lifetime::kLastUser));
+  Send(kMain, About<op::Register>("/a", Lifetime::kLastUser));
   EXPECT_TRUE(Succeeded(Claim(kMain, "/a")));
-  EXPECT_EQ(RecordOf("/a").lifetime, Lifetime::kLastUser);
+  EXPECT_EQ(RecordOf("/a").terms.lifetime, Lifetime::kLastUser);
   EXPECT_EQ(table().resources().size(), 1U);
 }
 
@@ -90,7 +90,7 @@ TEST_F(Attaching, ToAnUnregisteredObjectListsItAndNeverRemovesIt) {
 TEST_F(Attaching, BeforeTheCreatorRegistersStillCounts) {
   host_.Make("/a");
   Attach(kStranger, "/a");
-  Send(kMain, About(Op::kRegister, "/a", Lifetime::kLastUser, kMade));
+  Send(kMain, About<op::Register>("/a", Lifetime::kLastUser, kMade));
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{});
   Die(kStranger);
@@ -99,8 +99,7 @@ TEST_F(Attaching, BeforeTheCreatorRegistersStillCounts) {
 
 TEST_F(Attaching, UnderAnotherIdentitySchemeFindsTheSameRecord) {
   Create(kMain, "/a");
-  Message message = About(Op::kRegister, "/a");
-  message.role = Role::kAttacher;
+  auto message = About<op::Attach>("/a");
   message.identity.scheme = Identity::Scheme::kInode;
   Send(kStranger, message);
   EXPECT_EQ(OwnerOf("/a"), kMain.pid);
@@ -134,7 +133,7 @@ TEST_F(NameReuse, NeverLendsTheRecordToAnUnregisteredSuccessor) {
 
 TEST_F(NameReuse, RefusesThePredecessorsRecordWhenItArrivesLate) {
   host_.Make("/a");
-  const Message late = About(Op::kRegister, "/a", Lifetime::kDefault, kMade);
+  const auto late = About<op::Register>("/a", Lifetime::kDefault, kMade);
   Create(kStranger, "/a");
   EXPECT_TRUE(FailedWith(core_->Apply(kMain, late, {}), kNotFound, "replaced"));
   EXPECT_EQ(OwnerOf("/a"), kStranger.pid);
@@ -142,8 +141,8 @@ TEST_F(NameReuse, RefusesThePredecessorsRecordWhenItArrivesLate) {
 
 TEST_F(NameReuse, AcrossKindsIsNoReuse) {
   Create(kMain, "/a");
-  Message semaphore = About(Op::kRegister, "/a");
-  semaphore.kind = Kind::kSem;
+  auto semaphore = About<op::Register>("/a");
+  semaphore.object.kind = Kind::kSem;
   Send(kStranger, semaphore);
   EXPECT_EQ(OwnerOf("/a"), kMain.pid);
   EXPECT_EQ(table().resources().size(), 2U);
@@ -152,12 +151,12 @@ TEST_F(NameReuse, AcrossKindsIsNoReuse) {
 TEST_F(NameReuse, CanSettleOneNameThatIsDueAheadOfTheQueue) {
   Create(kMain, "/first");
   Create(kMain, "/wanted");
-  EXPECT_FALSE(core_->DueNow(RecordOf("/wanted")));
+  EXPECT_FALSE(core_->DueNow(RecordOf("/wanted").id));
   Die(kMain);
-  const std::optional<Due> due = core_->DueNow(RecordOf("/wanted"));
+  const std::optional<Due> due = core_->DueNow(RecordOf("/wanted").id);
   ASSERT_TRUE(due);
   EXPECT_EQ(due->resource, RecordOf("/wanted").id);
-  core_->Gone(RecordOf("/wanted"));
+  core_->Gone(RecordOf("/wanted").id);
   Create(kStranger, "/wanted");
   EXPECT_EQ(Reclaim(), Lines{"/first owner-died"});
 }

@@ -44,9 +44,9 @@ TEST_F(Unregistering, ByTheOwnerKeepsTheObjectListedPastItsDeath) {
 TEST_F(Unregistering, LeavesAKeptRecordOnlyUntilItsObjectIsGone) {
   Create(kMain, "/a");
   Unregister(kMain, "/a");
-  EXPECT_FALSE(core_->DropIfGone(RecordOf("/a")));
+  EXPECT_FALSE(core_->DropIfGone(RecordOf("/a").id));
   Unlink("/a");
-  EXPECT_TRUE(core_->DropIfGone(RecordOf("/a")));
+  EXPECT_TRUE(core_->DropIfGone(RecordOf("/a").id));
   EXPECT_FALSE(IsListed("/a"));
 }
 
@@ -93,12 +93,12 @@ TEST_F(Unregistering, TwiceDoesNothingSilently) {
   Commit();
   Unregister(kMain, "/a");
   EXPECT_EQ(host_.events, (Lines{"registered /a", "kept /a"}));
-  EXPECT_TRUE(table().Changes(kAllErasures).empty());
+  EXPECT_TRUE(core_->CollectChanges(kAllErasures).empty());
 }
 
 TEST_F(Unregistering, APredecessorDoesNotKeepItsSuccessor) {
   Create(kMain, "/a");
-  const Message late = About(Op::kUnregister, "/a");
+  const auto late = About<op::Unregister>("/a");
   Create(kMain, "/a");
   Send(kMain, late);
   Die(kMain);
@@ -108,14 +108,14 @@ TEST_F(Unregistering, APredecessorDoesNotKeepItsSuccessor) {
 TEST_F(Unregistering, OneAttachDoesNotKeepTheOwnersObject) {
   Create(kMain, "/a");
   Attach(kMain, "/a");
-  Unregister(kMain, "/a", kHoldOnly);
+  Detach(kMain, "/a");
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{"/a owner-died"});
 }
 
 TEST_F(Forgetting, LeavesTheObjectUntracked) {
   Create(kMain, "/a");
-  Send(kMain, About(Op::kForget, "/a"));
+  Send(kMain, About<op::Forget>("/a"));
   EXPECT_FALSE(IsListed("/a"));
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{});
@@ -124,14 +124,14 @@ TEST_F(Forgetting, LeavesTheObjectUntracked) {
 TEST_F(Forgetting, LeavesTheAttachersListed) {
   Create(kMain, "/a");
   Attach(kStranger, "/a");
-  Send(kMain, About(Op::kForget, "/a"));
+  Send(kMain, About<op::Forget>("/a"));
   EXPECT_EQ(OwnerOf("/a"), 0);
   EXPECT_EQ(RecordOf("/a").attachers.size(), 1U);
 }
 
 TEST_F(Forgetting, IsForTheOwnerAlone) {
   Create(kMain, "/a");
-  Send(kStranger, About(Op::kForget, "/a"));
+  Send(kStranger, About<op::Forget>("/a"));
   EXPECT_EQ(OwnerOf("/a"), kMain.pid);
 }
 

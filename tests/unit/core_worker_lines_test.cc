@@ -13,13 +13,14 @@ class WorkerLine : public CoreFixture {
     StartJob();
     host_.Make("/a");
   }
-  void Line(Op op, bool born_in_job = kBornInJob, uint16_t flags = 0) {
-    core_->ApplyFromWorker(kMainJob, About(op, "/a", Lifetime::kDefault, flags), born_in_job, {});
+  template <typename Op>
+  void Line(bool born_in_job = kBornInJob, uint16_t flags = 0) {
+    core_->ApplyFromWorker(kMainJob, About<Op>("/a", Lifetime::kDefault, flags), born_in_job, {});
   }
 };
 
 TEST_F(WorkerLine, RegisterOfANewUnownedObjectIsACreateForTheJob) {
-  Line(Op::kRegister);
+  Line<op::Register>();
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{});
   EndJob();
@@ -27,7 +28,7 @@ TEST_F(WorkerLine, RegisterOfANewUnownedObjectIsACreateForTheJob) {
 }
 
 TEST_F(WorkerLine, RegisterOfAnObjectOlderThanTheJobIsAnAttach) {
-  Line(Op::kRegister, kOlderThanJob);
+  Line<op::Register>(kOlderThanJob);
   EndJob();
   EXPECT_EQ(Reclaim(), Lines{});
   EXPECT_FALSE(IsListed("/a"));
@@ -35,14 +36,14 @@ TEST_F(WorkerLine, RegisterOfAnObjectOlderThanTheJobIsAnAttach) {
 
 TEST_F(WorkerLine, RegisterOfAnOwnedObjectIsAnAttach) {
   Create(kStranger, "/a");
-  Line(Op::kRegister);
+  Line<op::Register>();
   EndJob();
   EXPECT_EQ(Reclaim(), Lines{});
   EXPECT_EQ(OwnerOf("/a"), kStranger.pid);
 }
 
 TEST_F(WorkerLine, RegisterYieldsToACreatorWhoseRecordComesLater) {
-  Line(Op::kRegister);
+  Line<op::Register>();
   EXPECT_TRUE(Succeeded(Claim(kStranger, "/a", kMade)));
   EndJob();
   EXPECT_EQ(Reclaim(), Lines{});
@@ -50,7 +51,7 @@ TEST_F(WorkerLine, RegisterYieldsToACreatorWhoseRecordComesLater) {
 
 TEST_F(WorkerLine, RegisterCountsAfterTheMainProcessHasDied) {
   Die(kMain);
-  Line(Op::kRegister);
+  Line<op::Register>();
   EXPECT_EQ(Reclaim(), Lines{});
   EXPECT_EQ(OwnerOf("/a"), kMain.pid);
   EndJob();
@@ -59,7 +60,7 @@ TEST_F(WorkerLine, RegisterCountsAfterTheMainProcessHasDied) {
 
 TEST_F(WorkerLine, RegisterStaysWithTheJobWhenTheMainProcessExecsIntoAnother) {
   const JobId next_job = MakeJobId(kMain.pid, 2);
-  Line(Op::kRegister);
+  Line<op::Register>();
   Join(kMain, next_job, 0, kFirstImage + 1);
   Die(kMain);
   core_->JobFileFreed(next_job);
@@ -69,8 +70,8 @@ TEST_F(WorkerLine, RegisterStaysWithTheJobWhenTheMainProcessExecsIntoAnother) {
 }
 
 TEST_F(WorkerLine, UnregisterKeepsTheJobsObject) {
-  Line(Op::kRegister);
-  Line(Op::kUnregister);
+  Line<op::Register>();
+  Line<op::Unregister>();
   EndJob();
   EXPECT_EQ(Reclaim(), Lines{});
   EXPECT_TRUE(RecordOf("/a").kept);
@@ -78,7 +79,7 @@ TEST_F(WorkerLine, UnregisterKeepsTheJobsObject) {
 
 TEST_F(WorkerLine, UnregisterDoesNotKeepTheMainProcessesOwnObject) {
   Create(kMain, "/a");
-  Line(Op::kUnregister);
+  Line<op::Unregister>();
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{"/a owner-died"});
 }
@@ -86,16 +87,16 @@ TEST_F(WorkerLine, UnregisterDoesNotKeepTheMainProcessesOwnObject) {
 TEST_F(WorkerLine, UnregisterDropsTheRecordOfAnObjectThatIsGone) {
   Create(kStranger, "/a");
   Unlink("/a");
-  Line(Op::kUnregister);
+  Line<op::Unregister>();
   EXPECT_FALSE(IsListed("/a"));
 }
 
 TEST_F(WorkerLine, CountsUpAndDown) {
-  Line(Op::kRegister, kBornInJob, kCounted);
-  Line(Op::kRegister, kBornInJob, kCounted);
-  Line(Op::kCountDown);
+  Line<op::Register>(kBornInJob, kCounted);
+  Line<op::Register>(kBornInJob, kCounted);
+  Line<op::CountDown>();
   EXPECT_EQ(Reclaim(), Lines{});
-  Line(Op::kCountDown);
+  Line<op::CountDown>();
   EXPECT_EQ(Reclaim(), Lines{"/a count-reached-zero"});
 }
 

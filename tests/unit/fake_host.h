@@ -12,7 +12,7 @@
 namespace shmwarden {
 
 // Objects of all kinds share one space of names.
-class FakeHost final : public Host {
+class FakeHost final : public Host, public Listener {
  public:
   // Replaces whatever had that name.
   Identity Make(const std::string& name, SystemTime born = {}) {
@@ -34,8 +34,8 @@ class FakeHost final : public Host {
     return found == objects.end() ? std::nullopt : std::optional(found->second);
   }
 
-  std::optional<Found> FindIntended(const Message& intent, int32_t) override {
-    return FindExpected(intent.kind, intent.name);
+  std::optional<Found> FindIntended(const op::Intend& intent, int32_t) override {
+    return FindExpected(intent.object.kind, intent.object.name);
   }
 
   bool HasEnded(const ProcessKey& process) override { return ended.contains(process); }

@@ -8,34 +8,30 @@
 namespace shmwarden {
 namespace {
 
-Message Expected(Op op, Kind kind, const char* name, uint16_t flags = 0) {
-  return {.op = op, .kind = kind, .flags = flags, .name = name};
+WorkerChange Registers(Kind kind, const char* name, bool counted = false) {
+  return op::Register{.object = {kind, name}, .terms = {.counted = counted}};
 }
 
 TEST(JobLine, ReadsCPythonsColonFormat) {
-  EXPECT_EQ(DecodeJobLine("REGISTER:/psm_1:shared_memory"),
-            Expected(Op::kRegister, Kind::kShm, "/psm_1"));
+  EXPECT_EQ(DecodeJobLine("REGISTER:/psm_1:shared_memory"), Registers(Kind::kShm, "/psm_1"));
   EXPECT_EQ(DecodeJobLine("UNREGISTER:mp-x:semaphore"),
-            Expected(Op::kUnregister, Kind::kSem, "/mp-x"));
+            WorkerChange(op::Unregister{{Kind::kSem, "/mp-x"}}));
 }
 
 TEST(JobLine, AllowsColonsInAName) {
-  EXPECT_EQ(DecodeJobLine("REGISTER:/a:b::shared_memory"),
-            Expected(Op::kRegister, Kind::kShm, "/a:b:"));
+  EXPECT_EQ(DecodeJobLine("REGISTER:/a:b::shared_memory"), Registers(Kind::kShm, "/a:b:"));
 }
 
 TEST(JobLine, ReadsCPythonsJsonFormat) {
   EXPECT_EQ(DecodeJobLine(R"({"cmd":"REGISTER","rtype":"shared_memory","base64_name":"L_8K"})"),
-            Expected(Op::kRegister, Kind::kShm, "/\xff\n"));
+            Registers(Kind::kShm, "/\xff\n"));
 }
 
 TEST(JobLine, CountsLokysObjects) {
-  EXPECT_EQ(DecodeJobLine("REGISTER:/tmp/j/:folder"),
-            Expected(Op::kRegister, Kind::kDir, "/tmp/j", kCounted));
-  EXPECT_EQ(DecodeJobLine("REGISTER:/loky-1:semlock"),
-            Expected(Op::kRegister, Kind::kSem, "/loky-1", kCounted));
+  EXPECT_EQ(DecodeJobLine("REGISTER:/tmp/j/:folder"), Registers(Kind::kDir, "/tmp/j", true));
+  EXPECT_EQ(DecodeJobLine("REGISTER:/loky-1:semlock"), Registers(Kind::kSem, "/loky-1", true));
   EXPECT_EQ(DecodeJobLine("MAYBE_UNLINK:/tmp/j/a:file"),
-            Expected(Op::kCountDown, Kind::kFile, "/tmp/j/a", kCounted));
+            WorkerChange(op::CountDown{{Kind::kFile, "/tmp/j/a"}}));
 }
 
 TEST(JobLine, GivesNothingForAProbe) {

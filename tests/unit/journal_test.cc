@@ -1,42 +1,39 @@
 // What is whole in a journal is used, and nothing else is.
 #include <gtest/gtest.h>
 
+#include <cstring>
+
+#include "common/base/text.h"
 #include "schema/bounds.h"
 #include "tests/unit/test_ring.h"
 
 namespace shmwarden {
 namespace {
 
-using Messages = std::vector<Message>;
+using Messages = std::vector<Change>;
 
-Message Named(const char* name) { return {.op = Op::kRegister, .kind = Kind::kShm, .name = name}; }
-
-const Message kA = Named("/a");
-const Message kB = Named("/b");
-const Message kC = Named("/c");
+const op::Register kA{{Kind::kShm, "/a"}};
+const op::Register kB{{Kind::kShm, "/b"}};
+const op::Register kC{{Kind::kShm, "/c"}};
 constexpr size_t kShortRecord = 56;
 
-std::string Encoded(const Message& message, SteadyTime time = {}, uint64_t position = 0) {
+std::string Encoded(const Change& message, SteadyTime time = {}, uint64_t position = 0) {
   journal::Buffer buffer;
   return {buffer.data(), journal::Encode(message, time, position, buffer)};
 }
 
 TEST(JournalRecord, CarriesEveryFieldAtTheirLongest) {
-  const Message message{Op::kRegister,
-                        Kind::kFile,
-                        Role::kAttacher,
-                        Lifetime::kLastUser,
-                        kMade | kKillOrphans,
-                        {1, 2, 3, Identity::Scheme::kInode},
-                        '/' + std::string(limits::kPathBytes - 1, 'n'),
-                        std::string(limits::kOriginBytes, 'o'),
-                        At(4ns),
-                        5,
-                        6,
-                        7};
+  const Change message = op::Register{{Kind::kFile, '/' + std::string(limits::kPathBytes - 1, 'n')},
+                                      {1, 2, 3, Identity::Scheme::kInode},
+                                      {Lifetime::kLastUser, true, true, true},
+                                      true,
+                                      true,
+                                      true,
+                                      At(4ns),
+                                      std::string(limits::kOriginBytes, 'o')};
   const std::string bytes = Encoded(message, SteadyTime(99ns), 64);
   const journal::Record record = journal::Decode(bytes, 64).value();
-  EXPECT_EQ(record.message, message);
+  EXPECT_EQ(record.change, message);
   EXPECT_EQ(record.time, SteadyTime(99ns));
   EXPECT_EQ(record.bytes, bytes.size());
 }
@@ -58,27 +55,40 @@ TEST(JournalRecord, IsRefusedWhenAnyBitIsFlipped) {
 }
 
 TEST(JournalRecord, IsRefusedWhenItMakesNoSenseThoughItsChecksumHolds) {
-  const auto with = [](auto Message::*field, auto value) {
-    Message message = kA;
-    message.*field = value;
-    return message;
+  const std::vector<Change> senseless{op::Register{{Kind::kShm, "/../x"}},
+                                      op::Register{{Kind::kShm, "a"}},
+                                      op::Register{{Kind::kNone, "/a"}},
+                                      op::Register{{Kind{99}, "/a"}},
+                                      op::Register{.object = kA.object, .terms = {Lifetime{4}}},
+                                      op::Register{kA.object, {.scheme = Identity::Scheme{4}}}};
+  for (const Change& change : senseless)
+    EXPECT_FALSE(journal::Decode(Encoded(change), 0)) << &change - senseless.data();
+
+  // No struct can hold these, so the record's own bytes are changed.
+  constexpr size_t kOpAt = 37;
+  constexpr size_t kRoleAt = 39;
+  const auto with_byte = [](size_t at, char value) {
+    std::string bytes = Encoded(kA);
+    bytes.at(at) = value;
+    const auto checksum = static_cast<uint32_t>(Hash(bytes.substr(sizeof(uint32_t))));
+    std::memcpy(bytes.data(), &checksum, sizeof checksum);
+    return journal::Decode(bytes, 0);
   };
-  int index = 0;
-  for (const Message& message :
-       {with(&Message::name, "/../x"), with(&Message::name, "a"), with(&Message::op, Op::kStop),
-        with(&Message::op, Op::kTransfer), with(&Message::kind, Kind::kNone),
-        with(&Message::kind, Kind{99}), with(&Message::role, Role{2}),
-        with(&Message::lifetime, Lifetime{4}),
-        with(&Message::identity, Identity{.scheme = Identity::Scheme{4}})}) {
-    EXPECT_FALSE(journal::Decode(Encoded(message), 0)) << index;
-    ++index;
-  }
+  EXPECT_EQ(with_byte(kRoleAt, 1).value().change, Change(op::Attach{kA.object}));
+  EXPECT_FALSE(with_byte(kRoleAt, 2));
+  EXPECT_EQ(with_byte(kOpAt, 5).value().change, Change(op::Forget{kA.object}));
+  for (const char op : {0, 9, 74}) EXPECT_FALSE(with_byte(kOpAt, op)) << int{op};
+}
+
+TEST(JournalRecord, ThatWouldOverrunItsBufferFailsACheck) {
+  EXPECT_THROW(Encoded(op::Forget{{Kind::kFile, std::string(limits::kPathBytes + 1, '/')}}),
+               CheckFailure);
 }
 
 TEST(JournalRing, ReadsARecordThatWrapsAtAnyOffset) {
   for (uint64_t start = 0; start < 256; start += journal::kRecordAlignment) {
     TestRing ring(256, start);
-    for (const Message& message : {kA, kB, kC}) ring.Append(message);
+    for (const op::Register& message : {kA, kB, kC}) ring.Append(message);
     EXPECT_EQ(ring.ReadFrom(start), (Messages{kA, kB, kC})) << start;
   }
 }
@@ -118,7 +128,7 @@ TEST(JournalRing, MovesToTheEndWhenAllIsDamage) {
 
 TEST(JournalRing, ReadsWhatIsLeftOfAFileThatWasCut) {
   TestRing ring(256, 160);
-  for (const Message& message : {kA, kB, kC}) ring.Append(message);
+  for (const op::Register& message : {kA, kB, kC}) ring.Append(message);
   ring.memory = {ring.memory.begin(), ring.memory.begin() + 200};
   EXPECT_EQ(ring.ReadFrom(160), Messages{kC});
   ring.memory.clear();

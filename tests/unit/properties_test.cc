@@ -7,7 +7,6 @@
 #include "common/kinds/sysv_kind.h"
 #include "schema/bounds.h"
 #include "schema/codec.h"
-#include "schema/vocabulary.h"
 #include "tests/unit/test_ring.h"
 
 namespace shmwarden {
@@ -30,47 +29,75 @@ std::string AnyName(Kind kind) {
   return Concat(OpsOf(kind).traits.named_by_path ? "/tmp/x" : "/x", leaf);
 }
 
-Message AnyMessage(Op op) {
-  const auto kind = AllKinds()[Below(AllKinds().size())];
-  Message message{.op = op,
-                  .kind = kind,
-                  .role = static_cast<Role>(op == Op::kRegister ? Below(2) : 0),
-                  .lifetime = static_cast<Lifetime>(Below(4)),
-                  .flags = static_cast<uint16_t>(Below(1U << kFlags.size())),
-                  .name = AnyName(kind),
-                  .note = std::string(Prefix(Printable(AnyBytes()), limits::kCommandBytes))};
-  if (const auto scheme = static_cast<Identity::Scheme>(Below(4));
-      scheme != Identity::Scheme::kNone) {
-    message.identity = {AnyWord(), AnyWord(), static_cast<uint32_t>(AnyWord()), scheme};
+bool AnyTruth() { return Below(2) == 0; }
+int32_t AnyPid() { return static_cast<int32_t>(1 + Below(INT32_MAX)); }
+JobId AnyJob() { return MakeJobId(AnyPid(), AnyWord()); }
+std::string AnyNote() { return std::string(Prefix(Printable(AnyBytes()), limits::kCommandBytes)); }
+
+ObjectName AnyObject() {
+  const Kind kind = AllKinds()[Below(AllKinds().size())];
+  return {kind, AnyName(kind)};
+}
+
+Identity AnyIdentity(bool may_be_unknown) {
+  if (may_be_unknown && Below(4) == 0) return {};
+  return {AnyWord(), AnyWord(), static_cast<uint32_t>(AnyWord()),
+          static_cast<Identity::Scheme>(1 + Below(3))};
+}
+
+// Gives a random value to each field that the struct has.
+template <typename Op>
+Op Any() {
+  Op any;
+  if constexpr (requires { any.object; }) any.object = AnyObject();
+  if constexpr (requires { any.identity; })
+    any.identity = AnyIdentity(!std::same_as<Op, op::Clean>);
+  if constexpr (requires { any.lifetime; }) any.lifetime = static_cast<Lifetime>(Below(4));
+  if constexpr (requires { any.terms; })
+    any.terms = {static_cast<Lifetime>(Below(4)), AnyTruth(), AnyTruth(), AnyTruth()};
+  if constexpr (requires { any.origin; }) any.origin = AnyNote();
+  if constexpr (requires { any.not_before; }) any.not_before = At(Duration(AnyWord() >> 1));
+  if constexpr (requires { any.to; }) any.to = AnyPid();
+  if constexpr (requires { any.job; }) any.job = AnyJob();
+  if constexpr (requires { any.page; }) any.page = {AnyWord() >> 1, AnyWord()};
+  if constexpr (requires { any.if_idle; }) any.if_idle = AnyTruth();
+  if constexpr (requires { any.since; })
+    any.since = At(std::chrono::microseconds(Below(2'000'000'000'000'000)));
+  if constexpr (requires { any.filter; }) {
+    const ObjectName object = AnyTruth() ? AnyObject() : ObjectName();
+    any.filter = {object.kind, AnyTruth() ? object.name : "", AnyJob(), AnyWord()};
   }
-  if (op == Op::kReap || Below(2) == 0) {
-    message.not_before = At(Duration(AnyWord() >> 1));
-    message.job = MakeJobId(static_cast<int32_t>(1 + Below(INT32_MAX)), AnyWord());
-    message.image = AnyWord();
-    message.run = AnyWord();
+  if constexpr (std::same_as<Op, op::Register>) {
+    any.made = AnyTruth();
+    any.or_attach = AnyTruth();
+    any.expected = AnyTruth();
   }
-  return message;
+  if constexpr (std::same_as<Op, op::Join>)
+    any = {AnyNote(), AnyJob(), AnyWord(), AnyWord(), AnyTruth(), AnyTruth()};
+  return any;
+}
+
+template <typename... Ops>
+std::variant<Ops...> AnyOf(const std::variant<Ops...>& /*type*/) {
+  const std::array<std::variant<Ops...> (*)(), sizeof...(Ops)> makers{
+      []() -> std::variant<Ops...> { return Any<Ops>(); }...};
+  return makers.at(Below(makers.size()))();
 }
 
 Request AnyRequest() {
-  return {.id = Below(2) == 0 ? "" : std::to_string(AnyWord()),
-          .message = AnyMessage(kOps.at(Below(kOps.size())).op),
-          .pid = static_cast<int32_t>(1 + Below(INT32_MAX)),
-          .after = AnyWord() >> 1,
-          .limit = AnyWord(),
-          .since = At(std::chrono::microseconds(Below(2'000'000'000'000'000))),
-          .if_idle = Below(2) == 0};
+  const std::string id = AnyTruth() ? "" : std::to_string(AnyWord());
+  if (Below(10) == 0) return {Any<op::Transfer>(), 0, id};
+  if (AnyTruth()) return {AnyOf(Query()), 0, id};
+  return {AnyOf(Change()), AnyPid(), id};
 }
 
 constexpr size_t kCapacity = 8192;
 
 // Up to 12 records, which is fewer than fill the ring.
-std::vector<Message> AnyChanges() {
-  std::vector<Message> messages(1 + Below(12));
-  for (Message& message : messages) {
-    message = AnyMessage(static_cast<Op>(1 + Below(static_cast<uint64_t>(Op::kAdopt))));
-  }
-  return messages;
+std::vector<Change> AnyChanges() {
+  std::vector<Change> changes(1 + Below(12));
+  for (Change& change : changes) change = AnyOf(Change());
+  return changes;
 }
 
 uint64_t AnyPosition() { return Below(uint64_t{1} << 40) * journal::kRecordAlignment; }
@@ -112,35 +139,35 @@ RC_GTEST_PROP(CodecProperty, ANormalizedNameStaysAsItIs, (const std::string& tai
 
 RC_GTEST_PROP(JournalProperty, RecordsAreReadBackInOrderFromAnyPosition, ()) {
   const uint64_t start = AnyPosition();
-  const std::vector<Message> messages = AnyChanges();
+  const std::vector<Change> changes = AnyChanges();
   TestRing ring(kCapacity, start);
-  for (const Message& message : messages) ring.Append(message);
-  RC_ASSERT(ring.ReadFrom(start) == messages);
+  for (const Change& change : changes) ring.Append(change);
+  RC_ASSERT(ring.ReadFrom(start) == changes);
 }
 
 RC_GTEST_PROP(JournalProperty, ADamagedByteCostsOnlyItsOwnRecord, ()) {
   const uint64_t start = AnyPosition();
-  std::vector<Message> messages = AnyChanges();
+  std::vector<Change> changes = AnyChanges();
   TestRing ring(kCapacity, start);
   std::vector<uint64_t> bounds;
-  for (const Message& message : messages) bounds.push_back(ring.Append(message));
+  for (const Change& change : changes) bounds.push_back(ring.Append(change));
   bounds.push_back(ring.head);
 
-  const size_t victim = Below(messages.size());
+  const size_t victim = Below(changes.size());
   const uint64_t at = bounds[victim] + Below(bounds[victim + 1] - bounds[victim]);
   ring.memory[at % kCapacity] ^= static_cast<char>(1 + Below(255));
-  messages.erase(messages.begin() + static_cast<ptrdiff_t>(victim));
-  RC_ASSERT(ring.ReadFrom(start) == messages);
+  changes.erase(changes.begin() + static_cast<ptrdiff_t>(victim));
+  RC_ASSERT(ring.ReadFrom(start) == changes);
 }
 
 RC_GTEST_PROP(JournalProperty, AHeadAtAnyByteYieldsTheRecordsThatAreWhole, ()) {
   const uint64_t start = AnyPosition();
   const uint64_t cut = start + Below(2048);
   TestRing ring(kCapacity, start);
-  std::vector<Message> whole;
-  for (const Message& message : AnyChanges()) {
-    ring.Append(message);
-    if (ring.head <= cut) whole.push_back(message);
+  std::vector<Change> whole;
+  for (const Change& change : AnyChanges()) {
+    ring.Append(change);
+    if (ring.head <= cut) whole.push_back(change);
   }
   ring.head = cut;
   RC_ASSERT(ring.ReadFrom(start) == whole);

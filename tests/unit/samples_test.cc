@@ -18,7 +18,7 @@ using Scheme = Identity::Scheme;
 
 constexpr JobId kJob = MakeJobId(4312, 0x9f3a01c2);
 constexpr SystemTime kTime = At(1'700'000'000s);
-const Message kIntent{.op = Op::kIntend, .kind = Kind::kSem, .name = "/next", .not_before = kTime};
+const op::Intend kIntent{.object = {Kind::kSem, "/next"}, .not_before = kTime};
 
 std::string CopyOfSample(const Scratch& scratch, const char* name) {
   return scratch.Write(name, ContentOf(Concat(SHMWARDEN_SAMPLES, '/', name)));
@@ -42,7 +42,7 @@ class DatabaseOfFormat1 : public CoreFixture {
 
 TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
   const StoredRows rows(*store_);
-  ExpectRows(rows.jobs, {{kJob, "train.py", kKillOrphans}});
+  ExpectRows(rows.jobs, {{kJob, "train.py", false, true}});
   ExpectRows(rows.processes, {{1, {4312, 99}, "train.py", kJob, 0xbeef, 7, Ending::kNone, kIntent},
                               {2, {4313, 100}, "worker", kJob, 0xcafe, 7, Ending::kDied}});
   ExpectRows(rows.resources, {{3,
@@ -53,9 +53,9 @@ TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
                                kJob,
                                kTime,
                                0,
-                               kMade | kFollowsFork | kEndsAtExec,
                                Kind::kShm,
-                               Lifetime::kCreator,
+                               {Lifetime::kCreator, true, true},
+                               true,
                                false},
                               {4,
                                "/batch-\xff",
@@ -65,9 +65,9 @@ TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
                                kJob,
                                kTime,
                                0,
-                               kMade,
                                Kind::kShm,
-                               Lifetime::kJob,
+                               {Lifetime::kJob},
+                               true,
                                false},
                               {5,
                                "0x00001f90",
@@ -77,9 +77,9 @@ TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
                                kJob,
                                kTime,
                                0,
-                               0,
                                Kind::kSysvShm,
-                               Lifetime::kLastUser,
+                               {Lifetime::kLastUser},
+                               false,
                                true},
                               {6,
                                "/tmp/joblib",
@@ -89,9 +89,9 @@ TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
                                kJob,
                                kTime,
                                2,
-                               kCounted,
                                Kind::kDir,
-                               Lifetime::kCreator,
+                               {.lifetime = Lifetime::kCreator, .counted = true},
+                               false,
                                false},
                               {7,
                                "/mp-due",
@@ -101,9 +101,9 @@ TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
                                kJob,
                                kTime,
                                0,
-                               kMade,
                                Kind::kSem,
-                               Lifetime::kCreator,
+                               {Lifetime::kCreator},
+                               true,
                                false}});
   ExpectRows(rows.holds, {{1, 4, 2}});
   ExpectRows(Must(store_->History({.limit = 9})),
@@ -144,52 +144,36 @@ TEST_F(JournalOfFormat1, HasItsHeaderAndTheCreateUnderWay) {
   EXPECT_EQ(header().flags, journal::kLockShowsLife);
   EXPECT_EQ(header().job, kJob);
   EXPECT_EQ(header().tail, 1920U);
-  EXPECT_EQ(journal::Decode({header().intent.data(), header().intent_bytes}, 0).value().message,
-            kIntent);
+  EXPECT_EQ(journal::DecodeIntent({header().intent.data(), header().intent_bytes}), kIntent);
 }
 
 TEST_F(JournalOfFormat1, GivesEveryRecordBackInOrder) {
-  const std::vector<Message> expected{
-      {.op = Op::kJoin,
-       .flags = kWholeTree | kKillOrphans,
-       .note = "train.py",
-       .job = kJob,
-       .image = 0xbeef,
-       .run = 7},
-      {.op = Op::kRegister,
-       .kind = Kind::kShm,
-       .lifetime = Lifetime::kCreator,
-       .flags = kMade | kFollowsFork | kEndsAtExec,
-       .identity = {1, 2, 3, Scheme::kHandle},
-       .name = "/frames",
-       .note = "train.py:12"},
-      {.op = Op::kRegister,
-       .kind = Kind::kSem,
-       .role = Role::kAttacher,
-       .identity = {4, 5, 6, Scheme::kInode},
-       .name = "/mp-\xff"},
-      {.op = Op::kRegister,
-       .kind = Kind::kDir,
-       .lifetime = Lifetime::kJob,
-       .flags = kCounted | kExpected | kOrAttach,
-       .name = "/tmp/joblib",
-       .not_before = kTime},
-      {.op = Op::kAdopt,
-       .kind = Kind::kSysvShm,
-       .lifetime = Lifetime::kLastUser,
-       .identity = {7, 8, 9, Scheme::kSysv},
-       .name = "0x00001f90"},
-      {.op = Op::kShare},
-      {.op = Op::kCountDown, .kind = Kind::kFile, .name = "/tmp/joblib/a"},
-      {.op = Op::kForget, .kind = Kind::kSysvSem, .name = "id:17"},
-      {.op = Op::kUnregister, .kind = Kind::kShm, .flags = kHoldOnly, .name = "/frames"}};
+  const std::vector<Change> expected{
+      op::Join{"train.py", kJob, 0xbeef, 7, true, true},
+      op::Register{
+          .object = {Kind::kShm, "/frames"},
+          .identity = {1, 2, 3, Scheme::kHandle},
+          .terms = {.lifetime = Lifetime::kCreator, .follows_fork = true, .ends_at_exec = true},
+          .made = true,
+          .origin = "train.py:12"},
+      op::Attach{{Kind::kSem, "/mp-\xff"}, {4, 5, 6, Scheme::kInode}},
+      op::Register{.object = {Kind::kDir, "/tmp/joblib"},
+                   .terms = {.lifetime = Lifetime::kJob, .counted = true},
+                   .or_attach = true,
+                   .expected = true,
+                   .not_before = kTime},
+      op::Adopt{{Kind::kSysvShm, "0x00001f90"}, {7, 8, 9, Scheme::kSysv}, {Lifetime::kLastUser}},
+      op::ShareAll{},
+      op::CountDown{{Kind::kFile, "/tmp/joblib/a"}},
+      op::Forget{{Kind::kSysvSem, "id:17"}},
+      op::Detach{{Kind::kShm, "/frames"}}};
   const journal::Ring ring{{mapping_.data() + journal::kHeaderBytes, kCapacity}, kCapacity};
   uint64_t position = header().tail;
   SteadyTime time;
-  for (const Message& message : expected) {
+  for (const Change& change : expected) {
     const journal::Record record = ring.Read(position, header().head).value();
     EXPECT_EQ(record.time, time += 1us);
-    EXPECT_EQ(record.message, message) << Nanoseconds(time);
+    EXPECT_EQ(record.change, change) << Nanoseconds(time);
     position += record.bytes;
   }
   EXPECT_EQ(position, header().head);

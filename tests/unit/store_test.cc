@@ -9,28 +9,21 @@
 namespace shmwarden {
 namespace {
 
-const JobRow kJob{MakeJobId(100, 0xfffffffe), "train.py \xff", kWholeTree};
-const ProcessRow kProcess{
-    1,
-    {100, 77},
-    "train.py",
-    kJob.id,
-    UINT64_MAX,
-    uint64_t{1} << 63,
-    Ending::kExec,
-    Message{.op = Op::kIntend, .kind = Kind::kSem, .name = "/next", .not_before = At(5ns)}};
-const ResourceRow kResource{2,
-                            "/frames",
-                            "a.py:3",
-                            {UINT64_MAX, 2, 3, Identity::Scheme::kHandle},
-                            1,
-                            kJob.id,
-                            At(9s),
-                            4,
-                            kMade | kCounted,
-                            Kind::kShm,
-                            Lifetime::kLastUser,
-                            true};
+const JobRow kJob{MakeJobId(100, 0xfffffffe), "train.py \xff", true};
+const ProcessRow kProcess{1,
+                          {100, 77},
+                          "train.py",
+                          kJob.id,
+                          UINT64_MAX,
+                          uint64_t{1} << 63,
+                          Ending::kExec,
+                          op::Intend{.object = {Kind::kSem, "/next"}, .not_before = At(5ns)}};
+const ResourceRow kResource{2,          "/frames",
+                            "a.py:3",   {UINT64_MAX, 2, 3, Identity::Scheme::kHandle},
+                            1,          kJob.id,
+                            At(9s),     4,
+                            Kind::kShm, {.lifetime = Lifetime::kLastUser, .counted = true},
+                            true,       true};
 const HoldRow kHold{1, 2, 3};
 
 class StoreFile : public testing::Test {
@@ -130,7 +123,7 @@ TEST_F(StoreFile, ThatLacksATableIsCorrupt) {
 TEST_F(StoreFile, WithDamagedPagesIsCorruptWhenLoaded) {
   Fill();
   Execute("PRAGMA wal_checkpoint(TRUNCATE)");
-  const size_t page = Must(Must(Database::Open(path_)).Integer("PRAGMA page_size"));
+  const size_t page = Must(Must(Database::Open(path_)).Pragma("page_size"));
   const std::string whole = ContentOf(path_);
   scratch_.Write("state.db", whole.substr(0, page) + std::string(whole.size() - page, 'x'));
   StoredRows sink(*Must(Store::Open(Store::kInMemory)));

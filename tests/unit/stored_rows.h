@@ -25,7 +25,9 @@ struct StoredRows final : RowSink {
 };
 
 // So that rows can be compared whole, and printed when they differ.
-inline auto FieldsOf(const JobRow& row) { return std::tuple(row.id, row.command, row.flags); }
+inline auto FieldsOf(const JobRow& row) {
+  return std::tuple(row.id, row.command, row.whole_tree, row.kill_orphans);
+}
 
 inline auto FieldsOf(const ProcessRow& row) {
   return std::tuple(row.id, row.key.pid, row.key.start, row.command, row.job_id, row.image, row.run,
@@ -34,7 +36,7 @@ inline auto FieldsOf(const ProcessRow& row) {
 
 inline auto FieldsOf(const ResourceRow& row) {
   return std::tuple(row.id, row.name, row.origin, ToText(row.identity), row.owner_id, row.job_id,
-                    row.registered, row.count, row.flags, row.kind, row.lifetime, row.kept);
+                    row.registered, row.count, row.kind, row.terms, row.made, row.kept);
 }
 
 inline auto FieldsOf(const HoldRow& row) {

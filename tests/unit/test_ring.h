@@ -13,21 +13,21 @@ struct TestRing {
       : memory(bytes), capacity(bytes), head(start) {}
 
   // Returns the record's position.
-  uint64_t Append(const Message& message) {
+  uint64_t Append(const Change& change) {
     journal::Buffer buffer;
-    const size_t bytes = journal::Encode(message, {}, head, buffer);
+    const size_t bytes = journal::Encode(change, {}, head, buffer);
     journal::Ring{memory, capacity}.Write(head, {buffer.data(), bytes});
     head += bytes;
     return head - bytes;
   }
 
-  std::vector<Message> ReadFrom(uint64_t position) {
-    std::vector<Message> messages;
+  std::vector<Change> ReadFrom(uint64_t position) {
+    std::vector<Change> changes;
     while (const auto record = journal::Ring{memory, capacity}.Read(position, head)) {
-      messages.push_back(record->message);
+      changes.push_back(record->change);
       position += record->bytes;
     }
-    return messages;
+    return changes;
   }
 
   std::vector<char> memory;

@@ -36,7 +36,7 @@ std::vector<ObjectName> Readings(const std::string& typed) {
 Result<ObjectReport> Investigate(Remote& remote, const Neighbours& neighbours,
                                  const ObjectName& object) {
   ObjectReport report{object};
-  const Message filter{.kind = object.kind, .name = object.name};
+  const Filter filter{.kind = object.kind, .name = object.name};
   const auto resources = remote.Resources(filter);
   const auto history = remote.History(filter);
   SHMWARDEN_TRY(resources);

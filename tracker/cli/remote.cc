@@ -38,12 +38,11 @@ bool HasStateToRecover(const StateDir& dir) {
 bool HasState(const StateDir& dir) { return HasOwnState(dir) || HasAbandonedNeighbour(dir); }
 
 Result<bool> StopTracker(Channel& channel, bool only_if_idle) {
-  const Result<Reply> status = channel.Ask({.message = {.op = Op::kStatus}}, Deadline());
+  const Result<Reply> status = channel.Ask({op::GetStatus{}}, Deadline());
   SHMWARDEN_TRY(status);
   const int32_t pid = ReadStatus(status->line).pid;
   const ProcessKey tracker{pid, ReadStat(pid).value_or(ProcessStat{}).start};
-  const Result<Reply> reply =
-      channel.Ask({.message = {.op = Op::kStop}, .if_idle = only_if_idle}, Deadline());
+  const Result<Reply> reply = channel.Ask({op::Stop{only_if_idle}}, Deadline());
   SHMWARDEN_TRY(reply);
   for (const SteadyTime deadline = Deadline(); reply->gone && !HasEnded(tracker); Nap(1ms)) {
     if (SteadyNow() > deadline) return Error{kTimedOut, Concat("process ", pid, " has not ended")};
@@ -61,7 +60,7 @@ Result<Remote> Remote::Open(Start start) {
     remote.transient_ = !recovers;
   }
   // Through the launcher in any case, which gets past a tracker that is just exiting.
-  SHMWARDEN_TRY(AskTracker(dir, {.message = {.op = Op::kHello}}, Deadline()));
+  SHMWARDEN_TRY(AskTracker(dir, {op::Hello{}}, Deadline()));
   channel = ReachTracker(dir, Deadline());
   SHMWARDEN_TRY(channel);
   remote.channel_ = std::move(*channel);
@@ -71,7 +70,7 @@ Result<Remote> Remote::Open(Start start) {
 Result<Remote> Remote::OfScope(const StateDir& scope) {
   Result<Channel> channel = Channel::Connect(scope);
   SHMWARDEN_TRY(channel);
-  SHMWARDEN_TRY(channel->Ask({.message = {.op = Op::kHello}}, SteadyNow() + kPatienceWithOthers));
+  SHMWARDEN_TRY(channel->Ask({op::Hello{}}, SteadyNow() + kPatienceWithOthers));
   Remote remote;
   remote.channel_ = std::move(*channel);
   return remote;
@@ -81,49 +80,45 @@ Remote::~Remote() {
   if (transient_ && channel_) (void)StopTracker(*channel_, true);
 }
 
-Result<Reply> Remote::Ask(const Request& request) { return channel_->Ask(request, Deadline()); }
+Result<Reply> Remote::Ask(const Request& request) { return channel().Ask(request, Deadline()); }
 
 Result<StatusView> Remote::GetStatus() {
   const StateDir dir = StateDir::OfThisProcess();
   if (!running()) return StatusView{false, 0, "", dir.socket(), dir.database(), dir.log()};
-  const Result<Reply> reply = Ask({.message = {.op = Op::kStatus}});
+  const Result<Reply> reply = Ask({op::GetStatus{}});
   SHMWARDEN_TRY(reply);
   return ReadStatus(reply->line);
 }
 
-template <typename Row>
-Result<std::vector<Row>> Remote::AllPages(Request request, Page<Row> (*read)(std::string_view)) {
+template <typename Listing, typename Row>
+Result<std::vector<Row>> Remote::AllPages(Listing listing, Page<Row> (*read)(std::string_view)) {
   std::vector<Row> rows;
   while (running()) {
-    const Result<Reply> reply = Ask(request);
+    const Result<Reply> reply = Ask({listing});
     SHMWARDEN_TRY(reply);
     Page<Row> page = read(reply->line);
     std::ranges::move(page.rows, std::back_inserter(rows));
-    request.after = page.next;
+    listing.page.after = page.next;
     if (page.next == 0) break;
   }
   return rows;
 }
 
-Result<std::vector<ResourceView>> Remote::Resources(Message filter) {
-  filter.op = Op::kList;
-  return AllPages({.message = std::move(filter)}, ReadResources);
+Result<std::vector<ResourceView>> Remote::Resources(Filter filter) {
+  return AllPages(op::ListResources{std::move(filter)}, ReadResources);
 }
 
-Result<std::vector<HistoryRow>> Remote::History(Message filter, SystemTime since) {
-  filter.op = Op::kHistory;
-  return AllPages({.message = std::move(filter), .since = since}, ReadHistory);
+Result<std::vector<HistoryRow>> Remote::History(Filter filter, SystemTime since) {
+  return AllPages(op::ListHistory{.filter = std::move(filter), .since = since}, ReadHistory);
 }
 
-Result<std::vector<JobView>> Remote::Jobs() {
-  return AllPages({.message = {.op = Op::kJobs}}, ReadJobs);
-}
+Result<std::vector<JobView>> Remote::Jobs() { return AllPages(op::ListJobs{}, ReadJobs); }
 
 Status Remote::Sweep() {
   if (!running()) return {};
   Result<Channel> sweeper = Channel::Connect(StateDir::OfThisProcess());
   SHMWARDEN_TRY(sweeper);
-  SHMWARDEN_TRY(sweeper->Write(EncodeRequest({"1", {.op = Op::kSweep}}), Deadline()));
+  SHMWARDEN_TRY(sweeper->Write(EncodeRequest({.body = op::Sweep{}, .id = "1"}), Deadline()));
   Progress progress;
   while (true) {
     const Result<std::string> answer = sweeper->ReadLine(SteadyNow() + kSweepCheckPeriod);

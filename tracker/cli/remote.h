@@ -35,21 +35,24 @@ class Remote {
   ~Remote();
 
   bool running() const { return channel_.has_value(); }
-  // REQUIRES: running()
+  // These two are for a tracker that runs.
   Result<Reply> Ask(const Request& request);
-  Channel& channel() { return *channel_; }
+  Channel& channel() {
+    SHMWARDEN_CHECK(running());
+    return *channel_;
+  }
 
   Result<StatusView> GetStatus();
-  Result<std::vector<ResourceView>> Resources(Message filter = {});
-  Result<std::vector<HistoryRow>> History(Message filter = {}, SystemTime since = {});
+  Result<std::vector<ResourceView>> Resources(Filter filter = {});
+  Result<std::vector<HistoryRow>> History(Filter filter = {}, SystemTime since = {});
   Result<std::vector<JobView>> Jobs();
   // Returns when all that is due has gone, and shows progress meanwhile.
   Status Sweep();
 
  private:
   Remote() = default;
-  template <typename Row>
-  Result<std::vector<Row>> AllPages(Request request, Page<Row> (*read)(std::string_view));
+  template <typename Listing, typename Row>
+  Result<std::vector<Row>> AllPages(Listing listing, Page<Row> (*read)(std::string_view));
 
   std::optional<Channel> channel_;
   bool transient_ = false;

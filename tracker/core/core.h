@@ -1,103 +1,80 @@
-// The rules of ownership: messages and endings in, resources that are due out.
+// The tracker's knowledge: changes and endings go in, and resources that are due come out.
+// rules.h opens with the rules themselves.
 //
-// A resource is due when its lifetime has ended. That is a function of the table alone (IsDue), so
-// it needs no row of its own, survives a restart, and is asked again just before each removal. The
-// core removes nothing: its caller takes what is due, checks the identity, and reports back.
+// The core makes no system call. It asks its Host about the world, and it removes nothing: its
+// caller takes what is due, removes it, and reports back. This class is the only way to change the
+// table, and it hands each call to the part whose job that is:
 //
-// Wherever a rule is in doubt, it spares the object.
+//   Table       the rows and their links         Registry    which record is which object
+//   Ownership   owners and holds                 Processes   processes, images and jobs
+//   DueQueue    what waits to be removed         Loader      stored rows into the table
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <functional>
 #include <optional>
-#include <set>
 
-#include "common/base/result.h"
-#include "schema/message.h"
-#include "tracker/core/host.h"
-#include "tracker/core/table.h"
+#include "schema/job_line.h"
+#include "tracker/core/processes.h"
+#include "tracker/core/rules.h"
 
 namespace shmwarden {
 
-struct Due {
-  RowId resource = 0;
-  Cause cause = Cause::kOwnerDied;
-  int32_t cause_pid = 0;
-  int attempts = 0;
-};
-
-bool IsDue(const Resource& resource);
-
 class Core {
  public:
-  explicit Core(Host& host) : host_(host) {}
+  Core(Host& host, Listener& listener) : host_(host), listener_(listener) {}
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
 
-  Table& table() { return table_; }
+  // A pointer into the table is valid until the next call that is not const.
   const Table& table() const { return table_; }
-  // Call once, after the table has been restored.
-  void Resume();
+  // The record of that object, or null. It may be of a predecessor that has gone.
+  const Resource* Find(const ObjectName& object) { return registry_.Find(object); }
 
-  // Messages (messages.cc). `time` is when it was sent. REQUIRES: IsChange(message.op), and a
-  // register or an adopt has an identity or is expected.
-  Status Apply(const ProcessKey& sender, const Message& message, SystemTime time);
-  Status Transfer(const ProcessKey& sender, const Message& message, const ProcessKey& to);
-  // A line of the job file, from a worker that cannot say who it is or whether it created.
-  void ApplyFromWorker(JobId job, const Message& message, bool born_in_job, SystemTime time);
-  // The process dropped a record that may have spared something, so all that it could have is.
+  // The store. `read` hands over the rows, and says whether it could read them all.
+  void Load(const std::function<bool(RowSink&)>& read);
+  Batch CollectChanges(size_t leisurely) { return table_.unsaved().Collect(leisurely); }
+  void MarkSaved() { table_.unsaved().MarkSaved(); }
+  void MarkNothingSaved() { table_.TouchAll(); }
+
+  // Changes. `time` is when one was sent. A register, an attach or an adopt is refused unless it
+  // has an identity or is expected.
+  Status Apply(const ProcessKey& sender, const Change& change, SystemTime time);
+  Status Transfer(const ProcessKey& sender, const op::Transfer& transfer, const ProcessKey& heir);
+  void ApplyFromWorker(JobId job, const WorkerChange& change, bool born_in_job, SystemTime time);
+  // The process had to drop a record that may have spared an object.
   void RecordsLost(const ProcessKey& key);
-  // Lists an object that another scope had kept.
-  void Inherit(const Resource& kept);
+  void Inherit(const Resource& kept) { ownership_.Inherit(kept); }
 
-  // Endings (endings.cc).
+  // Endings. All that was said before one must have been applied first: see engine.h.
   void ProcessDied(const ProcessKey& key);
   void ImageEnded(const ProcessKey& key, uint64_t image);
-  // REQUIRES: the job's file was seen to be free before the journals were last read.
+  void JobFileFound(JobId id) { table_.OpenJob(id); }
   void JobFileFreed(JobId id);
 
-  // Reclaiming (due.cc).
-  bool HasDue() const { return !due_.empty(); }
+  // Reclaiming. Answer each Due with Gone, Requeue or Keep.
   size_t CountDue() const { return due_.size(); }
-  // Its resource exists, is due and has an identity. Answer with Gone, Requeue or Keep.
-  std::optional<Due> NextDue();
-  std::optional<Due> DueNow(Resource& resource);
-  void Requeue(const Due& due) { due_.push_back(due); }
-  void Gone(Resource& resource) { table_.Erase(resource, true); }
-  void Keep(Resource& resource, const Process* by = nullptr);
-  // Drops the record if its object is gone or replaced, and says so.
-  bool DropIfGone(Resource& resource);
-  // Takes the identities of expected objects that have appeared.
-  void BindExpected();
-  // While recovering: nobody was watching after `time`, so what was born later may be a stranger's.
-  void SetBlindSince(std::optional<SystemTime> time) { blind_since_ = time; }
+  std::optional<Due> NextDue() { return due_.Next(); }
+  std::optional<Due> DueNow(RowId id) { return due_.Take(Existing(id)); }
+  void Requeue(const Due& due) { due_.AddAgain(due); }
+  void Gone(RowId id) { table_.Erase(Existing(id), true); }
+  void Keep(RowId id) { ownership_.Keep(Existing(id), nullptr); }
+
+  // Keeping up with objects that come and go unannounced. registry.h explains these.
+  bool DropIfGone(RowId id) { return registry_.DropIfGone(Existing(id)); }
+  void BindExpected() { registry_.BindExpected(); }
+  void SetBlindSince(std::optional<SystemTime> time) { registry_.SetBlindSince(time); }
 
  private:
-  Process& Enrol(const ProcessKey& key, const Message* join = nullptr);
-  void Join(Process& process, const Message& message);
-  Result<Resource*> Record(const Process* holder, const Message& message, SystemTime time);
-  bool IsSameObject(Resource& resource, const Message& message);
-  Status Register(Process& process, const Message& message, SystemTime time);
-  Status Claim(Process& process, Resource& resource, const Message& message);
-  void Own(Process& process, Job& job, Resource& resource, const Message& message);
-  void HandOver(Resource& resource, Process& to, Lifetime lifetime);
-  void Attach(Process& process, Resource& resource);
-  void Unregister(Process* process, const Job* job, const Message& message);
-  void Forget(Process& process, const Message& message);
-  void Share(Process& process, const Message& message);
-  void CountDown(const Message& message, int32_t pid);
-
-  void EndImage(Process& process);
-  void SettleIntent(Process& process);
-  void MoveToJob(Process& process, JobId id);
-  void SetHold(Process& process, Resource& resource, uint32_t count);
-
-  void QueueIfDue(Resource& resource, int32_t cause_pid);
-  bool Bind(Resource& resource);
+  Resource& Existing(RowId id);
 
   Host& host_;
+  Listener& listener_;
   Table table_;
-  std::deque<Due> due_;
-  std::set<RowId> expected_;
-  std::optional<SystemTime> blind_since_;
+  Registry registry_{table_, host_, listener_};
+  DueQueue due_{table_, registry_};
+  Ownership ownership_{table_, registry_, due_, host_, listener_};
+  Processes processes_{table_, ownership_, due_, host_, listener_};
 };
 
 }  // namespace shmwarden

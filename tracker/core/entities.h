@@ -22,8 +22,8 @@ struct Resource : ResourceRow {
   uint32_t owner_slot = kNoSlot;
   uint32_t job_slot = kNoSlot;
   uint32_t changed_slot = kNoSlot;
-  bool saved = false;
-  bool queued = false;
+  bool saved = false;   // The store has a row for it.
+  bool queued = false;  // It is in the DueQueue.
 };
 
 // An unordered set that costs 12 bytes a member: each resource remembers its own place.
@@ -45,6 +45,9 @@ class ResourceSet {
     resource.*Slot = kNoSlot;
   }
 
+  bool Contains(const Resource& resource) const {
+    return resource.*Slot < size() && members_[resource.*Slot] == &resource;
+  }
   const std::vector<Resource*>& all() const { return members_; }
   size_t size() const { return members_.size(); }
   bool empty() const { return members_.empty(); }

@@ -1,4 +1,4 @@
-// All that the rules need of the world. The server answers from the system, tests from a model.
+// What the core needs of the world. The tracker answers from the system, and tests from a model.
 #pragma once
 
 #include <cstdint>
@@ -6,12 +6,12 @@
 #include <string>
 #include <string_view>
 
-#include "common/kinds/object_name.h"
-#include "schema/message.h"
+#include "schema/changes.h"
 #include "tracker/core/entities.h"
 
 namespace shmwarden {
 
+// Answers the core's questions, and changes nothing.
 class Host {
  public:
   struct Found {
@@ -26,14 +26,21 @@ class Host {
   // The object under that name, if it is of that kind and the user's own.
   virtual std::optional<Found> FindExpected(Kind kind, const std::string& name) = 0;
   // The object that `pid` made under this intent before it ended, if that is beyond doubt.
-  virtual std::optional<Found> FindIntended(const Message& intent, int32_t pid) = 0;
-  // True of a process whose death is known, and not yet applied.
+  virtual std::optional<Found> FindIntended(const op::Intend& intent, int32_t pid) = 0;
+  // True of a process that is dead, whether or not the core has been told.
   virtual bool HasEnded(const ProcessKey& process) = 0;
   virtual std::string CommandOf(const ProcessKey& process) = 0;
+};
+
+// Hears what the core wants done. It must not call back into the core.
+class Listener {
+ public:
+  virtual ~Listener() = default;
 
   // Asks for Core::ProcessDied in due course.
   virtual void Watch(const ProcessKey& process) = 0;
   virtual void KillOrphans(JobId job) = 0;
+  // One of the events of `shmwarden watch`.
   virtual void Announce(std::string_view event, const Resource& resource, const Process* by) = 0;
 };
 

@@ -9,37 +9,43 @@ size_t NameBytes(const Resource& resource) { return resource.name.size() + resou
 
 }  // namespace
 
-Resource* Table::Find(Kind kind, std::string_view name) const {
-  const auto found = by_name_.find(NameKey{kind, name});
-  return found == by_name_.end() ? nullptr : *found;
+const Resource* Table::Find(Kind kind, std::string_view name) const {
+  const auto found = by_key_.find(ObjectKey{kind, name});
+  return found == by_key_.end() ? nullptr : *found;
 }
 
-Resource* Table::Find(RowId id) {
+const Resource* Table::Find(RowId id) const {
   const auto found = resources_.find(id);
   return found == resources_.end() ? nullptr : &found->second;
 }
 
-Process* Table::FindLive(const ProcessKey& key) const {
+const Process* Table::FindLive(const ProcessKey& key) const {
   const auto found = live_.find(key);
   return found == live_.end() ? nullptr : found->second;
 }
 
-Process* Table::FindLive(int32_t pid) const {
+const Process* Table::FindLive(int32_t pid) const {
   const auto after = live_.upper_bound({pid, UINT64_MAX});
   if (after == live_.begin() || std::prev(after)->first.pid != pid) return nullptr;
   return std::prev(after)->second;
 }
 
-Job* Table::FindJob(JobId id) {
+const Job* Table::FindJob(JobId id) const {
   const auto found = jobs_.find(id);
   return found == jobs_.end() ? nullptr : &found->second;
+}
+
+Process* Table::FindProcess(RowId id) {
+  const auto found = processes_.find(id);
+  return found == processes_.end() ? nullptr : &found->second;
 }
 
 Resource& Table::AddResource(ResourceRow row) {
   if (row.id == 0) row.id = ++last_id_;
   Resource& resource = resources_.try_emplace(resources_.end(), row.id)->second;
   static_cast<ResourceRow&>(resource) = std::move(row);
-  by_name_.insert(&resource);
+  const bool is_new = by_key_.insert(&resource).second;
+  SHMWARDEN_CHECK(is_new);
   kept_ += resource.kept ? 1 : 0;
   Touch(resource);
   return resource;
@@ -65,6 +71,7 @@ Job& Table::OpenJob(JobId id) {
 }
 
 void Table::SetOwner(Resource& resource, Process* owner, Job* job) {
+  SHMWARDEN_CHECK((owner == nullptr) == (job == nullptr));
   Process* const old_owner = std::exchange(resource.owner, owner);
   Job* const old_job = std::exchange(resource.job, job);
   if (old_owner != nullptr) {
@@ -84,6 +91,12 @@ void Table::SetOwner(Resource& resource, Process* owner, Job* job) {
   if (old_job != nullptr) FreeIfDone(*old_job);
 }
 
+void Table::SetIdentity(Resource& resource, const Identity& identity) {
+  SHMWARDEN_CHECK(!resource.identity.known() && identity.known());
+  resource.identity = identity;
+  Touch(resource);
+}
+
 void Table::SetKept(Resource& resource, bool kept) {
   if (resource.kept == kept) return;
   resource.kept = kept;
@@ -94,6 +107,7 @@ void Table::SetKept(Resource& resource, bool kept) {
 void Table::SetHold(Process& process, Resource& resource, uint32_t count) {
   const bool held = process.holds.contains(&resource);
   if (!held && count == 0) return;
+  SHMWARDEN_CHECK(!process.ended());
   if (count == 0) {
     process.holds.erase(&resource);
     process.name_bytes -= resource.name.size();
@@ -105,10 +119,7 @@ void Table::SetHold(Process& process, Resource& resource, uint32_t count) {
       resource.attachers.push_back(&process);
     }
   }
-  const auto change =
-      changed_holds_.try_emplace({process.id, resource.id}, HoldChange{0, held}).first;
-  change->second.count = count;
-  if (count == 0 && !change->second.saved) changed_holds_.erase(change);
+  unsaved_.TouchHold({process.id, resource.id, count}, held);
 }
 
 void Table::SetJob(Process& process, Job* job) {
@@ -127,14 +138,16 @@ void Table::SetJob(Process& process, Job* job) {
 }
 
 void Table::End(Process& process, Ending ending) {
+  SHMWARDEN_CHECK(!process.ended() && process.holds.empty());
   SetJob(process, nullptr);
-  if (!process.ended()) live_.erase(process.key);
+  live_.erase(process.key);
   process.ending = ending;
   Touch(process);
   FreeIfDone(process);
 }
 
 void Table::End(Job& job) {
+  SHMWARDEN_CHECK(job.members.empty());
   job.ended = true;
   unattended_.erase(job.id);
   FreeIfDone(job);
@@ -143,29 +156,98 @@ void Table::End(Job& job) {
 void Table::Erase(Resource& resource, bool object_is_gone) {
   while (!resource.attachers.empty()) SetHold(*resource.attachers.back(), resource, 0);
   SetOwner(resource, nullptr, nullptr);
-  changed_resources_.Erase(resource);
-  by_name_.erase(&resource);
+  unsaved_.Erase(resource, object_is_gone);
+  by_key_.erase(&resource);
   kept_ -= resource.kept ? 1 : 0;
-  const RowId id = resource.id;
-  if (resource.saved && object_is_gone) leisurely_erasures_.push_back(id);
-  if (resource.saved && !object_is_gone) erasures_.push_back({Erasure::kResource, id});
-  resources_.erase(id);
+  resources_.erase(RowId(resource.id));
 }
 
 void Table::FreeIfDone(Process& process) {
-  if (!process.ended() || !process.owned.empty()) return;
-  const RowId id = process.id;
-  if (process.saved) erasures_.push_back({Erasure::kProcess, id});
-  changed_processes_.erase(&process);
-  processes_.erase(id);
+  if (loading_ || !process.ended() || !process.owned.empty()) return;
+  unsaved_.Erase(process);
+  processes_.erase(RowId(process.id));
 }
 
 void Table::FreeIfDone(Job& job) {
   if (!job.ended || !job.resources.empty()) return;
-  const JobId id = job.id;
-  if (job.saved) erasures_.push_back({Erasure::kJob, id});
-  changed_jobs_.erase(&job);
-  jobs_.erase(id);
+  unsaved_.Erase(job);
+  jobs_.erase(JobId(job.id));
+}
+
+void Table::TouchAll() {
+  unsaved_.DropErasures();
+  for (auto& [id, resource] : resources_) Touch(resource);
+  for (auto& [id, job] : jobs_) Touch(job);
+  for (auto& [id, process] : processes_) {
+    Touch(process);
+    for (const auto& [resource, count] : process.holds)
+      unsaved_.TouchHold({id, resource->id, count}, false);
+  }
+}
+
+void Table::FinishLoading() {
+  loading_ = false;
+  for (auto next = processes_.begin(); next != processes_.end();) FreeIfDone((next++)->second);
+}
+
+void Table::CheckInvariants() const {
+  size_t kept = 0;
+  for (const auto& [id, resource] : resources_) {
+    SHMWARDEN_CHECK(id == resource.id && id <= last_id_);
+    CheckLinks(resource);
+    kept += resource.kept ? 1 : 0;
+  }
+  SHMWARDEN_CHECK(kept == kept_ && by_key_.size() == resources_.size());
+  for (const auto& [id, process] : processes_) CheckLinks(process);
+  for (const auto& [key, process] : live_)
+    SHMWARDEN_CHECK(key == process->key && !process->ended());
+  for (const auto& [id, job] : jobs_) CheckLinks(job);
+  for (const JobId id : unattended_) SHMWARDEN_CHECK(jobs_.contains(id));
+}
+
+void Table::CheckLinks(const Resource& resource) const {
+  SHMWARDEN_CHECK(Find(resource.kind, resource.name) == &resource);
+  for (const Process* attacher : resource.attachers)
+    SHMWARDEN_CHECK(attacher->holds.contains(Writable(&resource)));
+  if (resource.owner == nullptr) {
+    SHMWARDEN_CHECK(resource.job == nullptr && resource.owner_id == 0 && resource.job_id == 0);
+    SHMWARDEN_CHECK(!resource.attachers.empty() && !resource.kept);
+    return;
+  }
+  SHMWARDEN_CHECK(resource.owner->id == resource.owner_id &&
+                  resource.owner->owned.Contains(resource));
+  SHMWARDEN_CHECK(FindJob(resource.job_id) == resource.job &&
+                  resource.job->resources.Contains(resource));
+  SHMWARDEN_CHECK(resource.terms.lifetime != Lifetime::kDefault);
+}
+
+void Table::CheckLinks(const Process& process) const {
+  size_t name_bytes = 0;
+  for (const Resource* resource : process.owned.all()) {
+    // A live process takes its resources along from job to job.
+    SHMWARDEN_CHECK(resource->owner == &process &&
+                    (process.ended() || resource->job == process.job));
+    name_bytes += NameBytes(*resource);
+  }
+  for (const auto& [resource, count] : process.holds) {
+    SHMWARDEN_CHECK(count > 0 && std::ranges::count(resource->attachers, &process) == 1);
+    name_bytes += resource->name.size();
+  }
+  SHMWARDEN_CHECK(name_bytes == process.name_bytes);
+  if (process.ended()) {
+    SHMWARDEN_CHECK(process.job == nullptr && process.holds.empty() && !process.owned.empty());
+    return;
+  }
+  SHMWARDEN_CHECK(FindLive(process.key) == &process && FindJob(process.job_id) == process.job);
+  SHMWARDEN_CHECK(process.job->members.contains(Writable(&process)));
+}
+
+void Table::CheckLinks(const Job& job) const {
+  for (const Process* member : job.members) SHMWARDEN_CHECK(member->job == &job);
+  for (const Resource* resource : job.resources.all()) SHMWARDEN_CHECK(resource->job == &job);
+  SHMWARDEN_CHECK(job.main == nullptr || job.members.contains(job.main));
+  SHMWARDEN_CHECK(unattended_.contains(job.id) == (!job.ended && job.members.empty()));
+  SHMWARDEN_CHECK(!job.ended || (job.members.empty() && !job.resources.empty()));
 }
 
 }  // namespace shmwarden

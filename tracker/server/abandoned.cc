@@ -65,7 +65,7 @@ void TakeHistory(Ledger& dead, Ledger& own) {
 void ReclaimDue(Ledger& dead, Ledger& own, Reclaimer& reclaimer) {
   ParentCache parents;
   while (std::optional<Due> due = dead.core.NextDue()) {
-    Resource& resource = *dead.core.table().Find(due->resource);
+    const Resource& resource = *dead.core.table().Find(due->resource);
     const Resource* ours = own.core.table().Find(resource.kind, resource.name);
     // Ids and keys repeat from one IPC namespace to the next.
     if (!OpsOf(resource.kind).PathOf(resource.name) ||
@@ -78,7 +78,7 @@ void ReclaimDue(Ledger& dead, Ledger& own, Reclaimer& reclaimer) {
     }
     if (removal.rest) removal.rest();
     if (removal.outcome != Removal::kRemoved) {
-      dead.core.Keep(resource);
+      dead.core.Keep(resource.id);
       continue;
     }
     due->cause = Cause::kScopeAbandoned;

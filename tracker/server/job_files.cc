@@ -19,17 +19,18 @@ constexpr off_t kLineReserveBytes = off_t{64} << 10;
 // A line names no identity, and may be read late. An object that was born after the last write is
 // not the one that it meant.
 bool Examine(JobFiles::Line& line, const struct statx& job_file) {
-  Message& message = line.message;
+  ObjectName& message = *ObjectOf(line.change);
   Result<std::string> name = ResolveName(message.kind, message.name);
   if (!name.ok()) return false;
   message.name = std::move(*name);
-  if (message.op != Op::kRegister) return true;
+  auto* claim = std::get_if<op::Register>(&line.change);
+  if (claim == nullptr) return true;
   const Result<ObjectFacts> facts = OpsOf(message.kind).Inspect(message.name);
   if (!facts.ok()) return false;
   const SystemTime written = ToSystemTime(job_file.stx_mtime);
-  message.identity = facts->identity;
+  claim->identity = facts->identity;
   line.born_in_job = BirthOf(job_file) != SystemTime() && facts->born > BirthOf(job_file) &&
-                     facts->born <= written && Validate(message).ok();
+                     facts->born <= written && Validate(*claim, "").ok();
   return true;
 }
 
@@ -50,7 +51,7 @@ void JobFiles::Notice(const std::string& leaf, uint64_t cursor) {
     Fd fd = Reopen(*job);
     if (!fd) return;
     files_[*job] = {files_.size() < most_descriptors_ ? std::move(fd) : Fd(), cursor};
-    core_.table().OpenJob(*job);
+    core_.JobFileFound(*job);
   }
   unread_.insert(*job);
 }
@@ -68,7 +69,7 @@ bool JobFiles::Read(JobId job, File& file, std::vector<Line>& lines) {
   const size_t whole = text.rfind('\n') + 1;
   for (std::string_view piece : Split(std::string_view(text).substr(0, whole), '\n')) {
     piece.remove_prefix(std::min(piece.find_first_not_of('\0'), piece.size()));
-    std::optional<Message> message = DecodeJobLine(piece);
+    std::optional<WorkerChange> message = DecodeJobLine(piece);
     if (!message) continue;
     Line line{job, std::move(*message)};
     if (Examine(line, *facts)) lines.push_back(std::move(line));

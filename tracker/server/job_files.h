@@ -18,7 +18,7 @@ class JobFiles {
  public:
   struct Line {
     JobId job = 0;
-    Message message;
+    WorkerChange change;
     bool born_in_job = false;
   };
 

@@ -46,10 +46,7 @@ void Journals::Add(const std::string& leaf, uint64_t cursor) {
       file.read = std::max(cursor, file.header->tail.load());
     }
     if (sound && file.read > 0 && core_.table().FindLive(name->process) == nullptr) {
-      const Message join{.op = Op::kJoin,
-                         .note = host_.CommandOf(name->process),
-                         .job = file.header->job,
-                         .image = name->image};
+      const op::Join join{host_.CommandOf(name->process), file.header->job, name->image};
       (void)core_.Apply(name->process, join, {});
     }
   }
@@ -98,7 +95,7 @@ void Journals::Apply(SteadyTime cutoff) {
   const Duration to_wall_time = SystemNow().time_since_epoch() - SteadyNow().time_since_epoch();
   std::string refusal;
   for (const auto& [sender, record] : entries) {
-    const Status status = core_.Apply(sender, record.message,
+    const Status status = core_.Apply(sender, record.change,
                                       SystemTime(record.time.time_since_epoch() + to_wall_time));
     if (!status.ok() && status.error().code != kNotFound) refusal = status.error().message;
   }
@@ -147,9 +144,8 @@ void Journals::Finish(const ProcessKey& process, std::optional<uint64_t> image) 
     unreleased_.insert(next->first);
     if (file.header == nullptr || known == nullptr || known->image != file.name.image) continue;
     const std::string_view slot(file.header->intent.data(), file.header->intent.size());
-    const auto intent = journal::Decode(slot.substr(0, file.header->intent_bytes), 0);
-    if (intent && intent->message.op == Op::kIntend)
-      (void)core_.Apply(process, intent->message, {});
+    const auto intent = journal::DecodeIntent(slot.substr(0, file.header->intent_bytes));
+    if (intent) (void)core_.Apply(process, *intent, {});
   }
 }
 

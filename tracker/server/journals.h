@@ -12,6 +12,7 @@
 #include "schema/journal_format.h"
 #include "tracker/core/core.h"
 #include "tracker/server/storage.h"
+#include "tracker/server/system_host.h"
 
 namespace shmwarden {
 
@@ -20,7 +21,7 @@ inline constexpr int kLooksAfterClose = 6;
 
 class Journals {
  public:
-  Journals(std::string directory, Core& core, Host& host, Storage& storage)
+  Journals(std::string directory, Core& core, SystemHost& host, Storage& storage)
       : directory_(std::move(directory)), core_(core), host_(host), storage_(storage) {}
 
   // Does nothing for a file that is known already. `cursor` is how far the store has applied it.
@@ -74,7 +75,7 @@ class Journals {
 
   std::string directory_;
   Core& core_;
-  Host& host_;
+  SystemHost& host_;
   Storage& storage_;
   std::map<Key, File> files_;
   std::set<Key> unreleased_;

@@ -5,9 +5,9 @@
 
 namespace shmwarden {
 
-Ledger::Ledger(const StateDir& scope, Host& host)
+Ledger::Ledger(const StateDir& scope, SystemHost& host)
     : dir(scope),
-      core(host),
+      core(host, host),
       storage(scope.database(), core),
       journals(scope.journals(), core, host, storage),
       job_files(scope.jobs(), core, storage) {}
@@ -17,7 +17,6 @@ Status Ledger::Open() {
   core.SetBlindSince(heartbeat ? ToSystemTime(heartbeat->stx_mtime) : SystemTime());
   const Result<Cursors> cursors = storage.Load();
   SHMWARDEN_TRY(cursors);
-  core.Resume();
   FindFiles(*cursors);
   for (const auto& [leaf, position] : *cursors) {
     if (!Exists(dir.journals() + "/" + leaf) && !Exists(dir.jobs() + "/" + leaf)) {
@@ -40,12 +39,13 @@ void Ledger::FindFiles(const Cursors& cursors) {
 void Ledger::CatchUp(SteadyTime cutoff) {
   const std::vector<JobFiles::Line> lines = job_files.ReadLines();
   const auto apply = [&](const JobFiles::Line& line) {
-    core.ApplyFromWorker(line.job, line.message, line.born_in_job, SystemNow());
+    core.ApplyFromWorker(line.job, line.change, line.born_in_job, SystemNow());
   };
   // Lines carry no time. A register that can be applied twice also goes ahead of the journals, so
   // that a parent's unregister finds it.
   for (const JobFiles::Line& line : lines) {
-    if (line.message.op == Op::kRegister && !line.message.Has(kCounted)) apply(line);
+    const auto* claim = std::get_if<op::Register>(&line.change);
+    if (claim != nullptr && !claim->terms.counted) apply(line);
   }
   journals.Apply(cutoff);
   for (const JobFiles::Line& line : lines) apply(line);

@@ -14,7 +14,7 @@
 namespace shmwarden {
 
 struct Ledger {
-  Ledger(const StateDir& scope, Host& host);
+  Ledger(const StateDir& scope, SystemHost& host);
 
   // Loads the database, and finds the files.
   Status Open();

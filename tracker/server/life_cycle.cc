@@ -89,7 +89,7 @@ void Tracker::PruneGone() {
     const auto next = table().resources().upper_bound(pruned_to_);
     pruned_to_ = next == table().resources().end() ? 0 : next->first;
     if (pruned_to_ == 0) return;
-    if (!IsDue(next->second)) ledger_.core.DropIfGone(*table().Find(pruned_to_));
+    if (!IsDue(next->second)) ledger_.core.DropIfGone(pruned_to_);
   }
 }
 

@@ -7,10 +7,10 @@
 namespace shmwarden {
 
 // Drops the records of objects that turn out to be gone.
-void WriteResourcePage(Core& core, const Request& request, JsonWriter& json,
+void WriteResourcePage(Core& core, const op::ListResources& request, JsonWriter& json,
                        const std::string& line);
-void WriteJobPage(const Table& table, const Request& request, JsonWriter& json);
-Status WriteHistoryPage(Storage& storage, const Request& request, JsonWriter& json,
+void WriteJobPage(const Table& table, const op::ListJobs& request, JsonWriter& json);
+Status WriteHistoryPage(Storage& storage, const op::ListHistory& request, JsonWriter& json,
                         const std::string& line);
 
 }  // namespace shmwarden

@@ -1,6 +1,7 @@
 // The requests that change no ownership.
 #include <unistd.h>
 
+#include "common/base/overloaded.h"
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
 #include "common/kinds/object_name.h"
@@ -14,67 +15,64 @@ void Tracker::AnswerQueries(Connection& client, size_t leave) {
   while (client.queries.size() > leave) {
     const Request request = std::move(client.queries.front());
     client.queries.pop_front();
-    const Op op = request.message.op;
-    const bool only_reads = op == Op::kList || op == Op::kHistory || op == Op::kJobs;
+    const Query& query = std::get<Query>(request.body);
+    const bool only_reads = std::holds_alternative<op::ListResources>(query) ||
+                            std::holds_alternative<op::ListHistory>(query) ||
+                            std::holds_alternative<op::ListJobs>(query);
     const bool answered = !request.id.empty() && client.listening();
     if (only_reads && !answered) continue;
 
     std::string line;
     JsonWriter json = BeginReply(line, request.id);
-    const Status status = Query(client, request, json, line);
+    const Status status = Answer(client, request, json, line);
     EndReply(line);
     if (!answered) continue;
     if (!status.ok()) line = EncodeFailure(request.id, status.error());
-    client.Queue(
-        {.line = std::move(line),
-         .waits = op == Op::kSweep ? Connection::Answer::kSweep : Connection::Answer::kNothing});
+    client.Queue({.line = std::move(line),
+                  .waits = std::holds_alternative<op::Sweep>(query)
+                               ? Connection::Answer::kSweep
+                               : Connection::Answer::kNothing});
   }
 }
 
-Status Tracker::Query(Connection& client, const Request& request, JsonWriter& json,
-                      const std::string& line) {
-  const Message& message = request.message;
-  switch (message.op) {
-    case Op::kHello:
-      json.Field("version", kVersion).Field("protocol", kProtocolVersion).Field("pid", getpid());
-      WriteCapabilities(json.Key("capabilities"));
-      break;
-    case Op::kStatus:
-      WriteFields(json, CurrentStatus());
-      break;
-    case Op::kList:
-      WriteResourcePage(ledger_.core, request, json, line);
-      break;
-    case Op::kJobs:
-      WriteJobPage(table(), request, json);
-      break;
-    case Op::kHistory:
-      return WriteHistoryPage(ledger_.storage, request, json, line);
-    case Op::kWatch:
-      connections_.Subscribe(client);
-      break;
-    case Op::kSweep:
-      SweepAbandonedScopes(ledger_, reclaimer_);
-      reclaimer_.RetryPostponed();
-      break;
-    case Op::kSettle:
-    case Op::kClean: {
-      const Result<bool> gone = message.op == Op::kSettle ? Settle(message) : Clean(message);
-      SHMWARDEN_TRY(gone);
-      json.Field("gone", *gone);
-      break;
-    }
-    case Op::kReap: {
-      const Result<std::vector<int32_t>> pids = Reap(message.job);
-      SHMWARDEN_TRY(pids);
-      WritePids(json, "pids", *pids);
-      break;
-    }
-    default:
-      stopping_ |= !request.if_idle || (HasNothingToWatch() && connections_.size() == 1);
-      json.Field("gone", stopping_);
-  }
-  return {};
+Status Tracker::Answer(Connection& client, const Request& request, JsonWriter& json,
+                       const std::string& line) {
+  Status status;
+  const auto say_gone = [&](const Result<bool>& gone) {
+    gone.ok() ? (void)json.Field("gone", *gone) : (void)(status = gone.error());
+  };
+  std::visit(
+      Overloaded{
+          [&](const op::Hello&) {
+            json.Field("version", kVersion)
+                .Field("protocol", kProtocolVersion)
+                .Field("pid", getpid());
+            WriteCapabilities(json.Key("capabilities"));
+          },
+          [&](const op::GetStatus&) { WriteFields(json, CurrentStatus()); },
+          [&](const op::ListResources& list) { WriteResourcePage(ledger_.core, list, json, line); },
+          [&](const op::ListJobs& list) { WriteJobPage(table(), list, json); },
+          [&](const op::ListHistory& list) {
+            status = WriteHistoryPage(ledger_.storage, list, json, line);
+          },
+          [&](const op::Watch&) { connections_.Subscribe(client); },
+          [&](const op::Sweep&) {
+            SweepAbandonedScopes(ledger_, reclaimer_);
+            reclaimer_.RetryPostponed();
+          },
+          [&](const op::Settle& settle) { say_gone(Settle(settle.object)); },
+          [&](const op::Clean& clean) { say_gone(Clean(clean)); },
+          [&](const op::Reap& reap) {
+            const auto pids = Reap(reap.job);
+            pids.ok() ? WritePids(json, "pids", *pids) : (void)(status = pids.error());
+          },
+          [&](const op::Stop& stop) {
+            stopping_ |= !stop.if_idle || (HasNothingToWatch() && connections_.size() == 1);
+            json.Field("gone", stopping_);
+          },
+      },
+      std::get<Query>(request.body));
+  return status;
 }
 
 StatusView Tracker::CurrentStatus() const {
@@ -96,10 +94,10 @@ StatusView Tracker::CurrentStatus() const {
   return status;
 }
 
-Result<bool> Tracker::Settle(const Message& message) {
+Result<bool> Tracker::Settle(const ObjectName& message) {
   const Result<std::string> name = ResolveName(message.kind, message.name);
   SHMWARDEN_TRY(name);
-  Resource* resource = table().Find(message.kind, *name);
+  const Resource* resource = table().Find(message.kind, *name);
   if (resource != nullptr) {
     reclaimer_.Settle(*resource);
   } else {
@@ -108,13 +106,12 @@ Result<bool> Tracker::Settle(const Message& message) {
   return OpsOf(message.kind).Identify(*name).presence == Lookup::kGone;
 }
 
-Result<bool> Tracker::Clean(const Message& message) {
-  if (!message.identity.known()) return Error{kBadRequest, "\"clean\" needs \"identity\""};
-  Resource* resource = table().Find(message.kind, message.name);
-  if (resource != nullptr && ledger_.core.DropIfGone(*resource)) resource = nullptr;
+Result<bool> Tracker::Clean(const op::Clean& clean) {
+  const ObjectName& message = clean.object;
+  const Resource* resource = table().Find(message.kind, message.name);
+  if (resource != nullptr && ledger_.core.DropIfGone(resource->id)) resource = nullptr;
   const std::string what = Describe(message.kind, message.name);
-  if (resource != nullptr &&
-      (!resource->kept || !resource->owner->ended() || !resource->attachers.empty())) {
+  if (resource != nullptr && !MayClean(ViewOf(*resource))) {
     return Error{kAlreadyOwned, what + " has a live owner or attacher"};
   }
   if (MayBeInUse(OpsOf(message.kind).ProbeUse(message.name))) {
@@ -123,21 +120,14 @@ Result<bool> Tracker::Clean(const Message& message) {
   Resource object = resource != nullptr ? *resource : Resource{};
   object.kind = message.kind;
   object.name = message.name;
-  object.identity = message.identity;
+  object.identity = clean.identity;
   Result<bool> removed = reclaimer_.Clean(object);
-  if (resource != nullptr) ledger_.core.DropIfGone(*resource);
+  if (resource != nullptr) ledger_.core.DropIfGone(resource->id);
   return removed;
 }
 
 Result<std::vector<int32_t>> Tracker::Reap(JobId id) {
-  const Job* job = table().FindJob(id);
-  if (job == nullptr || job->ended) {
-    return Error{kNotFound, Concat("there is no job ", JobText(id), "; `shmwarden du` lists them")};
-  }
-  if (!job->orphaned()) {
-    return Error{kForbidden, Concat("job ", JobText(id), " is not orphaned: its main process ",
-                                    MainPid(id), " is running; end that first")};
-  }
+  SHMWARDEN_TRY(CheckReapable(table().FindJob(id), id));
   return reaper_.Begin(id);
 }
 

@@ -36,7 +36,7 @@ std::set<ProcessKey> Reaper::FindWorkers(JobId id) {
   for (const User& user : FindUsers(ledger_.job_files.PathOf(id))) {
     if (user.writable || user.mapped) workers.insert(user.process);
   }
-  if ((job->flags & kWholeTree) != 0) {
+  if (job->whole_tree) {
     for (const ProcessKey& member : FindTreeMembers(JobText(id)).found) workers.insert(member);
   }
   return workers;

@@ -20,7 +20,7 @@ HistoryRow EntryFor(const Resource& resource, const Due& due, uint64_t bytes) {
                    .name = resource.name,
                    .bytes = bytes,
                    .job = resource.job_id,
-                   .lifetime = resource.lifetime,
+                   .lifetime = resource.terms.lifetime,
                    .cause = due.cause,
                    .cause_pid = due.cause_pid,
                    .origin = resource.origin};
@@ -33,7 +33,7 @@ HistoryRow EntryFor(const Resource& resource, const Due& due, uint64_t bytes) {
 }
 
 void Reclaimer::RunFor(Duration duration) {
-  if (!ledger_.core.HasDue()) return;
+  if (ledger_.core.CountDue() == 0) return;
   const SteadyTime deadline = SteadyNow() + duration;
   const uint64_t count = reclaimed_;
   const uint64_t bytes = reclaimed_bytes_;
@@ -50,14 +50,14 @@ void Reclaimer::RunFor(Duration duration) {
 
 bool Reclaimer::saturated() const { return freeing_ >= kMostFreeing; }
 
-void Reclaimer::Settle(Resource& resource) {
+void Reclaimer::Settle(const Resource& resource) {
   ParentCache parents;
-  if (const std::optional<Due> due = ledger_.core.DueNow(resource)) Reclaim(parents, *due);
+  if (const std::optional<Due> due = ledger_.core.DueNow(resource.id)) Reclaim(parents, *due);
 }
 
 void Reclaimer::Reclaim(ParentCache& parents, Due due) {
   if (emptying_.contains(due.resource)) return;
-  Resource& resource = *ledger_.core.table().Find(due.resource);
+  const Resource& resource = *ledger_.core.table().Find(due.resource);
   Removal removal =
       OpsOf(resource.kind).Remove({resource.kind, resource.name, resource.identity}, parents);
   if (removal.outcome == Removal::kTryLater && ++due.attempts < kMostAttempts) {
@@ -66,12 +66,12 @@ void Reclaimer::Reclaim(ParentCache& parents, Due due) {
   }
   if (removal.outcome == Removal::kTryLater || removal.outcome == Removal::kRefused) {
     LogWarning(Concat("keeping ", Describe(resource.kind, resource.name), ": ", removal.why));
-    ledger_.core.Keep(resource);
+    ledger_.core.Keep(resource.id);
     return;
   }
   if (removal.outcome == Removal::kRemoved) Report(EntryFor(resource, due, removal.bytes));
   const bool empties = removal.rest_needs_record;
-  if (!empties) ledger_.core.Gone(resource);
+  if (!empties) ledger_.core.Gone(resource.id);
   if (removal.rest) FreeInBackground(std::move(removal.rest), empties ? due.resource : 0);
 }
 
@@ -97,7 +97,8 @@ void Reclaimer::FreeInBackground(Task rest, RowId directory) {
   offload_(std::move(rest), [this, directory] {
     --freeing_;
     emptying_.erase(directory);
-    if (Resource* resource = ledger_.core.table().Find(directory)) ledger_.core.Gone(*resource);
+    if (const Resource* resource = ledger_.core.table().Find(directory))
+      ledger_.core.Gone(resource->id);
   });
 }
 

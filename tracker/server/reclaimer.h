@@ -26,7 +26,7 @@ class Reclaimer {
   // Stops after `duration`, so that other clients get their turn.
   void RunFor(Duration duration);
   // Ahead of its turn, if it is due.
-  void Settle(Resource& resource);
+  void Settle(const Resource& resource);
   // An object that has no record, or is kept. Says whether it was removed.
   Result<bool> Clean(const Resource& object);
   void RetryPostponed();

@@ -25,12 +25,12 @@ Result<ProcessKey> LiveProcess(int32_t pid) {
 void Tracker::Handle(Connection& client, int32_t writer, const Result<std::string_view>& line) {
   Request request{.id = "null"};
   Status status = line.ok() ? DecodeRequest(*line, request) : line.status();
-  if (status.ok() && !IsChange(request.message.op)) {
+  if (status.ok() && std::holds_alternative<Query>(request.body)) {
     client.queries.push_back(std::move(request));
     return AnswerQueries(client, kMostPutOffQueries);
   }
   AnswerQueries(client, 0);
-  if (status.ok()) status = Change(client, writer, request);
+  if (status.ok()) status = ApplyChange(client, writer, request);
   if (request.id.empty()) return;
   if (!status.ok()) return client.Queue({.line = EncodeFailure(request.id, status.error())});
   std::string reply;
@@ -50,30 +50,36 @@ Result<ProcessKey> Tracker::WriterOf(Connection& client, int32_t pid) {
   return client.writer = known != nullptr ? known->key : ProcessKey{pid, kUnknownStart};
 }
 
-Status Tracker::Change(Connection& client, int32_t writer, Request& request) {
-  Message& message = request.message;
+Status Tracker::ApplyChange(Connection& client, int32_t writer, Request& request) {
   const Result<ProcessKey> sender = WriterOf(client, writer);
   SHMWARDEN_TRY(sender);
-  if (message.kind != Kind::kNone && OpsOf(message.kind).traits.named_by_path) {
-    Result<std::string> name = ResolveName(message.kind, message.name);
+  auto* transfer = std::get_if<op::Transfer>(&request.body);
+  ObjectName* object =
+      transfer != nullptr ? &transfer->object : ObjectOf(std::get<Change>(request.body));
+  std::string home;
+  if (object != nullptr && OpsOf(object->kind).traits.named_by_path) {
+    Result<std::string> name = ResolveName(object->kind, object->name);
     SHMWARDEN_TRY(name);
-    message.name = std::move(*name);
+    object->name = std::move(*name);
+    home = HomeOf(writer);
   }
-  const bool takes = message.op == Op::kRegister || message.op == Op::kAdopt;
-  if (message.op != Op::kRegister) message.role = Role::kCreator;
-  if (request.pid != 0 && message.Has(kExpected)) {
-    return Error{kBadRequest, "only its own creator can register an expected object"};
+  if (transfer != nullptr) {
+    SHMWARDEN_TRY(Validate(*transfer, home));
+    const Result<ProcessKey> heir = LiveProcess(transfer->to);
+    SHMWARDEN_TRY(heir);
+    return ledger_.core.Transfer(*sender, *transfer, *heir);
   }
-  if (takes && OpsOf(message.kind).traits.named_by_path && message.role == Role::kCreator) {
-    // The tracker has no environment, and a home on a network is in no local file.
-    SHMWARDEN_TRY(OpsOf(message.kind).CheckRemovable(message.name, HomeOf(writer)));
+  Change& change = std::get<Change>(request.body);
+  if (auto* claim = std::get_if<op::Register>(&change)) {
+    if (request.for_pid != 0 && claim->expected)
+      return Error{kBadRequest, "only its own creator can register an expected object"};
+    SHMWARDEN_TRY(Validate(*claim, home));
   }
-  if (takes || message.op == Op::kTransfer) SHMWARDEN_TRY(Validate(message));
-
-  const Result<ProcessKey> subject = request.pid != 0 ? LiveProcess(request.pid) : sender;
+  if (auto* adopt = std::get_if<op::Adopt>(&change)) SHMWARDEN_TRY(Validate(*adopt, home));
+  if (auto* attach = std::get_if<op::Attach>(&change)) SHMWARDEN_TRY(Validate(*attach));
+  const Result<ProcessKey> subject = request.for_pid != 0 ? LiveProcess(request.for_pid) : sender;
   SHMWARDEN_TRY(subject);
-  if (message.op == Op::kTransfer) return ledger_.core.Transfer(*sender, message, *subject);
-  return ledger_.core.Apply(*subject, message, SystemNow());
+  return ledger_.core.Apply(*subject, change, SystemNow());
 }
 
 }  // namespace shmwarden

@@ -31,15 +31,12 @@ Result<Cursors> Storage::Load() {
   }
   const bool is_empty = SizeOf(path_) <= kEmptyDatabaseBytes && SizeOf(path_ + "-wal") == 0;
   const Status opened = OpenFile(false);
-  Result<Cursors> cursors = opened.ok() ? store_->Load(core_.table()) : opened.error();
+  Result<Cursors> cursors = opened.ok() ? Result<Cursors>(Cursors()) : opened.error();
+  if (opened.ok()) core_.Load([&](RowSink& sink) { return (cursors = store_->Load(sink)).ok(); });
   if (cursors.ok()) return cursors;
 
   if (cursors.error().code == kCorrupt) {
     SetAside(cursors.error());
-    // The holds are read last, so they may be missing.
-    for (const auto& [id, resource] : core_.table().resources()) {
-      if (resource.lifetime == Lifetime::kLastUser) core_.Keep(*core_.table().Find(id));
-    }
   } else if (cursors.error().code == kTooNew || !is_empty) {
     return cursors;
   }
@@ -55,7 +52,7 @@ Status Storage::OpenFile(bool is_new) {
   if (store_ && is_new && !(*store)->CopyFrom(*store_).ok()) {
     // The old one may have been unreadable or too large. The table has all but the history.
     if (in_memory_) return Error{kStorage, "there is no room for the database"};
-    core_.table().MarkNothingSaved();
+    core_.MarkNothingSaved();
   }
   store_ = std::move(*store);
   in_memory_ = false;
@@ -67,7 +64,7 @@ Status Storage::OpenFile(bool is_new) {
 
 void Storage::StartAfresh() {
   store_.reset();
-  core_.table().MarkNothingSaved();
+  core_.MarkNothingSaved();
   const Status opened = OpenFile(true);
   if (opened.ok()) return;
   LogWarning("keeping records in memory until there is room: " + opened.error().message);
@@ -98,9 +95,9 @@ void Storage::Remember(HistoryRow entry) {
 
 Status Storage::Commit() {
   // A long run of removals goes first: most of its rows would only be written to be trimmed.
-  const bool busy = core_.HasDue();
+  const bool busy = core_.CountDue() > 0;
   const size_t leisurely = busy ? 0 : kLeisurelyErasures;
-  Batch batch = core_.table().Changes(leisurely);
+  Batch batch = core_.CollectChanges(leisurely);
   const auto entries = static_cast<ptrdiff_t>(std::min(leisurely, history_.size()));
   batch.history.assign(history_.begin(), history_.begin() + entries);
   if (batch.empty() && cursors_.size() < kLeisurelyErasures) return {};
@@ -114,7 +111,7 @@ Status Storage::Commit() {
   }
   if (!status.ok()) return status;
 
-  core_.table().MarkSaved(leisurely);
+  core_.MarkSaved();
   history_.erase(history_.begin(), history_.begin() + entries);
   cursors_.clear();
   failure_.clear();

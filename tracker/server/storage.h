@@ -33,7 +33,7 @@ class Storage {
   std::string warning() const;
   // Whether another commit has something to do that the last one put off.
   bool HasBacklog() const {
-    return failure_.empty() && (!history_.empty() || core_.table().HasLeisurelyChanges());
+    return failure_.empty() && (!history_.empty() || core_.table().unsaved().HasLeisurely());
   }
 
  private:

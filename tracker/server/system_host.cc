@@ -16,9 +16,10 @@ std::optional<Host::Found> SystemHost::FindExpected(Kind kind, const std::string
   return Found{name, facts->identity, facts->born};
 }
 
-std::optional<Host::Found> SystemHost::FindIntended(const Message& intent, int32_t pid) {
+std::optional<Host::Found> SystemHost::FindIntended(const op::Intend& intent, int32_t pid) {
   const auto found =
-      OpsOf(intent.kind).FindCreated({intent.name, intent.identity, intent.not_before, pid});
+      OpsOf(intent.object.kind)
+          .FindCreated({intent.object.name, intent.identity, intent.not_before, pid});
   if (!found) return std::nullopt;
   return Found{found->name, found->facts.identity, found->facts.born};
 }

@@ -7,11 +7,11 @@
 
 namespace shmwarden {
 
-class SystemHost : public Host {
+class SystemHost : public Host, public Listener {
  public:
   Lookup Identify(Kind kind, const std::string& name, Identity::Scheme scheme) final;
   std::optional<Found> FindExpected(Kind kind, const std::string& name) final;
-  std::optional<Found> FindIntended(const Message& intent, int32_t pid) final;
+  std::optional<Found> FindIntended(const op::Intend& intent, int32_t pid) final;
 };
 
 }  // namespace shmwarden

@@ -62,15 +62,15 @@ class Tracker final : private SystemHost {
   // Requests (requests.cc).
   void Handle(Connection& client, int32_t writer, const Result<std::string_view>& line);
   Result<ProcessKey> WriterOf(Connection& client, int32_t pid);
-  Status Change(Connection& client, int32_t writer, Request& request);
+  Status ApplyChange(Connection& client, int32_t writer, Request& request);
 
   // Queries (queries.cc).
   void AnswerQueries(Connection& client, size_t leave);
-  Status Query(Connection& client, const Request& request, JsonWriter& json,
-               const std::string& line);
+  Status Answer(Connection& client, const Request& request, JsonWriter& json,
+                const std::string& line);
   StatusView CurrentStatus() const;
-  Result<bool> Settle(const Message& message);
-  Result<bool> Clean(const Message& message);
+  Result<bool> Settle(const ObjectName& message);
+  Result<bool> Clean(const op::Clean& clean);
   Result<std::vector<int32_t>> Reap(JobId id);
 
   // What the core asks (tracker.cc).
@@ -81,7 +81,6 @@ class Tracker final : private SystemHost {
   void Announce(std::string_view event, const Resource& resource, const Process* by) override;
   void Broadcast(const EventView& event);
 
-  Table& table() { return ledger_.core.table(); }
   const Table& table() const { return ledger_.core.table(); }
 
   const ServeOptions options_;

@@ -56,7 +56,7 @@ void Tracker::CatchUp() {
     unsettled_ = round == 0 || !endings.empty();
     if (!unsettled_) return;
 
-    const bool may_remove = !endings.empty() || ledger_.core.HasDue();
+    const bool may_remove = !endings.empty() || ledger_.core.CountDue() > 0;
     connections_.Receive(may_remove ? kWholeBufferBytes : kFairShareBytes);
     const SteadyTime cutoff = SteadyNow();
     file_events_.Drain();
@@ -88,12 +88,11 @@ Tracker::Endings Tracker::NoteEndings(bool asked) {
 // A native program may have closed every descriptor, so its tree is also searched for by name.
 bool Tracker::JobHasEnded(const Job& job) {
   if (!ledger_.job_files.IsFree(job.id)) return false;
-  if ((job.flags & kWholeTree) == 0) return true;
+  if (!job.whole_tree) return true;
   const TreeMembers members = FindTreeMembers(JobText(job.id));
   for (const ProcessKey& member : members.found) {
     if (table().FindLive(member) != nullptr) continue;
-    (void)ledger_.core.Apply(member, {.op = Op::kJoin, .note = CommandOf(member), .job = job.id},
-                             {});
+    (void)ledger_.core.Apply(member, op::Join{CommandOf(member), job.id}, {});
   }
   if (!members.certain) job_looks_ = std::max(job_looks_, 1);
   return members.found.empty() && members.certain;
@@ -112,7 +111,7 @@ Duration Tracker::TimeToNextTurn() const {
         return HasQueries(client) && !client->awaits_sweep();
       });
   if (unsettled_ || answerable || watch_.HasUncollected() || ledger_.job_files.HasUnread() ||
-      (ledger_.core.HasDue() ? !reclaimer_.saturated() : ledger_.storage.HasBacklog())) {
+      (ledger_.core.CountDue() > 0 ? !reclaimer_.saturated() : ledger_.storage.HasBacklog())) {
     return 0s;
   }
   if (job_looks_ > 0 || ledger_.journals.HasSuspects()) return kLookAgain;

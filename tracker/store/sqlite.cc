@@ -2,6 +2,9 @@
 
 #include <sqlite3.h>
 
+#include <algorithm>
+#include <cstring>
+
 #include "common/base/text.h"
 
 namespace shmwarden {
@@ -34,20 +37,41 @@ void Statement::BindInteger(int index, int64_t value) {
   sqlite3_bind_int64(statement_.get(), index, value);
 }
 
-bool Statement::Step() {
-  column_ = 0;
-  return sqlite3_step(statement_.get()) == SQLITE_ROW;
+size_t Statement::CountParameters() const {
+  return static_cast<size_t>(sqlite3_bind_parameter_count(statement_.get()));
 }
+
+int Statement::FindParameter(const char* name, int guess) const {
+  if (strcmp(sqlite3_bind_parameter_name(statement_.get(), guess), name) == 0) return guess;
+  const int index = sqlite3_bind_parameter_index(statement_.get(), name);
+  SHMWARDEN_CHECK(index != 0);
+  return index;
+}
+
+int Statement::FindColumn(const char* name) {
+  if (columns_.empty()) {
+    for (int index = 0; index < sqlite3_column_count(statement_.get()); ++index) {
+      columns_.emplace_back(sqlite3_column_name(statement_.get(), index));
+    }
+  }
+  size_t index = next_column_ % columns_.size();
+  if (columns_[index] != name) index = std::ranges::find(columns_, name) - columns_.begin();
+  SHMWARDEN_CHECK(index < columns_.size());
+  next_column_ = index + 1;
+  return static_cast<int>(index);
+}
+
+bool Statement::Step() { return sqlite3_step(statement_.get()) == SQLITE_ROW; }
 
 Status Statement::Finish() {
   return Check(sqlite3_db_handle(statement_.get()), sqlite3_reset(statement_.get()));
 }
 
-int64_t Statement::NextInteger() { return sqlite3_column_int64(statement_.get(), column_++); }
+int64_t Statement::IntegerAt(int column) { return sqlite3_column_int64(statement_.get(), column); }
 
-std::string Statement::NextBytes() {
-  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column_));
-  const auto size = static_cast<size_t>(sqlite3_column_bytes(statement_.get(), column_++));
+std::string Statement::BytesAt(int column) {
+  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
+  const auto size = static_cast<size_t>(sqlite3_column_bytes(statement_.get(), column));
   return data == nullptr ? std::string() : std::string(data, size);
 }
 
@@ -77,11 +101,11 @@ Result<Statement> Database::Prepare(const char* sql) {
   return Statement(statement);
 }
 
-Result<int64_t> Database::Integer(const char* sql) {
-  Result<Statement> statement = Prepare(sql);
+Result<int64_t> Database::Pragma(const char* name) {
+  Result<Statement> statement = Prepare(Concat("PRAGMA ", name).c_str());
   SHMWARDEN_TRY(statement);
   int64_t value = 0;
-  SHMWARDEN_TRY(statement->Query([&](Statement& row) { value = row.Next<int64_t>(); }));
+  SHMWARDEN_TRY(statement->Query([&](Statement& row) { value = row.Get<int64_t>(name); }));
   return value;
 }
 

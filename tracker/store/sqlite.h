@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/clock.h"
 #include "common/base/result.h"
@@ -19,34 +20,48 @@ struct Blob {
   std::string_view bytes;
 };
 
+// The value for ":name" in a statement. It refers to the value, so it is made within the call.
+template <typename Value>
+struct Parameter {
+  const char* name;
+  const Value& value;
+};
+
+template <typename Value>
+Parameter<Value> With(const char* name, const Value& value) {
+  return {name, value};
+}
+
 class Statement {
  public:
   Statement() = default;
   explicit Statement(sqlite3_stmt* statement) : statement_(statement) {}
 
-  // Calls `each_row` with this statement at each row of the result.
+  // Calls `each_row` with this statement at each row of the result. Every parameter must be given.
   template <typename... Values>
-  Status Query(const std::invocable<Statement&> auto& each_row, const Values&... values) {
-    [[maybe_unused]] int index = 0;
-    (Bind(++index, values), ...);
+  Status Query(const std::invocable<Statement&> auto& each_row, const Parameter<Values>&... given) {
+    SHMWARDEN_CHECK(sizeof...(given) == CountParameters());
+    [[maybe_unused]] int guess = 0;
+    (Bind(FindParameter(given.name, ++guess), given.value), ...);
     while (Step()) each_row(*this);
     return Finish();
   }
 
   template <typename... Values>
-  Status Run(const Values&... values) {
-    return Query([](Statement&) {}, values...);
+  Status Run(const Parameter<Values>&... given) {
+    return Query([](Statement&) {}, given...);
   }
 
-  // Each call reads the row's next column.
+  // That column of the current row.
   template <typename T>
-  T Next() {
+  T Get(const char* column) {
+    const int index = FindColumn(column);
     if constexpr (std::same_as<T, std::string>) {
-      return NextBytes();
+      return BytesAt(index);
     } else if constexpr (std::same_as<T, SystemTime>) {
-      return SystemTime(Duration(NextInteger()));
+      return SystemTime(Duration(IntegerAt(index)));
     } else {
-      return static_cast<T>(NextInteger());
+      return static_cast<T>(IntegerAt(index));
     }
   }
 
@@ -54,6 +69,11 @@ class Statement {
   struct Finalize {
     void operator()(sqlite3_stmt* statement) const;
   };
+
+  // Names mostly come in the statement's own order, so these two try the next one first.
+  int FindParameter(const char* name, int guess) const;
+  int FindColumn(const char* name);
+  size_t CountParameters() const;
 
   void Bind(int index, std::integral auto value) {
     BindInteger(index, static_cast<int64_t>(value));
@@ -64,11 +84,12 @@ class Statement {
   void BindInteger(int index, int64_t value);
   bool Step();
   Status Finish();
-  int64_t NextInteger();
-  std::string NextBytes();
+  int64_t IntegerAt(int column);
+  std::string BytesAt(int column);
 
   std::unique_ptr<sqlite3_stmt, Finalize> statement_;
-  int column_ = 0;
+  std::vector<std::string> columns_;
+  size_t next_column_ = 0;
 };
 
 // Its errors are kCorrupt where the file is damaged, and kStorage otherwise.
@@ -78,7 +99,7 @@ class Database {
 
   Status Execute(const std::string& sql);
   Result<Statement> Prepare(const char* sql);
-  Result<int64_t> Integer(const char* sql);
+  Result<int64_t> Pragma(const char* name);
   // Replaces all of this database with the other.
   Status CopyFrom(Database& other);
   // Whether the file has been unlinked or renamed.

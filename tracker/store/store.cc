@@ -2,8 +2,8 @@
 
 #include "common/base/text.h"
 #include "schema/bounds.h"
-#include "schema/journal_format.h"
 #include "schema/migrations.h"
+#include "tracker/store/tables.h"
 
 namespace shmwarden {
 namespace {
@@ -16,7 +16,7 @@ constexpr const char* kSettings =
 
 Status Migrate(Database& database, const std::string& path) {
   SHMWARDEN_TRY(database.Execute("PRAGMA locking_mode=EXCLUSIVE"));
-  const Result<int64_t> version = database.Integer("PRAGMA user_version");
+  const Result<int64_t> version = database.Pragma("user_version");
   SHMWARDEN_TRY(version);
   if (*version < 0) return Error{kCorrupt, "its format version is negative"};
   if (static_cast<size_t>(*version) > kMigrations.size()) {
@@ -34,10 +34,17 @@ Status Migrate(Database& database, const std::string& path) {
   return {};
 }
 
-std::string EncodeIntent(const std::optional<Message>& intent) {
-  if (!intent) return "";
-  journal::Buffer buffer;
-  return {buffer.data(), journal::Encode(*intent, {}, 0, buffer)};
+template <typename... Values>
+Status Select(Database& database, const char* sql, const auto& each_row,
+              const Parameter<Values>&... given) {
+  Result<Statement> statement = database.Prepare(sql);
+  SHMWARDEN_TRY(statement);
+  return statement->Query(each_row, given...);
+}
+
+template <typename Table>
+Status RestoreRows(Database& database, RowSink& sink) {
+  return Select(database, Table::kSelect, [&](Statement& row) { sink.Restore(Table::Read(row)); });
 }
 
 }  // namespace
@@ -55,18 +62,18 @@ Status Store::PrepareStatements() {
   const std::initializer_list<std::pair<Statement*, const char*>> statements{
       {&begin_, "BEGIN"},
       {&commit_, "COMMIT"},
-      {&put_job_, "REPLACE INTO jobs VALUES (?,?,?)"},
-      {&put_process_, "REPLACE INTO processes VALUES (?,?,?,?,?,?,?,?,?)"},
-      {&put_resource_, "REPLACE INTO resources VALUES (?,?,?,?,?,?,?,?,?,?,?,?)"},
-      {&put_hold_, "REPLACE INTO holds VALUES (?,?,?)"},
-      {&put_history_, "INSERT INTO history VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?)"},
-      {&put_cursor_, "REPLACE INTO cursors VALUES (?,?)"},
-      {&erase_job_, "DELETE FROM jobs WHERE id=?"},
-      {&erase_process_, "DELETE FROM processes WHERE id=?"},
-      {&erase_resource_, "DELETE FROM resources WHERE id=?"},
-      {&erase_hold_, "DELETE FROM holds WHERE process=? AND resource=?"},
-      {&erase_cursor_, "DELETE FROM cursors WHERE file=?"},
-      {&trim_history_, "DELETE FROM history WHERE id <= (SELECT max(id) FROM history) - ?"},
+      {&put_job_, tables::Jobs::kPut},
+      {&put_process_, tables::Processes::kPut},
+      {&put_resource_, tables::Resources::kPut},
+      {&put_hold_, tables::Holds::kPut},
+      {&put_history_, tables::History::kPut},
+      {&put_cursor_, "REPLACE INTO cursors (file, position) VALUES (:file, :position)"},
+      {&erase_job_, "DELETE FROM jobs WHERE id = :id"},
+      {&erase_process_, "DELETE FROM processes WHERE id = :id"},
+      {&erase_resource_, "DELETE FROM resources WHERE id = :id"},
+      {&erase_hold_, "DELETE FROM holds WHERE process = :process AND resource = :resource"},
+      {&erase_cursor_, "DELETE FROM cursors WHERE file = :file"},
+      {&trim_history_, "DELETE FROM history WHERE id <= (SELECT max(id) FROM history) - :rows"},
   };
   for (const auto& [statement, sql] : statements) {
     Result<Statement> prepared = database_.Prepare(sql);
@@ -89,28 +96,24 @@ Status Store::Write(const Batch& batch) {
     Statement& erase = erasure.table == Erasure::kResource  ? erase_resource_
                        : erasure.table == Erasure::kProcess ? erase_process_
                                                             : erase_job_;
-    SHMWARDEN_TRY(erase.Run(erasure.id));
+    SHMWARDEN_TRY(erase.Run(With(":id", erasure.id)));
   }
-  for (const JobRow* job : batch.jobs) {
-    SHMWARDEN_TRY(put_job_.Run(job->id, Blob{job->command}, job->flags));
-  }
+  for (const JobRow* row : batch.jobs) SHMWARDEN_TRY(tables::Jobs::Put(put_job_, *row));
   for (const ProcessRow* row : batch.processes) {
-    SHMWARDEN_TRY(put_process_.Run(row->id, row->key.pid, row->key.start, Blob{row->command},
-                                   row->job_id, row->image, row->run, static_cast<int>(row->ending),
-                                   Blob{EncodeIntent(row->intent)}));
+    SHMWARDEN_TRY(tables::Processes::Put(put_process_, *row));
   }
   for (const ResourceRow* row : batch.resources) {
-    SHMWARDEN_TRY(put_resource_.Run(row->id, NameOf(row->kind), Blob{row->name},
-                                    ToText(row->identity), row->owner_id, row->job_id,
-                                    NameOf(row->lifetime), row->kept, row->flags, row->count,
-                                    row->registered, Blob{row->origin}));
+    SHMWARDEN_TRY(tables::Resources::Put(put_resource_, *row));
   }
   for (const HoldRow& hold : batch.holds) {
-    SHMWARDEN_TRY(hold.count == 0 ? erase_hold_.Run(hold.process_id, hold.resource_id)
-                                  : put_hold_.Run(hold.process_id, hold.resource_id, hold.count));
+    SHMWARDEN_TRY(hold.count == 0 ? erase_hold_.Run(With(":process", hold.process_id),
+                                                    With(":resource", hold.resource_id))
+                                  : tables::Holds::Put(put_hold_, hold));
   }
   for (const auto& [file, position] : batch.cursors) {
-    SHMWARDEN_TRY(position == 0 ? erase_cursor_.Run(file) : put_cursor_.Run(file, position));
+    SHMWARDEN_TRY(position == 0
+                      ? erase_cursor_.Run(With(":file", file))
+                      : put_cursor_.Run(With(":file", file), With(":position", position)));
   }
   SHMWARDEN_TRY(WriteHistory(batch.history));
   return commit_.Run();
@@ -118,17 +121,34 @@ Status Store::Write(const Batch& batch) {
 
 Status Store::WriteHistory(const std::vector<HistoryRow>& history) {
   if (history.empty()) return {};
-  for (const HistoryRow& row : history) {
-    SHMWARDEN_TRY(put_history_.Run(row.time, NameOf(row.kind), Blob{row.name}, row.bytes,
-                                   row.owner_pid, Blob{row.owner_command}, row.job, row.run,
-                                   NameOf(row.lifetime), NameOf(row.cause), row.cause_pid,
-                                   Blob{row.origin}));
-  }
-  return trim_history_.Run(limits::kHistoryRows);
+  for (const HistoryRow& row : history) SHMWARDEN_TRY(tables::History::Put(put_history_, row));
+  return trim_history_.Run(With(":rows", limits::kHistoryRows));
+}
+
+Result<Cursors> Store::Load(RowSink& sink) {
+  SHMWARDEN_TRY(RestoreRows<tables::Jobs>(database_, sink));
+  SHMWARDEN_TRY(RestoreRows<tables::Processes>(database_, sink));
+  SHMWARDEN_TRY(RestoreRows<tables::Resources>(database_, sink));
+  SHMWARDEN_TRY(RestoreRows<tables::Holds>(database_, sink));
+  Cursors cursors;
+  SHMWARDEN_TRY(Select(database_, "SELECT file, position FROM cursors", [&](Statement& row) {
+    cursors[row.Get<std::string>("file")] = row.Get<uint64_t>("position");
+  }));
+  return cursors;
+}
+
+Result<std::vector<HistoryRow>> Store::History(const HistoryFilter& filter) {
+  std::vector<HistoryRow> rows;
+  const auto add = [&](Statement& row) { rows.push_back(tables::History::Read(row)); };
+  SHMWARDEN_TRY(Select(database_, tables::History::kSelect, add, With(":after", filter.after),
+                       With(":since", filter.since), With(":kind", NameOf(filter.kind)),
+                       With(":name", Blob{filter.name}), With(":run", filter.run),
+                       With(":limit", filter.limit)));
+  return rows;
 }
 
 void Store::Shrink() {
-  const Result<int64_t> free_pages = database_.Integer("PRAGMA freelist_count");
+  const Result<int64_t> free_pages = database_.Pragma("freelist_count");
   if (free_pages.ok() && *free_pages > 256) {
     (void)database_.Execute("PRAGMA incremental_vacuum(2048); PRAGMA wal_checkpoint");
   }

@@ -1,4 +1,4 @@
-"""libshmwarden's C interface. The numbers are those of its headers."""
+"""libshmwarden's C interface. The library itself says what its numbers are."""
 
 from __future__ import annotations
 
@@ -12,17 +12,43 @@ lib = ctypes.CDLL(_PATH)
 quick = ctypes.PyDLL(_PATH)
 lib.shmwarden_last_error.restype = ctypes.c_char_p
 lib.shmwarden_version.restype = ctypes.c_char_p
+lib.shmwarden_hook_numbers.restype = ctypes.c_char_p
 
-KINDS = {"shm": 1, "sem": 2, "file": 3, "dir": 4, "sysv-shm": 5, "sysv-sem": 6}
-LIFETIMES = {"creator": 1, "job": 2, "last-user": 3}
+
+def _read_numbers() -> dict[str, dict[str, int]]:
+    groups: dict[str, dict[str, int]] = {}
+    for line in lib.shmwarden_hook_numbers().decode().splitlines():
+        group, name, number = line.split()
+        groups.setdefault(group, {})[name] = int(number)
+    return groups
+
+
+_NUMBERS = _read_numbers()
+KINDS, LIFETIMES, _CONSTANTS = _NUMBERS["kind"], _NUMBERS["lifetime"], _NUMBERS["constant"]
 
 
 class Wire:
-    SHM, SEM, FILE, DIR = 1, 2, 3, 4
-    REGISTER, UNREGISTER, FORGET, SHARE, COUNT_DOWN = 3, 4, 5, 6, 7
-    FOLLOWS_FORK, ENDS_AT_EXEC, COUNTED, EXPECTED, OR_ATTACH, HOLD_ONLY = 2, 4, 8, 16, 32, 64
-    LIFETIME_SHIFT = 16
-    AS_ATTACHER = 1 << 24
+    SHM = KINDS["shm"]
+    SEM = KINDS["sem"]
+    FILE = KINDS["file"]
+    DIR = KINDS["dir"]
+    CREATE = _CONSTANTS["CREATE"]
+    ATTACH = _CONSTANTS["ATTACH"]
+    CREATE_OR_ATTACH = _CONSTANTS["CREATE_OR_ATTACH"]
+    REGISTER = _CONSTANTS["REGISTER"]
+    UNREGISTER = _CONSTANTS["UNREGISTER"]
+    FORGET = _CONSTANTS["FORGET"]
+    SHARE = _CONSTANTS["SHARE"]
+    COUNT_DOWN = _CONSTANTS["COUNT_DOWN"]
+    FOLLOWS_FORK = _CONSTANTS["FOLLOWS_FORK"]
+    ENDS_AT_EXEC = _CONSTANTS["ENDS_AT_EXEC"]
+    COUNTED = _CONSTANTS["COUNTED"]
+    EXPECTED = _CONSTANTS["EXPECTED"]
+    OR_ATTACH = _CONSTANTS["OR_ATTACH"]
+    HOLD_ONLY = _CONSTANTS["HOLD_ONLY"]
+    AS_ATTACHER = _CONSTANTS["AS_ATTACHER"]
+    LIFETIME_SHIFT = _CONSTANTS["LIFETIME_SHIFT"]
+    IDENTITY_BYTES = _CONSTANTS["IDENTITY_BYTES"]
 
 
 def version() -> str:

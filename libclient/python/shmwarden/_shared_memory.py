@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import errno
 import mmap
 import operator
 import os
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
     from ._ownership import Lifetime
 
-_OPENINGS = {True: 0, False: 1, None: 2}
+_OPENINGS = {True: Wire.CREATE, False: Wire.ATTACH, None: Wire.CREATE_OR_ATTACH}
 
 
 class SharedMemory:
@@ -49,13 +48,19 @@ class SharedMemory:
         options = shim.claim(Wire.SHM)
         if lifetime is not None:
             options = Wire.ENDS_AT_EXEC | lifetime_number(lifetime) << Wire.LIFETIME_SHIFT
-        created = ctypes.c_int()
+        created, identity = ctypes.c_int(), ctypes.create_string_buffer(Wire.IDENTITY_BYTES)
         opening = _OPENINGS[None if create is None else bool(create)]
         fd = check(
             lib.shmwarden_hook_segment(
-                self._encoded, opening, ctypes.c_uint64(size), options, ctypes.byref(created)
+                self._encoded,
+                opening,
+                ctypes.c_uint64(size),
+                options,
+                ctypes.byref(created),
+                identity,
             )
         )
+        self._identity = identity.value
         self.created: bool = bool(created.value)
         self._attached = not self.created
         try:
@@ -69,8 +74,7 @@ class SharedMemory:
             os.close(fd)
 
     def _map(self, fd: int, wanted: int) -> None:
-        self._facts = os.fstat(fd)
-        self.size: int = self._facts.st_size
+        self.size: int = os.fstat(fd).st_size
         if self.size < max(wanted, 1):
             raise ValueError(f"{self.name!r} has {self.size} bytes, not {max(wanted, 1)} or more")
         self._mmap = mmap.mmap(fd, self.size)
@@ -89,12 +93,8 @@ class SharedMemory:
 
     def unlink(self) -> None:
         """Removes the name now. A successor under the same name is left alone."""
-        path = b"/dev/shm/" + self._encoded
-        if not os.path.samestat(os.lstat(path), self._facts):
-            raise FileNotFoundError(errno.ENOENT, "the segment has been replaced", self.name)
-        os.unlink(path)
-        self._attached = True  # So that the tracker hears of it.
-        self._release()
+        check(lib.shmwarden_hook_remove_segment(self._encoded, self._identity))
+        self._attached = False
 
     def __enter__(self) -> SharedMemory:
         return self

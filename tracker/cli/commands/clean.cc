@@ -11,6 +11,7 @@
 #include "tracker/cli/output/values.h"
 #include "tracker/cli/remote.h"
 #include "tracker/cli/survey.h"
+#include "tracker/core/rules.h"
 
 namespace shmwarden {
 namespace {
@@ -70,7 +71,7 @@ Result<Plan> MakePlan(const std::vector<std::string>& given, SystemTime newest) 
   Plan plan;
   const std::vector<std::string> globs = given.empty() ? TemporaryNames() : given;
   for (const ResourceView& resource : *tracked) {
-    if (resource.state != "kept" || resource.owner.alive || !resource.attachers.empty()) continue;
+    if (!MayClean(resource)) continue;
     if (MatchesAny(resource.kind, resource.name, globs)) {
       Consider(plan, resource.kind, resource.name,
                Concat("kept by process ", resource.owner.pid, ", which has ended"), newest);
@@ -103,10 +104,8 @@ Result<size_t> Remove(std::vector<Leftover>& leftovers) {
     Progress progress;
     for (Leftover& leftover : leftovers) {
       progress.Show(Concat("removing ", ++done, " of ", leftovers.size()));
-      const Result<Reply> reply = remote->Ask({.message = {.op = Op::kClean,
-                                                           .kind = leftover.entry.kind,
-                                                           .identity = leftover.entry.identity,
-                                                           .name = leftover.entry.name}});
+      const Result<Reply> reply = remote->Ask(
+          {op::Clean{{leftover.entry.kind, leftover.entry.name}, leftover.entry.identity}});
       if (!reply.ok() && IsUnanswered(reply.error())) return reply.error();
       leftover.removed = reply.ok() && reply->gone;
       if (!leftover.removed)

@@ -10,7 +10,7 @@
 namespace shmwarden {
 namespace {
 
-Status Filter(std::vector<ResourceView>& rows, const Arguments& arguments) {
+Status DropUnwanted(std::vector<ResourceView>& rows, const Arguments& arguments) {
   const Result<int32_t> pid =
       arguments.Has("--pid") ? ParseCount(arguments.Get("--pid"), "--pid") : 0;
   SHMWARDEN_TRY(pid);
@@ -61,7 +61,7 @@ void PrintTable(const std::vector<ResourceView>& rows) {
 }
 
 Result<int> ListResources(const Arguments& arguments) {
-  Message filter;
+  Filter filter;
   if (arguments.Has("--kind")) filter.kind = *ParseKind(arguments.Get("--kind"));
   if (arguments.Has("--job")) {
     filter.job = ParseJobId(arguments.Get("--job")).value_or(0);
@@ -71,7 +71,7 @@ Result<int> ListResources(const Arguments& arguments) {
   SHMWARDEN_TRY(remote);
   Result<std::vector<ResourceView>> rows = remote->Resources(filter);
   SHMWARDEN_TRY(rows);
-  SHMWARDEN_TRY(Filter(*rows, arguments));
+  SHMWARDEN_TRY(DropUnwanted(*rows, arguments));
   Sort(*rows, arguments.Get("--sort"));
   if (arguments.Has("--json")) {
     PrintJsonArray(*rows);
@@ -97,7 +97,7 @@ Command LsCommand() {
             "STATE",
             "Only this state",
             Option::kOptional,
-            {"owned", "orphaned", "kept", "unowned", "expected", "due"}},
+            {state::kAll.begin(), state::kAll.end()}},
            {"--pid", "PID", "Only what this process owns or is attached to"},
            {"--job", "JOB", "Only what this job owns"},
            {"--sort",

@@ -13,7 +13,7 @@
 namespace shmwarden {
 namespace {
 
-constexpr std::array kStates{"owned", "orphaned", "kept", "unowned"};
+constexpr std::array kStates{state::kOwned, state::kOrphaned, state::kKept, state::kUnowned};
 
 struct Sample {
   uint64_t value;
@@ -32,7 +32,7 @@ std::vector<Metric> Collect(const StatusView& status, std::vector<ResourceView> 
   Metric counts{"resources", "Tracked objects."};
   Metric sizes{"resource_bytes", "Size of tracked objects."};
   for (const Kind kind : AllKinds()) {
-    for (const char* state : kStates) {
+    for (const std::string_view state : kStates) {
       Sample& count = counts.samples.emplace_back(Sample{0, NameOf(kind), state});
       Sample& size = sizes.samples.emplace_back(count);
       for (const ResourceView& resource : resources) {

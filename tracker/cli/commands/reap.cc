@@ -48,7 +48,7 @@ Result<int> Reap(const Arguments& arguments) {
   const Result<JobId> job = FindJob(*jobs, arguments.Get("JOB"));
   SHMWARDEN_TRY(job);
   const Result<StatusView> before = remote->GetStatus();
-  const Result<Reply> reply = remote->Ask({.message = {.op = Op::kReap, .job = *job}});
+  const Result<Reply> reply = remote->Ask({op::Reap{*job}});
   SHMWARDEN_TRY(before);
   SHMWARDEN_TRY(reply);
   SHMWARDEN_TRY(AwaitEnd(*remote, *job));

@@ -37,8 +37,7 @@ void ReclaimLeftovers() {
   const StateDir dir = StateDir::OfThisProcess();
   if (!HasState(dir)) return;
   for (FreeSpace before = FreeSpaceInShm();;) {
-    const Result<Reply> swept =
-        AskTracker(dir, {.message = {.op = Op::kSweep}}, SteadyNow() + kProgressPatience);
+    const Result<Reply> swept = AskTracker(dir, {op::Sweep{}}, SteadyNow() + kProgressPatience);
     if (!swept.Is(ETIMEDOUT)) return;
     const FreeSpace now = FreeSpaceInShm();
     if (now.free <= before.free && now.free_inodes <= before.free_inodes) return;
@@ -99,7 +98,8 @@ Result<std::vector<std::string>> FindLeaks(uint64_t run) {
     if (!asked_for) add(row, row.owner_pid, row.owner_command);
   }
   for (const ResourceView& row : *resources) {
-    if (row.state != "kept" && row.state != "expected") add(row, row.owner.pid, row.owner.command);
+    if (row.state != state::kKept && row.state != state::kExpected)
+      add(row, row.owner.pid, row.owner.command);
   }
   return leaks;
 }

@@ -15,9 +15,7 @@ Result<int> Track(const Arguments& arguments) {
   const Lifetime lifetime = *ParseLifetime(arguments.Get("--lifetime", "creator"));
   Result<Remote> remote = Remote::Open(Remote::kAlways);
   SHMWARDEN_TRY(remote);
-  SHMWARDEN_TRY(remote->Ask(
-      {.message = {.op = Op::kRegister, .kind = kind, .lifetime = lifetime, .name = *name},
-       .pid = *pid}));
+  SHMWARDEN_TRY(remote->Ask({op::Register{.object = {kind, *name}, .terms = {lifetime}}, *pid}));
   return kSuccess;
 }
 

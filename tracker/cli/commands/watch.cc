@@ -24,7 +24,7 @@ std::string LineFor(const EventView& event) {
 
 // Returns when the tracker has gone.
 Status Follow(Remote& remote, bool as_json) {
-  SHMWARDEN_TRY(remote.Ask({.message = {.op = Op::kWatch}}));
+  SHMWARDEN_TRY(remote.Ask({op::Watch{}}));
   while (ferror(stdout) == 0) {
     const Result<std::string> line = remote.channel().ReadLine(kNever);
     if (!line.ok()) return {};

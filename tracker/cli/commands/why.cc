@@ -10,6 +10,7 @@
 #include "tracker/cli/object_report.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
+#include "tracker/core/rules.h"
 
 namespace shmwarden {
 namespace {
@@ -24,16 +25,16 @@ std::string CleanHint(const ObjectReport& report) {
 
 std::string Fate(const ObjectReport& report) {
   const bool owned = report.resource && report.resource->owner.pid != 0;
-  if (!owned || report.resource->state == "kept") {
+  if (!owned || report.resource->state == state::kKept) {
     const std::string why = owned ? "never by itself: its owner let it stay"
                                   : "never by itself: it has no owner on record";
     const bool removable =
         report.users.empty() && report.entry && report.entry->uid == geteuid() &&
-        (owned ? !report.resource->owner.alive : IsInShm(report.object.kind, report.object.name));
+        (owned ? MayClean(*report.resource) : IsInShm(report.object.kind, report.object.name));
     return removable ? Concat(why, "\n  to remove   ", CleanHint(report)) : why;
   }
   const ResourceView& resource = *report.resource;
-  if (resource.state == "due") return "now";
+  if (resource.state == state::kDue) return "now";
   if (resource.lifetime == Lifetime::kLastUser)
     return "when its owner and every attacher have gone";
   if (resource.lifetime == Lifetime::kCreator)

@@ -1,0 +1,29 @@
+#include "libclient/objects/by_name.h"
+
+#include "common/kinds/kind_ops.h"
+#include "libclient/link/session.h"
+#include "libclient/objects/validate.h"
+
+namespace shmwarden {
+namespace {
+
+// One system call, where that will do. The type and the user are checked again before a removal.
+bool IdentifyQuickly(const ObjectName& object, Identity& identity) {
+  const KindOps& ops = OpsOf(object.kind);
+  if (!ops.traits.named_by_path) identity = ops.Identify(object.name).identity;
+  return identity.known();
+}
+
+}  // namespace
+
+Status SendRegister(op::Register claim) {
+  if (!IdentifyQuickly(claim.object, claim.identity)) SHMWARDEN_TRY(Validate(claim, ""));
+  return Session()->Send(std::move(claim));
+}
+
+Status SendAttach(op::Attach attach) {
+  if (!IdentifyQuickly(attach.object, attach.identity)) SHMWARDEN_TRY(Validate(attach));
+  return Session()->Send(std::move(attach));
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,162 @@
+// What a client can say that changes ownership, in its journal or on the socket. There is one
+// struct for each thing that it can mean. `kName` is its op on the socket, which some of them
+// share.
+//
+// An identity that is not known stands for whatever has the name when the tracker looks.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "schema/model.h"
+
+namespace shmwarden {
+
+// How an object is owned.
+struct Terms {
+  Lifetime lifetime = Lifetime::kDefault;
+  bool follows_fork = false;  // A later share gives it to the job.
+  bool ends_at_exec = false;  // The owner's exec counts as its death.
+  bool counted = false;       // Each register counts up, and a count down to zero removes it.
+
+  bool operator==(const Terms&) const = default;
+};
+
+namespace op {
+
+// Says who the sender is, and which job it belongs to.
+struct Join {
+  static constexpr std::string_view kName = "join";
+  std::string command;
+  JobId job = 0;              // 0 if it has none yet.
+  uint64_t image = 0;         // Differs after each exec.
+  uint64_t run = 0;           // Marks everything under one `shmwarden run`.
+  bool whole_tree = false;    // The job is a whole process tree.
+  bool kill_orphans = false;  // End the job's workers when its main process has gone.
+  bool operator==(const Join&) const = default;
+};
+
+// A create is about to be tried. The register of what it made, or CancelIntent, ends the intent.
+struct Intend {
+  static constexpr std::string_view kName = "intend";
+  ObjectName object;
+  Identity identity;  // Known if the object exists already, and only lacks its name.
+  Terms terms;
+  SystemTime not_before;  // The earliest that the object can be born.
+  std::string origin;
+  bool operator==(const Intend&) const = default;
+};
+
+// The create came to nothing.
+struct CancelIntent {
+  static constexpr std::string_view kName = Intend::kName;
+  bool operator==(const CancelIntent&) const = default;
+};
+
+// The sender claims the object as its own.
+struct Register {
+  static constexpr std::string_view kName = "register";
+  ObjectName object;
+  Identity identity;
+  Terms terms;
+  bool made = false;       // The sender itself created it, which outranks any claim.
+  bool or_attach = false;  // A claim that would be refused counts as an attach.
+  bool expected = false;   // The file or directory need not exist yet.
+  SystemTime not_before;   // The earliest that an expected object can be born.
+  std::string origin;      // The line of code that made it.
+  bool operator==(const Register&) const = default;
+};
+
+// The sender only uses the object.
+struct Attach {
+  static constexpr std::string_view kName = Register::kName;
+  ObjectName object;
+  Identity identity;
+  std::string origin;
+  bool operator==(const Attach&) const = default;
+};
+
+// The sender becomes the owner, whoever was.
+struct Adopt {
+  static constexpr std::string_view kName = "adopt";
+  ObjectName object;
+  Identity identity;
+  Terms terms;
+  std::string origin;
+  bool operator==(const Adopt&) const = default;
+};
+
+// The sender is done with the object. From its owner, this keeps it.
+struct Unregister {
+  static constexpr std::string_view kName = "unregister";
+  ObjectName object;
+  Identity identity;
+  bool operator==(const Unregister&) const = default;
+};
+
+// Gives back one attach, and never keeps the object. It also reports one that has been removed.
+struct Detach {
+  static constexpr std::string_view kName = Unregister::kName;
+  ObjectName object;
+  Identity identity;
+  bool operator==(const Detach&) const = default;
+};
+
+// The owner takes its registration back, as if it had never been made.
+struct Forget {
+  static constexpr std::string_view kName = "forget";
+  ObjectName object;
+  bool operator==(const Forget&) const = default;
+};
+
+// The owner gives the object to its job, if it follows forks.
+struct Share {
+  static constexpr std::string_view kName = "share";
+  ObjectName object;
+  bool operator==(const Share&) const = default;
+};
+
+// The same for all that the sender owns.
+struct ShareAll {
+  static constexpr std::string_view kName = Share::kName;
+  bool operator==(const ShareAll&) const = default;
+};
+
+// loky's maybe_unlink.
+struct CountDown {
+  static constexpr std::string_view kName = "count-down";
+  ObjectName object;
+  bool operator==(const CountDown&) const = default;
+};
+
+// The owner gives the object to another process. Only the tracker can say which process a pid
+// stands for, so this is the one change that cannot go through a journal.
+struct Transfer {
+  static constexpr std::string_view kName = "transfer";
+  ObjectName object;
+  Identity identity;
+  Lifetime lifetime = Lifetime::kDefault;
+  int32_t to = 0;
+  bool operator==(const Transfer&) const = default;
+};
+
+}  // namespace op
+
+using Change =
+    std::variant<op::Join, op::Intend, op::CancelIntent, op::Register, op::Attach, op::Adopt,
+                 op::Unregister, op::Detach, op::Forget, op::Share, op::ShareAll, op::CountDown>;
+
+// The object that a change is about, or null. For a Change, or a variant of some of its types.
+auto* ObjectOf(auto& change) {
+  using Pointer = decltype(&std::get<op::Register>(change).object);
+  return std::visit(
+      [](auto& one) -> Pointer {
+        if constexpr (requires { one.object; }) return &one.object;
+        return nullptr;
+      },
+      change);
+}
+
+}  // namespace shmwarden

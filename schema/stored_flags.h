@@ -1,0 +1,34 @@
+// The bits in which journals and the database hold the fields that are true or false.
+#pragma once
+
+#include <cstdint>
+
+#include "schema/changes.h"
+
+namespace shmwarden::stored {
+
+enum Flag : uint16_t {
+  kMade = 1 << 0,
+  kFollowsFork = 1 << 1,
+  kEndsAtExec = 1 << 2,
+  kCounted = 1 << 3,
+  kExpected = 1 << 4,
+  kOrAttach = 1 << 5,
+  kHoldOnly = 1 << 6,  // It makes a Detach of an unregister.
+  kWholeTree = 1 << 7,
+  kKillOrphans = 1 << 8,
+};
+
+constexpr uint16_t Bit(bool is_set, Flag flag) { return is_set ? flag : 0; }
+constexpr bool Has(uint16_t flags, Flag flag) { return (flags & flag) != 0; }
+
+constexpr uint16_t FlagsOf(const Terms& terms) {
+  return Bit(terms.follows_fork, kFollowsFork) | Bit(terms.ends_at_exec, kEndsAtExec) |
+         Bit(terms.counted, kCounted);
+}
+
+constexpr Terms TermsOf(Lifetime lifetime, uint16_t flags) {
+  return {lifetime, Has(flags, kFollowsFork), Has(flags, kEndsAtExec), Has(flags, kCounted)};
+}
+
+}  // namespace shmwarden::stored

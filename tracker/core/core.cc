@@ -1,0 +1,89 @@
+#include "tracker/core/core.h"
+
+#include "common/base/overloaded.h"
+#include "tracker/core/loader.h"
+
+namespace shmwarden {
+
+Resource& Core::Existing(RowId id) {
+  Resource* resource = table_.Find(id);
+  SHMWARDEN_CHECK(resource != nullptr);
+  return *resource;
+}
+
+void Core::Load(const std::function<bool(RowSink&)>& read) {
+  SHMWARDEN_CHECK(table_.resources().empty() && table_.jobs().empty());
+  Loader loader(table_);
+  loader.Finish(read(loader));
+  registry_.FindExpected();
+  for (const auto& [key, process] : table_.live()) listener_.Watch(key);
+  for (const auto& [id, resource] : table_.resources()) {
+    if (IsDue(resource)) due_.AddIfDue(Existing(id), resource.owner->key.pid);
+  }
+}
+
+Status Core::Apply(const ProcessKey& sender, const Change& change, SystemTime time) {
+  Process& process = processes_.Enrol(sender, std::get_if<op::Join>(&change));
+  Status status;
+  std::visit(
+      Overloaded{
+          [&](const op::Join& join) { processes_.Join(process, join); },
+          [&](const op::Intend& intend) { processes_.SetIntent(process, intend); },
+          [&](const op::CancelIntent&) { processes_.SetIntent(process, std::nullopt); },
+          [&](const op::Register& claim) {
+            if (claim.made) processes_.SetIntent(process, std::nullopt);
+            status = ownership_.Register(process, claim, time);
+          },
+          [&](const op::Attach& attach) { status = ownership_.Attach(process, attach, time); },
+          [&](const op::Adopt& adopt) { status = ownership_.Adopt(process, adopt, time); },
+          [&](const op::Unregister& done) { ownership_.Unregister(&process, *process.job, done); },
+          [&](const op::Detach& detach) { ownership_.Detach(process, detach); },
+          [&](const op::Forget& forget) { ownership_.Forget(process, forget); },
+          [&](const op::Share& share) { ownership_.Share(process, share); },
+          [&](const op::ShareAll&) { ownership_.ShareAll(process); },
+          [&](const op::CountDown& down) { ownership_.CountDown(sender.pid, down); },
+      },
+      change);
+  return status;
+}
+
+Status Core::Transfer(const ProcessKey& sender, const op::Transfer& transfer,
+                      const ProcessKey& heir) {
+  const Result<Resource*> resource =
+      ownership_.FindTransferable(processes_.Enrol(sender), transfer);
+  SHMWARDEN_TRY(resource);
+  return ownership_.Transfer(**resource, processes_.Enrol(heir), transfer.lifetime);
+}
+
+void Core::ApplyFromWorker(JobId job_id, const WorkerChange& change, bool born_in_job,
+                           SystemTime time) {
+  Job& job = table_.OpenJob(job_id);
+  std::visit(Overloaded{
+                 [&](const op::Register& claim) {
+                   ownership_.RegisterForJob(job, claim, born_in_job, time);
+                 },
+                 [&](const op::Unregister& done) { ownership_.Unregister(nullptr, job, done); },
+                 [&](const op::CountDown& down) { ownership_.CountDown(0, down); },
+             },
+             change);
+}
+
+void Core::RecordsLost(const ProcessKey& key) {
+  if (const Process* process = table_.FindLive(key)) ownership_.KeepAllInReach(*process);
+}
+
+void Core::ProcessDied(const ProcessKey& key) {
+  if (Process* process = table_.FindLive(key)) processes_.Die(*process);
+}
+
+void Core::ImageEnded(const ProcessKey& key, uint64_t image) {
+  // The next image's join may have told us already.
+  Process* process = table_.FindLive(key);
+  if (process != nullptr && process->image == image) processes_.EndImage(*process);
+}
+
+void Core::JobFileFreed(JobId id) {
+  if (Job* job = table_.FindJob(id)) processes_.EndJobIfEmpty(*job);
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,41 @@
+// The resources that wait to be removed, oldest first. An entry is only a reminder: whether the
+// resource is due is asked again when it comes out.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+
+#include "tracker/core/registry.h"
+#include "tracker/core/table.h"
+
+namespace shmwarden {
+
+struct Due {
+  RowId resource = 0;
+  Cause cause = Cause::kOwnerDied;
+  int32_t cause_pid = 0;  // Whose end made it due.
+  int attempts = 0;
+};
+
+class DueQueue {
+ public:
+  DueQueue(Table& table, Registry& registry) : table_(table), registry_(registry) {}
+
+  // Call it after any change that can end a lifetime.
+  void AddIfDue(Resource& resource, int32_t cause_pid);
+  void AddAgain(const Due& due) { waiting_.push_back(due); }
+  size_t size() const { return waiting_.size(); }
+
+  // The resource of a Due from these two exists, is due and has an identity.
+  std::optional<Due> Next();
+  // Ahead of its turn.
+  std::optional<Due> Take(Resource& resource);
+
+ private:
+  Table& table_;
+  Registry& registry_;
+  std::deque<Due> waiting_;
+};
+
+}  // namespace shmwarden

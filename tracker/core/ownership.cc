@@ -1,0 +1,278 @@
+#include "tracker/core/ownership.h"
+
+#include <fmt/format.h>
+
+#include "tracker/core/rules.h"
+
+namespace shmwarden {
+namespace {
+
+uint32_t HoldCount(const Process& process, Resource& resource) {
+  const auto held = process.holds.find(&resource);
+  return held == process.holds.end() ? 0 : held->second;
+}
+
+// A journal is a file that anything may have written, so this is a refusal and not a check.
+Status RequireIdentity(const ObjectName& object, const Identity& identity) {
+  if (identity.known()) return {};
+  return Error{kBadRequest, Describe(object) + " has no identity"};
+}
+
+}  // namespace
+
+Result<Resource*> Ownership::Record(const Process* holder, Role role,
+                                    const Registry::Mention& mention) {
+  Result<Resource*> known = registry_.Match(mention);
+  SHMWARDEN_TRY(known);
+  Resource* resource = *known;
+  if (holder != nullptr) {
+    const bool has_paid =
+        resource != nullptr && (resource->owner == holder ||
+                                (role == Role::kAttacher && holder->holds.contains(resource)));
+    if (!has_paid) SHMWARDEN_TRY(CheckQuota(*holder));
+  }
+  return resource != nullptr ? resource : &registry_.Add(mention);
+}
+
+Status Ownership::Register(Process& sender, const op::Register& claim, SystemTime time) {
+  if (!claim.expected) SHMWARDEN_TRY(RequireIdentity(claim.object, claim.identity));
+  const SystemTime since = claim.identity.known() ? time : claim.not_before;
+  const Result<Resource*> resource =
+      Record(&sender, Role::kCreator, {claim.object, claim.identity, claim.origin, since});
+  SHMWARDEN_TRY(resource);
+  return Claim(sender, **resource, claim);
+}
+
+Status Ownership::Attach(Process& sender, const op::Attach& attach, SystemTime time) {
+  SHMWARDEN_TRY(RequireIdentity(attach.object, attach.identity));
+  const Result<Resource*> resource =
+      Record(&sender, Role::kAttacher, {attach.object, attach.identity, attach.origin, time});
+  SHMWARDEN_TRY(resource);
+  AddHold(sender, **resource);
+  return {};
+}
+
+Status Ownership::Adopt(Process& sender, const op::Adopt& adopt, SystemTime time) {
+  SHMWARDEN_TRY(RequireIdentity(adopt.object, adopt.identity));
+  const Result<Resource*> resource =
+      Record(&sender, Role::kCreator, {adopt.object, adopt.identity, adopt.origin, time});
+  SHMWARDEN_TRY(resource);
+  if ((*resource)->owner != nullptr) {
+    HandOver(**resource, sender, adopt.terms.lifetime);
+  } else {
+    Own(sender, *sender.job, **resource, {.object = adopt.object, .terms = adopt.terms});
+  }
+  return {};
+}
+
+Status Ownership::Claim(Process& claimant, Resource& resource, const op::Register& claim) {
+  // A restarted program claims its old objects, and can be quicker than the news of its death.
+  const bool spoken_for =
+      IsSpokenFor(resource) &&
+      !(resource.terms.lifetime == Lifetime::kCreator && host_.HasEnded(resource.owner->key));
+  switch (JudgeClaim(resource, spoken_for, claimant, claim)) {
+    case ClaimOutcome::kDisplace:
+      if (resource.owner != &claimant && !resource.owner->ended())
+        AddHold(*resource.owner, resource);
+      [[fallthrough]];
+    case ClaimOutcome::kOwn:
+      Own(claimant, *claimant.job, resource, claim);
+      break;
+    case ClaimOutcome::kRenew:
+      Renew(resource, claim.terms);
+      break;
+    case ClaimOutcome::kAttach:
+      AddHold(claimant, resource);
+      CountUp(resource, claim.terms);
+      break;
+    case ClaimOutcome::kRefuse:
+      return RefusalOfClaim(resource);
+  }
+  return {};
+}
+
+void Ownership::Renew(Resource& resource, const Terms& terms) {
+  CountUp(resource, terms);
+  // A lifetime that follows forks is only the shim's default, and must not undo a share.
+  const bool is_chosen = terms.lifetime != Lifetime::kDefault && !terms.follows_fork;
+  if (!is_chosen || terms.lifetime == resource.terms.lifetime) return;
+  resource.terms.lifetime = terms.lifetime;
+  table_.Touch(resource);
+}
+
+void Ownership::Own(Process& owner, Job& job, Resource& resource, const op::Register& claim) {
+  table_.SetOwner(resource, &owner, &job);
+  table_.SetKept(resource, false);
+  resource.terms = claim.terms;
+  if (resource.terms.lifetime == Lifetime::kDefault) resource.terms.lifetime = Lifetime::kCreator;
+  resource.made = claim.made;
+  resource.count = claim.terms.counted ? 1 : 0;
+  listener_.Announce("registered", resource, &owner);
+}
+
+Result<Resource*> Ownership::FindTransferable(const Process& sender, const op::Transfer& transfer) {
+  Resource* resource = registry_.Find(transfer.object);
+  if (resource != nullptr && registry_.IsSameObject(*resource, transfer.identity) &&
+      MayGiveUp(*resource, &sender, sender.job)) {
+    return resource;
+  }
+  return Error{kForbidden,
+               fmt::format("only the owner of {} can transfer it; adopt or register it first",
+                           Describe(transfer.object))};
+}
+
+Status Ownership::Transfer(Resource& resource, Process& heir, Lifetime lifetime) {
+  SHMWARDEN_TRY(CheckQuota(heir));
+  HandOver(resource, heir, lifetime);
+  return {};
+}
+
+void Ownership::HandOver(Resource& resource, Process& heir, Lifetime lifetime) {
+  // The old owner may well go on using it, which matters to `last-user`.
+  Process& giver = *resource.owner;
+  if (&giver != &heir && !giver.ended()) table_.SetHold(giver, resource, 1);
+  table_.SetOwner(resource, &heir, heir.job);
+  table_.SetKept(resource, false);
+  // What the old owner said of its own forks and execs does not bind the new one.
+  resource.terms = {.lifetime = lifetime != Lifetime::kDefault ? lifetime : resource.terms.lifetime,
+                    .counted = resource.terms.counted};
+  resource.made = true;
+  if (resource.terms.counted && resource.count == 0) resource.count = 1;
+  listener_.Announce("transferred", resource, &heir);
+}
+
+Resource* Ownership::FindToRelease(const ObjectName& object, const Identity& identity) {
+  Resource* resource = registry_.FindPresent(object);
+  if (resource == nullptr || !registry_.Bind(*resource)) return resource;
+  return !identity.known() || registry_.IsSameObject(*resource, identity) ? resource : nullptr;
+}
+
+void Ownership::Unregister(Process* sender, const Job& job, const op::Unregister& unregister) {
+  Resource* resource = FindToRelease(unregister.object, unregister.identity);
+  if (resource == nullptr) return;
+  if (MayGiveUp(*resource, sender, &job)) {
+    // Of an object that never came there is nothing to keep.
+    if (!resource->identity.known()) return table_.Erase(*resource, false);
+    Keep(*resource, sender);
+  }
+  if (sender != nullptr && HoldCount(*sender, *resource) > 0) LowerHold(*sender, *resource, 0);
+}
+
+void Ownership::Detach(Process& sender, const op::Detach& detach) {
+  Resource* resource = FindToRelease(detach.object, detach.identity);
+  const uint32_t count = resource != nullptr ? HoldCount(sender, *resource) : 0;
+  if (count > 0) LowerHold(sender, *resource, count - 1);
+}
+
+void Ownership::Forget(const Process& sender, const op::Forget& forget) {
+  Resource* resource = registry_.Find(forget.object);
+  if (resource == nullptr || resource->owner != &sender) return;
+  if (resource->attachers.empty()) return table_.Erase(*resource, false);
+  table_.SetOwner(*resource, nullptr, nullptr);
+  table_.SetKept(*resource, false);
+}
+
+void Ownership::Share(const Process& sender, const op::Share& share) {
+  if (Resource* resource = registry_.Find(share.object)) GiveToJob(*resource, sender);
+}
+
+void Ownership::ShareAll(const Process& sender) {
+  for (Resource* resource : sender.owned.all()) GiveToJob(*resource, sender);
+}
+
+void Ownership::GiveToJob(Resource& resource, const Process& sharer) {
+  if (!FollowsFork(resource, sharer)) return;
+  resource.terms.lifetime = Lifetime::kJob;
+  table_.Touch(resource);
+}
+
+void Ownership::CountUp(Resource& resource, const Terms& terms) {
+  if (!resource.terms.counted || !terms.counted) return;
+  ++resource.count;
+  table_.Touch(resource);
+}
+
+void Ownership::CountDown(int32_t sender_pid, const op::CountDown& count_down) {
+  Resource* resource = registry_.Find(count_down.object);
+  if (resource == nullptr || !resource->terms.counted || resource->count == 0) return;
+  --resource->count;
+  table_.Touch(*resource);
+  due_.AddIfDue(*resource, sender_pid);
+}
+
+void Ownership::RegisterForJob(Job& job, const op::Register& claim, bool born_in_job,
+                               SystemTime time) {
+  if (!claim.identity.known()) return;
+  const Result<Resource*> recorded =
+      Record(job.main, Role::kCreator, {claim.object, claim.identity, claim.origin, time});
+  if (!recorded.ok()) return;
+  Resource& resource = **recorded;
+  if (resource.owner != nullptr) return CountUp(resource, claim.terms);
+  if (born_in_job) {
+    Process& owner =
+        job.main != nullptr ? *job.main : AddDeadOwner({MainPid(job.id), 0}, job.command, job.id);
+    // The main process only stands in for the worker, so its exec must not take the object along.
+    const Terms terms{
+        .lifetime = Lifetime::kJob, .ends_at_exec = true, .counted = claim.terms.counted};
+    Own(owner, job, resource, {.object = claim.object, .terms = terms});
+  } else if (resource.attachers.empty()) {
+    table_.Erase(resource, false);
+  }
+}
+
+void Ownership::SettleIntent(Process& process) {
+  if (!process.intent) return;
+  const op::Intend intent = *std::exchange(process.intent, std::nullopt);
+  table_.Touch(process);
+  const std::optional<Host::Found> found = host_.FindIntended(intent, process.key.pid);
+  if (!found) return;
+  op::Register claim{{intent.object.kind, found->name}, found->identity, intent.terms, true};
+  // An object that is still empty is of no use to the rest of its job.
+  if (!intent.identity.known()) claim.terms.lifetime = Lifetime::kCreator;
+  const Result<Resource*> resource = Record(
+      nullptr, Role::kCreator, {claim.object, claim.identity, intent.origin, intent.not_before});
+  if (resource.ok() && (*resource)->owner == nullptr) Own(process, *process.job, **resource, claim);
+}
+
+void Ownership::AddHold(Process& process, Resource& resource) {
+  table_.SetHold(process, resource, HoldCount(process, resource) + 1);
+  listener_.Announce("attached", resource, &process);
+}
+
+void Ownership::LowerHold(Process& process, Resource& resource, uint32_t count) {
+  table_.SetHold(process, resource, count);
+  if (resource.owner == nullptr && resource.attachers.empty()) return table_.Erase(resource, false);
+  due_.AddIfDue(resource, process.key.pid);
+}
+
+void Ownership::DropHolds(Process& process) {
+  while (!process.holds.empty()) LowerHold(process, *process.holds.begin()->first, 0);
+}
+
+void Ownership::Keep(Resource& resource, const Process* by) {
+  if (resource.kept || resource.owner == nullptr) return;
+  table_.SetKept(resource, true);
+  listener_.Announce("kept", resource, by);
+}
+
+void Ownership::KeepAllInReach(const Process& process) {
+  for (Resource* resource : process.job->resources.all()) {
+    if (MayGiveUp(*resource, &process, process.job)) Keep(*resource, &process);
+  }
+}
+
+void Ownership::Inherit(const Resource& kept) {
+  SHMWARDEN_CHECK(kept.kept && kept.owner != nullptr);
+  if (registry_.FindPresent(kept.object()) != nullptr) return;
+  ResourceRow row = kept;
+  row.id = 0;
+  Process& owner = AddDeadOwner(kept.owner->key, kept.owner->command, kept.job_id);
+  table_.SetOwner(table_.AddResource(std::move(row)), &owner, &table_.OpenJob(kept.job_id));
+}
+
+Process& Ownership::AddDeadOwner(const ProcessKey& key, const std::string& command, JobId job) {
+  return table_.AddProcess(
+      {.key = key, .command = command, .job_id = job, .ending = Ending::kDied});
+}
+
+}  // namespace shmwarden

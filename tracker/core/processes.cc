@@ -1,0 +1,110 @@
+#include "tracker/core/processes.h"
+
+#include "common/base/text.h"
+
+namespace shmwarden {
+namespace {
+
+// For a process that has not said which job it belongs to.
+JobId JobOfItsOwn(const Process& process) {
+  return MakeJobId(process.key.pid,
+                   Hash(std::to_string(process.key.start), process.id + process.image));
+}
+
+}  // namespace
+
+Process& Processes::Enrol(const ProcessKey& key, const op::Join* join) {
+  if (Process* known = table_.FindLive(key)) return *known;
+  Process& process = table_.AddProcess(
+      {.key = key, .command = join != nullptr ? join->command : host_.CommandOf(key)});
+  MoveToJob(process, join != nullptr && join->job != 0 ? join->job : JobOfItsOwn(process));
+  listener_.Watch(key);
+  return process;
+}
+
+void Processes::Join(Process& process, const op::Join& join) {
+  if (process.image != 0 && process.image != join.image) EndImage(process);
+  if (process.image != join.image || process.run != join.run) {
+    process.image = join.image;
+    process.run = join.run;
+    process.command = join.command;
+    table_.Touch(process);
+  }
+  if (join.job != 0 && join.job != process.job_id) MoveToJob(process, join.job);
+
+  // What any member says of the job stands, whatever the others say.
+  Job& job = *process.job;
+  JobRow updated = job;
+  updated.whole_tree |= join.whole_tree;
+  updated.kill_orphans |= join.kill_orphans;
+  if (job.main == &process) updated.command = process.command;
+  if (updated == job) return;
+  static_cast<JobRow&>(job) = std::move(updated);
+  table_.Touch(job);
+}
+
+void Processes::SetIntent(Process& process, std::optional<op::Intend> intent) {
+  if (!process.intent && !intent) return;
+  process.intent = std::move(intent);
+  table_.Touch(process);
+}
+
+void Processes::MoveToJob(Process& process, JobId id) {
+  Job& job = table_.OpenJob(id);
+  table_.SetJob(process, &job);
+  if (job.command.empty() && job.main == &process) {
+    job.command = process.command;
+    table_.Touch(job);
+  }
+  for (Resource* resource : std::vector(process.owned.all())) {
+    table_.SetOwner(*resource, &process, &job);
+  }
+}
+
+void Processes::Die(Process& process) {
+  ownership_.SettleIntent(process);
+  ownership_.DropHolds(process);
+  const Job& job = *process.job;
+  if (job.main == &process && job.kill_orphans) listener_.KillOrphans(job.id);
+
+  // If it owns nothing, its end frees it.
+  const bool owns = !process.owned.empty();
+  table_.End(process, Ending::kDied);
+  if (!owns) return;
+  for (Resource* resource : process.owned.all()) due_.AddIfDue(*resource, process.key.pid);
+}
+
+// What ends at exec passes to a stand-in for the old image, which has ended. The rest stays.
+void Processes::EndImage(Process& process) {
+  ownership_.SettleIntent(process);
+  ownership_.DropHolds(process);
+  Process* old_image = nullptr;
+  for (Resource* resource : std::vector(process.owned.all())) {
+    if (!resource->terms.ends_at_exec) continue;
+    if (old_image == nullptr) {
+      ProcessRow row = process;
+      row.id = 0;
+      row.ending = Ending::kExec;
+      old_image = &table_.AddProcess(std::move(row));
+    }
+    table_.SetOwner(*resource, old_image, resource->job);
+    due_.AddIfDue(*resource, process.key.pid);
+  }
+  // The new program is no worker of the old job. But one that only carries objects across the exec,
+  // or that is part of a whole tree, keeps its job alive.
+  const bool leaves = old_image != nullptr || process.owned.empty();
+  if (leaves && !process.job->whole_tree) MoveToJob(process, JobOfItsOwn(process));
+  process.image = 0;
+  table_.Touch(process);
+}
+
+void Processes::EndJobIfEmpty(Job& job) {
+  if (!job.members.empty()) return;
+  // If it has no resources, its end frees it.
+  const bool has_resources = !job.resources.empty();
+  table_.End(job);
+  if (!has_resources) return;
+  for (Resource* resource : job.resources.all()) due_.AddIfDue(*resource, job.last_member);
+}
+
+}  // namespace shmwarden

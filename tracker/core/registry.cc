@@ -1,0 +1,95 @@
+#include "tracker/core/registry.h"
+
+#include <algorithm>
+
+namespace shmwarden {
+namespace {
+
+// Longer than the time between two of the tracker's looks for expected objects.
+constexpr Duration kBlindSlack = 3s;
+
+}  // namespace
+
+Lookup Registry::LookAt(const Resource& resource, Identity::Scheme scheme) {
+  return host_.Identify(resource.kind, resource.name, scheme);
+}
+
+bool Registry::IsThere(const Resource& resource, const Identity& identity) {
+  return LookAt(resource, identity.scheme).Shows(identity);
+}
+
+Resource* Registry::Find(const ObjectName& object) { return table_.Find(object.kind, object.name); }
+
+Resource* Registry::FindPresent(const ObjectName& object) {
+  Resource* resource = Find(object);
+  return resource != nullptr && DropIfGone(*resource) ? nullptr : resource;
+}
+
+Result<Resource*> Registry::Match(const Mention& mention) {
+  Resource* named = table_.Find(mention.object.kind, mention.object.name);
+  if (named == nullptr || IsSameObject(*named, mention.identity)) return named;
+  // Two clients can write their records in the opposite order to their creates.
+  if (IsThere(*named, named->identity)) {
+    return Error{kNotFound, Describe(mention.object) + " has since been replaced"};
+  }
+  Drop(*named);
+  return nullptr;
+}
+
+Resource& Registry::Add(const Mention& mention) {
+  Resource& resource = table_.AddResource({.name = mention.object.name,
+                                           .origin = mention.origin,
+                                           .identity = mention.identity,
+                                           .registered = mention.time,
+                                           .kind = mention.object.kind});
+  if (!resource.identity.known()) expected_.insert(resource.id);
+  return resource;
+}
+
+bool Registry::IsSameObject(Resource& resource, const Identity& identity) {
+  if (!resource.identity.known()) {
+    if (identity.known()) table_.SetIdentity(resource, identity);
+    return true;
+  }
+  if (resource.identity.scheme == identity.scheme) return resource.identity == identity;
+  // They cannot be compared, but they are one object if both are there now.
+  return IsThere(resource, resource.identity) && (!identity.known() || IsThere(resource, identity));
+}
+
+bool Registry::DropIfGone(Resource& resource) {
+  if (!resource.identity.known()) return false;
+  if (!LookAt(resource, resource.identity.scheme).RulesOut(resource.identity)) return false;
+  Drop(resource);
+  return true;
+}
+
+void Registry::Drop(Resource& resource) {
+  listener_.Announce("gone", resource, nullptr);
+  table_.Erase(resource, true);
+}
+
+bool Registry::Bind(Resource& resource) {
+  if (resource.identity.known()) return true;
+  const std::optional<Host::Found> found = host_.FindExpected(resource.kind, resource.name);
+  if (!found || found->born < resource.registered) return false;
+  if (blind_since_ && found->born - kBlindSlack > std::max(*blind_since_, resource.registered)) {
+    return false;
+  }
+  table_.SetIdentity(resource, found->identity);
+  return true;
+}
+
+void Registry::BindExpected() {
+  std::erase_if(expected_, [&](RowId id) {
+    Resource* resource = table_.Find(id);
+    return resource == nullptr || Bind(*resource);
+  });
+}
+
+void Registry::FindExpected() {
+  for (const auto& [id, resource] : table_.resources()) {
+    if (!resource.identity.known()) expected_.insert(id);
+  }
+}
+
+}  // namespace shmwarden

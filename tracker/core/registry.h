@@ -1,0 +1,65 @@
+// Ties records to the objects that they stand for. Names are reused, and a message may be read long
+// after it was written, so a record is never trusted for its name alone.
+//
+// An expected resource is one that was registered before its object existed. It has no identity
+// until it is bound to the first object that appears under its name.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "tracker/core/host.h"
+#include "tracker/core/table.h"
+
+namespace shmwarden {
+
+class Registry {
+ public:
+  // What a message says of its object.
+  struct Mention {
+    const ObjectName& object;
+    const Identity& identity;  // Unknown only if the object is expected.
+    const std::string& origin;
+    SystemTime time;  // When it was registered, or the earliest that an expected one can be born.
+  };
+
+  Registry(Table& table, Host& host, Listener& listener)
+      : table_(table), host_(host), listener_(listener) {}
+
+  // The record of that object, or null. It may be of a predecessor that has gone.
+  Resource* Find(const ObjectName& object);
+  // The same, but the record of an object that has gone is dropped and not returned.
+  Resource* FindPresent(const ObjectName& object);
+  // The record of that very object, or null if it has none. A predecessor's is dropped on the way.
+  // Fails if the message is itself about a predecessor.
+  Result<Resource*> Match(const Mention& mention);
+  // For an object that Match found no record of.
+  Resource& Add(const Mention& mention);
+  // An expected resource takes the identity.
+  bool IsSameObject(Resource& resource, const Identity& identity);
+
+  // Drops the record if its object is gone or replaced, and says so.
+  bool DropIfGone(Resource& resource);
+
+  // Says whether the resource has an identity now.
+  bool Bind(Resource& resource);
+  void BindExpected();
+  // After loading.
+  void FindExpected();
+  // Nobody was watching after `time`, so what was born later may be a stranger's.
+  void SetBlindSince(std::optional<SystemTime> time) { blind_since_ = time; }
+
+ private:
+  Lookup LookAt(const Resource& resource, Identity::Scheme scheme);
+  bool IsThere(const Resource& resource, const Identity& identity);
+  void Drop(Resource& resource);
+
+  Table& table_;
+  Host& host_;
+  Listener& listener_;
+  std::set<RowId> expected_;
+  std::optional<SystemTime> blind_since_;
+};
+
+}  // namespace shmwarden

@@ -1,0 +1,66 @@
+// The rules of ownership, as functions of the table alone. docs/lifetimes.md states them for users.
+//
+// A resource is the record of one object. It has at most one owner, and any number of attachers,
+// each of which has a hold on it. An owned resource also belongs to a job, which as a rule is its
+// owner's. Its lifetime says whose end makes it due:
+//
+//   creator     its owner's
+//   job         that of the last process of its job
+//   last-user   its owner's, and then that of every hold
+//
+// Two things outrank the lifetime. A kept resource is never due: its owner has let it stay, or the
+// tracker is in doubt about it. A counted one is due when its count is zero, whoever lives.
+//
+// To be due is not a state that is stored. IsDue reads it off the table, so it survives a restart,
+// and it is asked again just before each removal. Anything that has happened in between, such as an
+// adopt or an attach, saves the object without anyone having to cancel a removal.
+//
+// Only an owner's end can make an object go, so most of the rules are about who may become the
+// owner. Many programs say "register" when they have only attached, so a claim is weak: it never
+// displaces a live owner. The process that ran the create knows better, and so does one that says
+// "adopt".
+//
+// Wherever a rule is in doubt, it spares the object.
+#pragma once
+
+#include <cstdint>
+
+#include "schema/views.h"
+#include "tracker/core/entities.h"
+
+namespace shmwarden {
+
+bool IsDue(const Resource& resource);
+// The resource must be due.
+Cause CauseOf(const Resource& resource);
+
+// Whether that process, or without one a worker of that job, may keep the object or pass it on.
+bool MayGiveUp(const Resource& resource, const Process* process, const Job* job);
+// Whether a share from that process gives the resource to its job.
+bool FollowsFork(const Resource& resource, const Process& sharer);
+
+enum class ClaimOutcome : uint8_t {
+  kOwn,       // Nobody has a say over the object any more.
+  kDisplace,  // The claimant becomes the owner, and the owner an attacher.
+  kRenew,     // It is the owner already.
+  kAttach,
+  kRefuse,
+};
+// Whether the resource has an owner, or a dead owner's job or attachers, to stand up for it.
+bool IsSpokenFor(const Resource& resource);
+// `spoken_for` is IsSpokenFor, less what is known of a death that is yet to be applied.
+ClaimOutcome JudgeClaim(const Resource& resource, bool spoken_for, const Process& claimant,
+                        const op::Register& claim);
+Error RefusalOfClaim(const Resource& resource);
+
+// Whether the process may own or hold one more resource.
+Status CheckQuota(const Process& process);
+
+// The resource as users see it, without its sizes.
+ResourceView ViewOf(const Resource& resource);
+// Whether `clean` may take an object that has this record.
+bool MayClean(const ResourceView& resource);
+// Whether `reap` may end the workers of the job with that id. `job` is null if there is none.
+Status CheckReapable(const Job* job, JobId id);
+
+}  // namespace shmwarden

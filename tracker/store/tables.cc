@@ -1,0 +1,161 @@
+#include "tracker/store/tables.h"
+
+#include "schema/journal_format.h"
+#include "schema/stored_flags.h"
+
+namespace shmwarden::tables {
+namespace {
+
+template <typename Enum>
+Enum WordIn(Statement& row, const char* column, Result<Enum> (*parse)(std::string_view)) {
+  const Result<Enum> word = parse(row.Get<std::string>(column));
+  return word.ok() ? *word : Enum{};
+}
+
+std::string BytesOf(const std::optional<op::Intend>& intent) {
+  if (!intent) return "";
+  journal::Buffer buffer;
+  return {buffer.data(), journal::EncodeIntent(*intent, buffer)};
+}
+
+}  // namespace
+
+const char* const Jobs::kSelect = "SELECT id, command, flags FROM jobs ORDER BY id";
+const char* const Jobs::kPut =
+    "REPLACE INTO jobs (id, command, flags) VALUES (:id, :command, :flags)";
+
+JobRow Jobs::Read(Statement& row) {
+  JobRow job{.id = row.Get<JobId>("id"), .command = row.Get<std::string>("command")};
+  const auto flags = row.Get<uint16_t>("flags");
+  job.whole_tree = stored::Has(flags, stored::kWholeTree);
+  job.kill_orphans = stored::Has(flags, stored::kKillOrphans);
+  return job;
+}
+
+Status Jobs::Put(Statement& put, const JobRow& job) {
+  const int flags = stored::Bit(job.whole_tree, stored::kWholeTree) |
+                    stored::Bit(job.kill_orphans, stored::kKillOrphans);
+  return put.Run(With(":id", job.id), With(":command", Blob{job.command}), With(":flags", flags));
+}
+
+const char* const Processes::kSelect =
+    "SELECT id, pid, start, command, job, image, run, ending, intent FROM processes ORDER BY id";
+const char* const Processes::kPut =
+    "REPLACE INTO processes (id, pid, start, command, job, image, run, ending, intent)"
+    " VALUES (:id, :pid, :start, :command, :job, :image, :run, :ending, :intent)";
+
+ProcessRow Processes::Read(Statement& row) {
+  ProcessRow process{.id = row.Get<RowId>("id"),
+                     .key = {row.Get<int32_t>("pid"), row.Get<uint64_t>("start")},
+                     .command = row.Get<std::string>("command"),
+                     .job_id = row.Get<JobId>("job"),
+                     .image = row.Get<uint64_t>("image"),
+                     .run = row.Get<uint64_t>("run"),
+                     .ending = row.Get<Ending>("ending"),
+                     .intent = journal::DecodeIntent(row.Get<std::string>("intent"))};
+  if (process.ending > Ending::kExec) process.ending = Ending::kNone;
+  return process;
+}
+
+Status Processes::Put(Statement& put, const ProcessRow& process) {
+  return put.Run(With(":id", process.id), With(":pid", process.key.pid),
+                 With(":start", process.key.start), With(":command", Blob{process.command}),
+                 With(":job", process.job_id), With(":image", process.image),
+                 With(":run", process.run), With(":ending", static_cast<int>(process.ending)),
+                 With(":intent", Blob{BytesOf(process.intent)}));
+}
+
+const char* const Resources::kSelect =
+    "SELECT id, kind, name, identity, owner, job, lifetime, kept, flags, count, registered, origin"
+    " FROM resources ORDER BY id";
+const char* const Resources::kPut =
+    "REPLACE INTO resources"
+    " (id, kind, name, identity, owner, job, lifetime, kept, flags, count, registered, origin)"
+    " VALUES (:id, :kind, :name, :identity, :owner, :job, :lifetime, :kept, :flags, :count,"
+    " :registered, :origin)";
+
+ResourceRow Resources::Read(Statement& row) {
+  ResourceRow resource;
+  resource.id = row.Get<RowId>("id");
+  resource.kind = WordIn(row, "kind", ParseKind);
+  resource.name = row.Get<std::string>("name");
+  const auto identity = row.Get<std::string>("identity");
+  resource.identity = ParseIdentity(identity).value_or(Identity{});
+  resource.owner_id = row.Get<RowId>("owner");
+  resource.job_id = row.Get<JobId>("job");
+  const Lifetime lifetime = WordIn(row, "lifetime", ParseLifetime);
+  resource.kept = row.Get<bool>("kept");
+  const auto flags = row.Get<uint16_t>("flags");
+  resource.terms = stored::TermsOf(lifetime, flags);
+  resource.made = stored::Has(flags, stored::kMade);
+  resource.count = row.Get<uint32_t>("count");
+  resource.registered = row.Get<SystemTime>("registered");
+  resource.origin = row.Get<std::string>("origin");
+  if (lifetime == Lifetime::kDefault || resource.identity.known() == identity.empty() ||
+      !IsNormalized(resource.kind, resource.name)) {
+    resource.kind = Kind::kNone;
+  }
+  return resource;
+}
+
+Status Resources::Put(Statement& put, const ResourceRow& resource) {
+  const int flags = stored::FlagsOf(resource.terms) | stored::Bit(resource.made, stored::kMade);
+  return put.Run(With(":id", resource.id), With(":kind", NameOf(resource.kind)),
+                 With(":name", Blob{resource.name}), With(":identity", ToText(resource.identity)),
+                 With(":owner", resource.owner_id), With(":job", resource.job_id),
+                 With(":lifetime", NameOf(resource.terms.lifetime)), With(":kept", resource.kept),
+                 With(":flags", flags), With(":count", resource.count),
+                 With(":registered", resource.registered), With(":origin", Blob{resource.origin}));
+}
+
+const char* const Holds::kSelect = "SELECT process, resource, count FROM holds";
+const char* const Holds::kPut =
+    "REPLACE INTO holds (process, resource, count) VALUES (:process, :resource, :count)";
+
+HoldRow Holds::Read(Statement& row) {
+  return {row.Get<RowId>("process"), row.Get<RowId>("resource"), row.Get<uint32_t>("count")};
+}
+
+Status Holds::Put(Statement& put, const HoldRow& hold) {
+  return put.Run(With(":process", hold.process_id), With(":resource", hold.resource_id),
+                 With(":count", hold.count));
+}
+
+const char* const History::kSelect =
+    "SELECT id, time, kind, name, bytes, owner_pid, owner_command, job, run, lifetime, cause,"
+    " cause_pid, origin FROM history"
+    " WHERE id > :after AND time >= :since AND :kind IN ('', kind) AND :name IN (x'', name)"
+    " AND :run IN (0, run) ORDER BY id LIMIT :limit";
+const char* const History::kPut =
+    "INSERT INTO history (time, kind, name, bytes, owner_pid, owner_command, job, run, lifetime,"
+    " cause, cause_pid, origin)"
+    " VALUES (:time, :kind, :name, :bytes, :owner_pid, :owner_command, :job, :run, :lifetime,"
+    " :cause, :cause_pid, :origin)";
+
+HistoryRow History::Read(Statement& row) {
+  return {.id = row.Get<RowId>("id"),
+          .time = row.Get<SystemTime>("time"),
+          .kind = WordIn(row, "kind", ParseKind),
+          .name = row.Get<std::string>("name"),
+          .bytes = row.Get<uint64_t>("bytes"),
+          .owner_pid = row.Get<int32_t>("owner_pid"),
+          .owner_command = row.Get<std::string>("owner_command"),
+          .job = row.Get<JobId>("job"),
+          .run = row.Get<uint64_t>("run"),
+          .lifetime = WordIn(row, "lifetime", ParseLifetime),
+          .cause = WordIn(row, "cause", ParseCause),
+          .cause_pid = row.Get<int32_t>("cause_pid"),
+          .origin = row.Get<std::string>("origin")};
+}
+
+Status History::Put(Statement& put, const HistoryRow& entry) {
+  return put.Run(With(":time", entry.time), With(":kind", NameOf(entry.kind)),
+                 With(":name", Blob{entry.name}), With(":bytes", entry.bytes),
+                 With(":owner_pid", entry.owner_pid),
+                 With(":owner_command", Blob{entry.owner_command}), With(":job", entry.job),
+                 With(":run", entry.run), With(":lifetime", NameOf(entry.lifetime)),
+                 With(":cause", NameOf(entry.cause)), With(":cause_pid", entry.cause_pid),
+                 With(":origin", Blob{entry.origin}));
+}
+
+}  // namespace shmwarden::tables
