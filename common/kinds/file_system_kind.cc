@@ -43,6 +43,13 @@ Result<std::string> FileSystemKind::NormalizePath(std::string_view name) const {
   return TidyPath(name);
 }
 
+std::string_view FileSystemKind::StemOf(std::string_view name) const {
+  name.remove_prefix(name.rfind('/') + 1);
+  // A semaphore's name lacks the prefix that its file has.
+  while (name.starts_with(kSemPrefix)) name.remove_prefix(kSemPrefix.size());
+  return name;
+}
+
 Lookup FileSystemKind::Identify(const std::string& name, Identity::Scheme scheme) const {
   SHMWARDEN_CHECK(name.starts_with('/'));
   return IdentifyAt(AT_FDCWD, Path(name).c_str(), scheme);

@@ -14,6 +14,7 @@ inline constexpr std::string_view kSemPrefix = "sem.";
 
 class FileSystemKind : public KindOps {
  public:
+  std::string_view StemOf(std::string_view name) const final;
   std::optional<std::string> PathOf(std::string_view name) const final { return Path(name); }
   Lookup Identify(const std::string& name, Identity::Scheme scheme = {}) const final;
   Result<ObjectFacts> Inspect(const std::string& name, Identity::Scheme scheme = {}) const final;

@@ -70,9 +70,10 @@ class KindOps {
   const Kind kind;
   const Traits traits;
 
-  // Names. These three make no system call, and the first takes any name without a NUL byte.
+  // Names. These four make no system call, and the first takes any name without a NUL byte.
   virtual Result<std::string> Normalize(std::string_view name) const = 0;
   virtual ObjectKey KeyOf(std::string_view name) const { return {kind, name}; }
+  virtual std::string_view StemOf(std::string_view /*name*/) const { return {}; }
   // Nothing for an object that is in no file system. Such a one belongs to its IPC namespace.
   virtual std::optional<std::string> PathOf(std::string_view name) const = 0;
 

@@ -88,6 +88,8 @@ Result<std::string> ResolveName(Kind kind, std::string_view name) {
 
 ObjectKey KeyOf(Kind kind, std::string_view name) { return OpsOf(kind).KeyOf(name); }
 
+std::string_view StemOf(Kind kind, std::string_view name) { return OpsOf(kind).StemOf(name); }
+
 ObjectName NameOfPath(std::string_view path) {
   SHMWARDEN_CHECK(path.starts_with('/'));
   const ObjectKey key = FileOps().KeyOf(path);

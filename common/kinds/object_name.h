@@ -49,6 +49,10 @@ struct ObjectKey {
 // The name must be normalized.
 ObjectKey KeyOf(Kind kind, std::string_view name);
 
+// What even those spellings have in common, but for letter case: the last part of the path. It is
+// empty for an object that has no path.
+std::string_view StemOf(Kind kind, std::string_view name);
+
 // The most specific name for the regular file at that absolute path.
 ObjectName NameOfPath(std::string_view path);
 

@@ -22,6 +22,7 @@ op::Register RegisterOf(int64_t number) {
 // A world in which every object has been removed by the time that anyone looks.
 struct EmptyHost final : Host, Listener {
   Lookup Identify(Kind, const std::string&, Identity::Scheme) override { return {Lookup::kGone}; }
+  bool NameOneObject(const ObjectName&, const ObjectName&) override { return false; }
   std::optional<Found> FindExpected(Kind, const std::string&) override { return {}; }
   std::optional<Found> FindIntended(const op::Intend&, int32_t) override { return {}; }
   bool HasEnded(const ProcessKey&) override { return false; }

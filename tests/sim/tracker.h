@@ -56,6 +56,7 @@ class Tracker final : Host, Listener {
   void Compare(const std::string& name, const Object& object);
 
   Lookup Identify(Kind kind, const std::string& name, Identity::Scheme scheme) override;
+  bool NameOneObject(const ObjectName&, const ObjectName&) override { return false; }
   std::optional<Found> FindExpected(Kind, const std::string&) override { return std::nullopt; }
   std::optional<Found> FindIntended(const op::Intend& intent, int32_t pid) override;
   bool HasEnded(const ProcessKey& process) override { return !world_.clients.contains(process); }

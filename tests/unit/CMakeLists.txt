@@ -3,7 +3,7 @@ find_package(rapidcheck REQUIRED)
 add_executable(shmwarden_unit_tests
   codec_replies_test.cc codec_requests_test.cc core_counts_test.cc core_exec_test.cc
   core_fixture.cc core_hand_offs_test.cc core_lifetimes_test.cc core_quotas_test.cc
-  core_recovery_test.cc core_register_test.cc core_unregister_test.cc core_worker_lines_test.cc
+  core_recovery_test.cc core_register_test.cc core_spellings_test.cc core_unregister_test.cc core_worker_lines_test.cc
   job_line_test.cc journal_test.cc names_test.cc properties_test.cc remove_directory_test.cc
   remove_file_test.cc remove_sysv_test.cc samples_test.cc scratch.cc store_history_test.cc
   store_test.cc text_test.cc views_test.cc)

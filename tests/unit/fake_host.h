@@ -30,12 +30,16 @@ class FakeHost final : public Host, public Listener {
   }
 
   std::optional<Found> FindExpected(Kind, const std::string& name) override {
-    const auto found = objects.find(name);
+    const auto found = objects.find(Unalias(name));
     return found == objects.end() ? std::nullopt : std::optional(found->second);
   }
 
   std::optional<Found> FindIntended(const op::Intend& intent, int32_t) override {
     return FindExpected(intent.object.kind, intent.object.name);
+  }
+
+  bool NameOneObject(const ObjectName& one, const ObjectName& other) override {
+    return one.name != other.name && Unalias(one.name) == Unalias(other.name);
   }
 
   bool HasEnded(const ProcessKey& process) override { return ended.contains(process); }
@@ -47,6 +51,7 @@ class FakeHost final : public Host, public Listener {
   }
 
   std::map<std::string, Found> objects;
+  std::map<std::string, std::string> aliases;  // Other names for those in `objects`.
   std::set<ProcessKey> ended;
   bool cannot_tell = false;
 
@@ -55,6 +60,10 @@ class FakeHost final : public Host, public Listener {
   std::vector<std::string> events;
 
  private:
+  std::string Unalias(const std::string& name) const {
+    return aliases.contains(name) ? aliases.at(name) : name;
+  }
+
   uint64_t serial_ = 0;
 };
 

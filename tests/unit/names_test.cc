@@ -81,6 +81,23 @@ TEST(AnyName, MapsToItsPathAndBack) {
   }
 }
 
+TEST(AnyName, HasTheKeyOfItsOtherSpellingsAndOfNothingElse) {
+  EXPECT_EQ(KeyOf(Kind::kShm, "/a"), KeyOf(Kind::kFile, "/dev/shm/a"));
+  EXPECT_EQ(KeyOf(Kind::kSem, "/a"), KeyOf(Kind::kFile, "/dev/shm/sem.a"));
+  EXPECT_EQ(KeyOf(Kind::kSem, "/a"), KeyOf(Kind::kShm, "/sem.a"));
+  EXPECT_EQ(KeyOf(Kind::kSem, "/sem.a"), KeyOf(Kind::kShm, "/sem.sem.a"));
+  EXPECT_NE(KeyOf(Kind::kShm, "/a"), KeyOf(Kind::kSem, "/a"));
+  EXPECT_NE(KeyOf(Kind::kShm, "/a"), KeyOf(Kind::kFile, "/a"));
+  EXPECT_NE(KeyOf(Kind::kShm, "/a"), KeyOf(Kind::kFile, "/dev/shm/d/a"));
+  EXPECT_NE(KeyOf(Kind::kSysvShm, "id:1"), KeyOf(Kind::kSysvSem, "id:1"));
+}
+
+TEST(AnyKind, IsFoundByItsWordAndNoneStandsInForAnUnknownOne) {
+  for (const Kind kind : AllKinds()) EXPECT_EQ(Must(ParseKind(NameOf(kind))), kind);
+  EXPECT_THROW(OpsOf(Kind::kNone), CheckFailure);
+  EXPECT_THROW(OpsOf(static_cast<Kind>(AllKinds().size() + 1)), CheckFailure);
+}
+
 TEST(IdentityText, IsReadBackWholeOrNotAtAll) {
   const Identity identity{UINT64_MAX, 0, 0x1f, Identity::Scheme::kInode};
   EXPECT_EQ(ToText(identity), "2-ffffffffffffffff-0-1f");

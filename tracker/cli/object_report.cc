@@ -44,10 +44,13 @@ Result<ObjectReport> Investigate(Remote& remote, const Neighbours& neighbours,
   if (!history->empty()) report.last_removal = history->back();
   if (!resources->empty()) report.resource = resources->front();
   for (const ResourceView& theirs : neighbours.resources) {
-    if (report.resource || theirs.kind != object.kind || theirs.name != object.name) continue;
+    if (report.resource || KeyOf(theirs.kind, theirs.name) != KeyOf(object.kind, object.name))
+      continue;
     report.resource = theirs;
     report.in_other_container = true;
   }
+  // It goes by the name that it is listed under, whichever was typed.
+  if (report.resource) report.object = {report.resource->kind, report.resource->name};
   report.entry = Examine(object.kind, object.name);
   const std::optional<std::string> path = OpsOf(object.kind).PathOf(object.name);
   if (report.entry && path) report.users = FindUsers(*path);

@@ -13,7 +13,7 @@ Resource& Core::Existing(RowId id) {
 
 void Core::Load(const std::function<bool(RowSink&)>& read) {
   SHMWARDEN_CHECK(table_.resources().empty() && table_.jobs().empty());
-  Loader loader(table_);
+  Loader loader(table_, registry_);
   loader.Finish(read(loader));
   registry_.FindExpected();
   for (const auto& [key, process] : table_.live()) listener_.Watch(key);

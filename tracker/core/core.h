@@ -26,9 +26,10 @@ class Core {
   Core(const Core&) = delete;
   Core& operator=(const Core&) = delete;
 
-  // A pointer into the table is valid until the next call that is not const.
+  // A pointer into the table is valid until the table is next changed.
   const Table& table() const { return table_; }
-  // The record of that object, or null. It may be of a predecessor that has gone.
+  // The record of that object under any spelling, or null. It may be of a predecessor that has
+  // gone.
   const Resource* Find(const ObjectName& object) { return registry_.Find(object); }
 
   // The store. `read` hands over the rows, and says whether it could read them all.

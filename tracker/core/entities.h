@@ -66,6 +66,11 @@ struct Process : ProcessRow {
   bool ended() const { return ending != Ending::kNone; }
 };
 
+inline uint32_t HoldCount(const Process& process, Resource& resource) {
+  const auto held = process.holds.find(&resource);
+  return held == process.holds.end() ? 0 : held->second;
+}
+
 struct Job : JobRow {
   std::unordered_set<Process*> members;
   Process* main = nullptr;

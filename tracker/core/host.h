@@ -23,6 +23,8 @@ class Host {
   virtual ~Host() = default;
 
   virtual Lookup Identify(Kind kind, const std::string& name, Identity::Scheme scheme) = 0;
+  // Whether two names, under which the same identity was seen, are the same name to the system.
+  virtual bool NameOneObject(const ObjectName& one, const ObjectName& other) = 0;
   // The object under that name, if it is of that kind and the user's own.
   virtual std::optional<Found> FindExpected(Kind kind, const std::string& name) = 0;
   // The object that `pid` made under this intent before it ended, if that is beyond doubt.

@@ -7,11 +7,6 @@
 namespace shmwarden {
 namespace {
 
-uint32_t HoldCount(const Process& process, Resource& resource) {
-  const auto held = process.holds.find(&resource);
-  return held == process.holds.end() ? 0 : held->second;
-}
-
 // A journal is a file that anything may have written, so this is a refusal and not a check.
 Status RequireIdentity(const ObjectName& object, const Identity& identity) {
   if (identity.known()) return {};
@@ -101,6 +96,8 @@ void Ownership::Renew(Resource& resource, const Terms& terms) {
 }
 
 void Ownership::Own(Process& owner, Job& job, Resource& resource, const op::Register& claim) {
+  // The owner's spelling counts, and not an attacher's: a `file` is spared while it is locked.
+  registry_.Respell(resource, claim.object);
   table_.SetOwner(resource, &owner, &job);
   table_.SetKept(resource, false);
   resource.terms = claim.terms;

@@ -18,22 +18,54 @@ bool Registry::IsThere(const Resource& resource, const Identity& identity) {
   return LookAt(resource, identity.scheme).Shows(identity);
 }
 
-Resource* Registry::Find(const ObjectName& object) { return table_.Find(object.kind, object.name); }
+Resource* Registry::FindAlias(const ObjectName& object, const Identity& identity) {
+  if (!identity.known()) return nullptr;
+  for (Resource* lookalike : table_.FindLookalikes(object, identity)) {
+    if (host_.NameOneObject(lookalike->object(), object)) return lookalike;
+  }
+  return nullptr;
+}
+
+Registry::Records Registry::FindRecords(const ObjectName& object) {
+  Resource* named = table_.Find(object.kind, object.name);
+  const Identity recorded = named != nullptr ? named->identity : Identity();
+  const Lookup lookup = host_.Identify(object.kind, object.name, recorded.scheme);
+  if (recorded.known() && !lookup.RulesOut(recorded)) return {named};
+  Resource* alias = FindAlias(object, lookup.identity);
+  if (recorded.known()) return {alias, named};
+  return {alias != nullptr ? alias : named};
+}
+
+Resource* Registry::Find(const ObjectName& object) {
+  const Records records = FindRecords(object);
+  return records.current != nullptr ? records.current : records.stale;
+}
 
 Resource* Registry::FindPresent(const ObjectName& object) {
-  Resource* resource = Find(object);
-  return resource != nullptr && DropIfGone(*resource) ? nullptr : resource;
+  const Records records = FindRecords(object);
+  if (records.stale != nullptr) Drop(*records.stale);
+  return records.current;
 }
 
 Result<Resource*> Registry::Match(const Mention& mention) {
   Resource* named = table_.Find(mention.object.kind, mention.object.name);
-  if (named == nullptr || IsSameObject(*named, mention.identity)) return named;
-  // Two clients can write their records in the opposite order to their creates.
-  if (IsThere(*named, named->identity)) {
-    return Error{kNotFound, Describe(mention.object) + " has since been replaced"};
+  if (named != nullptr && named->identity.known()) {
+    if (IsSameObject(*named, mention.identity)) return named;
+    // Two clients can write their records in the opposite order to their creates.
+    if (IsThere(*named, named->identity)) {
+      return Error{kNotFound, Describe(mention.object) + " has since been replaced"};
+    }
+    Drop(*std::exchange(named, nullptr));
   }
-  Drop(*named);
-  return nullptr;
+  if (Resource* alias = FindAlias(mention.object, mention.identity)) return alias;
+  if (named != nullptr && mention.identity.known()) table_.SetIdentity(*named, mention.identity);
+  return named;
+}
+
+void Registry::Respell(Resource& resource, const ObjectName& spelling) {
+  if (resource.kind == spelling.kind && resource.name == spelling.name) return;
+  const Resource* in_the_way = table_.Find(spelling.kind, spelling.name);
+  if (in_the_way == nullptr || in_the_way == &resource) table_.Respell(resource, spelling);
 }
 
 Resource& Registry::Add(const Mention& mention) {
@@ -75,6 +107,8 @@ bool Registry::Bind(Resource& resource) {
   if (blind_since_ && found->born - kBlindSlack > std::max(*blind_since_, resource.registered)) {
     return false;
   }
+  // What came is on record under another spelling, and so is someone else's.
+  if (FindAlias(resource.object(), found->identity) != nullptr) return false;
   table_.SetIdentity(resource, found->identity);
   return true;
 }

@@ -1,6 +1,10 @@
 // Ties records to the objects that they stand for. Names are reused, and a message may be read long
 // after it was written, so a record is never trusted for its name alone.
 //
+// One object has one record, or it could have two owners, and the first to die would take it from
+// the other. Spellings that differ only in form share a key. The rest, such as a System V key and
+// its id or a path through a bind mount, are aliases: they are found by their identity.
+//
 // An expected resource is one that was registered before its object existed. It has no identity
 // until it is bound to the first object that appears under its name.
 #pragma once
@@ -36,6 +40,10 @@ class Registry {
   Result<Resource*> Match(const Mention& mention);
   // For an object that Match found no record of.
   Resource& Add(const Mention& mention);
+  // The record that has that identity under another key, or null.
+  Resource* FindAlias(const ObjectName& object, const Identity& identity);
+  // Lists the resource, and in the end removes it, by that name and as that kind.
+  void Respell(Resource& resource, const ObjectName& spelling);
   // An expected resource takes the identity.
   bool IsSameObject(Resource& resource, const Identity& identity);
 
@@ -51,6 +59,12 @@ class Registry {
   void SetBlindSince(std::optional<SystemTime> time) { blind_since_ = time; }
 
  private:
+  struct Records {
+    Resource* current = nullptr;
+    Resource* stale = nullptr;  // It has the name, and its object is gone.
+  };
+
+  Records FindRecords(const ObjectName& object);
   Lookup LookAt(const Resource& resource, Identity::Scheme scheme);
   bool IsThere(const Resource& resource, const Identity& identity);
   void Drop(Resource& resource);

@@ -76,6 +76,25 @@ Error RefusalOfClaim(const Resource& resource) {
                       resource.owner->key.pid)};
 }
 
+MergeOutcome JudgeMerge(const ResourceRow& one, const ResourceRow& other,
+                        const Process& others_owner) {
+  const auto either_has = [&](Lifetime lifetime) {
+    return one.terms.lifetime == lifetime || other.terms.lifetime == lifetime;
+  };
+  if (one.kept || other.kept) return MergeOutcome::kKeep;
+  if (either_has(Lifetime::kJob)) {
+    const bool job_covers_both = one.job_id == other.job_id && !either_has(Lifetime::kLastUser);
+    return job_covers_both ? MergeOutcome::kJob : MergeOutcome::kKeep;
+  }
+  if (one.owner_id == other.owner_id && !either_has(Lifetime::kLastUser))
+    return MergeOutcome::kEither;
+  // A fork would give it to a job, which a `last-user` resource knows nothing of.
+  if (one.terms.follows_fork || other.terms.follows_fork) return MergeOutcome::kKeep;
+  // An exec ends a hold, if we can see it. It would not have ended this ownership.
+  if (others_owner.image != 0 && !other.terms.ends_at_exec) return MergeOutcome::kKeep;
+  return MergeOutcome::kLastUser;
+}
+
 Status CheckQuota(const Process& process) {
   if (process.owned.size() + process.holds.size() < limits::kResourcesPerProcess &&
       process.name_bytes < limits::kNameBytesPerProcess) {

@@ -53,6 +53,17 @@ ClaimOutcome JudgeClaim(const Resource& resource, bool spoken_for, const Process
                         const op::Register& claim);
 Error RefusalOfClaim(const Resource& resource);
 
+// Release 0.1 could store one object under two spellings, each with an owner. The merged record
+// must last as long as either would have.
+enum class MergeOutcome : uint8_t {
+  kEither,    // They end together.
+  kJob,       // Their job outlasts both.
+  kLastUser,  // One owner stays the owner, and the other becomes an attacher.
+  kKeep,      // No one lifetime covers both.
+};
+MergeOutcome JudgeMerge(const ResourceRow& one, const ResourceRow& other,
+                        const Process& others_owner);
+
 // Whether the process may own or hold one more resource.
 Status CheckQuota(const Process& process);
 

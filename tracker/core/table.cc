@@ -10,7 +10,7 @@ size_t NameBytes(const Resource& resource) { return resource.name.size() + resou
 }  // namespace
 
 const Resource* Table::Find(Kind kind, std::string_view name) const {
-  const auto found = by_key_.find(ObjectKey{kind, name});
+  const auto found = by_key_.find(KeyOf(kind, name));
   return found == by_key_.end() ? nullptr : *found;
 }
 
@@ -40,12 +40,39 @@ Process* Table::FindProcess(RowId id) {
   return found == processes_.end() ? nullptr : &found->second;
 }
 
+size_t Table::ByLooks::HashOf(const Looks& looks) {
+  uint64_t hash = looks.identity.high * 0x9e3779b97f4a7c15 + looks.identity.low;
+  // Some file systems ignore the case of a name, so this ignores the bit that makes it.
+  for (const char letter : looks.stem) hash = hash * 31 + static_cast<uint8_t>(letter | 0x20);
+  return hash;
+}
+
+std::vector<Resource*> Table::FindLookalikes(const ObjectName& object, const Identity& identity) {
+  const auto [first, last] =
+      by_looks_.equal_range(ByLooks::Looks{identity, StemOf(object.kind, object.name)});
+  return {first, last};
+}
+
+void Table::Index(Resource& resource) {
+  const bool is_new = by_key_.insert(&resource).second;
+  SHMWARDEN_CHECK(is_new);
+  if (resource.identity.known()) by_looks_.insert(&resource);
+}
+
+void Table::Unindex(Resource& resource) {
+  by_key_.erase(&resource);
+  if (!resource.identity.known()) return;
+  const auto [first, last] = by_looks_.equal_range(&resource);
+  const auto own = std::find(first, last, &resource);
+  SHMWARDEN_CHECK(own != last);
+  by_looks_.erase(own);
+}
+
 Resource& Table::AddResource(ResourceRow row) {
   if (row.id == 0) row.id = ++last_id_;
   Resource& resource = resources_.try_emplace(resources_.end(), row.id)->second;
   static_cast<ResourceRow&>(resource) = std::move(row);
-  const bool is_new = by_key_.insert(&resource).second;
-  SHMWARDEN_CHECK(is_new);
+  Index(resource);
   kept_ += resource.kept ? 1 : 0;
   Touch(resource);
   return resource;
@@ -91,9 +118,23 @@ void Table::SetOwner(Resource& resource, Process* owner, Job* job) {
   if (old_job != nullptr) FreeIfDone(*old_job);
 }
 
+void Table::Respell(Resource& resource, const ObjectName& spelling) {
+  const auto recharge = [&](Process* process) {
+    process->name_bytes += spelling.name.size() - resource.name.size();
+  };
+  if (resource.owner != nullptr) recharge(resource.owner);
+  std::ranges::for_each(resource.attachers, recharge);
+  Unindex(resource);
+  resource.kind = spelling.kind;
+  resource.name = spelling.name;
+  Index(resource);
+  Touch(resource);
+}
+
 void Table::SetIdentity(Resource& resource, const Identity& identity) {
   SHMWARDEN_CHECK(!resource.identity.known() && identity.known());
   resource.identity = identity;
+  by_looks_.insert(&resource);
   Touch(resource);
 }
 
@@ -157,7 +198,7 @@ void Table::Erase(Resource& resource, bool object_is_gone) {
   while (!resource.attachers.empty()) SetHold(*resource.attachers.back(), resource, 0);
   SetOwner(resource, nullptr, nullptr);
   unsaved_.Erase(resource, object_is_gone);
-  by_key_.erase(&resource);
+  Unindex(resource);
   kept_ -= resource.kept ? 1 : 0;
   resources_.erase(RowId(resource.id));
 }
@@ -192,12 +233,15 @@ void Table::FinishLoading() {
 
 void Table::CheckInvariants() const {
   size_t kept = 0;
+  size_t identified = 0;
   for (const auto& [id, resource] : resources_) {
     SHMWARDEN_CHECK(id == resource.id && id <= last_id_);
     CheckLinks(resource);
     kept += resource.kept ? 1 : 0;
+    identified += resource.identity.known() ? 1 : 0;
   }
-  SHMWARDEN_CHECK(kept == kept_ && by_key_.size() == resources_.size());
+  SHMWARDEN_CHECK(kept == kept_ && by_key_.size() == resources_.size() &&
+                  by_looks_.size() == identified);
   for (const auto& [id, process] : processes_) CheckLinks(process);
   for (const auto& [key, process] : live_)
     SHMWARDEN_CHECK(key == process->key && !process->ended());

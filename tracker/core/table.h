@@ -20,6 +20,7 @@ namespace shmwarden {
 
 class Table {
  public:
+  // By the name's key, so the resource may have another spelling.
   const Resource* Find(Kind kind, std::string_view name) const;
   const Resource* Find(RowId id) const;
   const Process* FindLive(const ProcessKey& key) const;
@@ -34,6 +35,8 @@ class Table {
   Process* FindLive(const ProcessKey& key) { return Writable(std::as_const(*this).FindLive(key)); }
   Job* FindJob(JobId id) { return Writable(std::as_const(*this).FindJob(id)); }
   Process* FindProcess(RowId id);
+  // The resources that may be that object under another key.
+  std::vector<Resource*> FindLookalikes(const ObjectName& object, const Identity& identity);
 
   const std::map<RowId, Resource>& resources() const { return resources_; }
   const std::map<ProcessKey, Process*>& live() const { return live_; }
@@ -43,7 +46,7 @@ class Table {
   // How many resources are not kept.
   size_t watched() const { return resources_.size() - kept_; }
 
-  // A row whose id is 0 gets a new one. No resource may have the name already.
+  // A row whose id is 0 gets a new one. No resource may have the key already.
   Resource& AddResource(ResourceRow row);
   Process& AddProcess(ProcessRow row);
   // Makes it, or brings it back if it had ended.
@@ -51,6 +54,8 @@ class Table {
 
   // Also files the resource under `job`. Both are null for a resource with only attachers.
   void SetOwner(Resource& resource, Process* owner, Job* job);
+  // No other resource may have the new name's key.
+  void Respell(Resource& resource, const ObjectName& spelling);
   void SetIdentity(Resource& resource, const Identity& identity);
   void SetKept(Resource& resource, bool kept);
   void SetHold(Process& process, Resource& resource, uint32_t count);
@@ -80,17 +85,37 @@ class Table {
   struct ByKey {
     using is_transparent = void;
     static ObjectKey Of(const ObjectKey& key) { return key; }
-    static ObjectKey Of(const Resource* resource) { return {resource->kind, resource->name}; }
+    static ObjectKey Of(const Resource* resource) { return KeyOf(resource->kind, resource->name); }
     size_t operator()(const auto& item) const {
       return std::hash<std::string_view>()(Of(item).name);
     }
     bool operator()(const auto& one, const auto& other) const { return Of(one) == Of(other); }
   };
 
+  // The same for their identities. The stem keeps the hard links of one file apart.
+  struct ByLooks {
+    using is_transparent = void;
+    struct Looks {
+      const Identity& identity;
+      std::string_view stem;
+    };
+    static Looks Of(const Looks& looks) { return looks; }
+    static Looks Of(const Resource* resource) {
+      return {resource->identity, StemOf(resource->kind, resource->name)};
+    }
+    static size_t HashOf(const Looks& looks);
+    size_t operator()(const auto& item) const { return HashOf(Of(item)); }
+    bool operator()(const auto& one, const auto& other) const {
+      return Of(one).identity == Of(other).identity && HashOf(Of(one)) == HashOf(Of(other));
+    }
+  };
+
   template <typename Row>
   static Row* Writable(const Row* row) {
     return const_cast<Row*>(row);
   }
+  void Index(Resource& resource);
+  void Unindex(Resource& resource);
   void FreeIfDone(Process& process);
   void FreeIfDone(Job& job);
   void CheckLinks(const Resource& resource) const;
@@ -99,6 +124,7 @@ class Table {
 
   std::map<RowId, Resource> resources_;
   std::unordered_set<Resource*, ByKey, ByKey> by_key_;
+  std::unordered_multiset<Resource*, ByLooks, ByLooks> by_looks_;  // Those that have an identity.
   std::unordered_map<RowId, Process> processes_;
   std::map<ProcessKey, Process*> live_;
   std::map<JobId, Job> jobs_;

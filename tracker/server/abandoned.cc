@@ -66,7 +66,7 @@ void ReclaimDue(Ledger& dead, Ledger& own, Reclaimer& reclaimer) {
   ParentCache parents;
   while (std::optional<Due> due = dead.core.NextDue()) {
     const Resource& resource = *dead.core.table().Find(due->resource);
-    const Resource* ours = own.core.table().Find(resource.kind, resource.name);
+    const Resource* ours = own.core.Find(resource.object());
     // Ids and keys repeat from one IPC namespace to the next.
     if (!OpsOf(resource.kind).PathOf(resource.name) ||
         (ours != nullptr && ours->identity == resource.identity))

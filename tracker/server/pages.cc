@@ -54,7 +54,7 @@ void WriteResourcePage(Core& core, const op::ListResources& request, JsonWriter&
   json.Key("resources").Open('[');
   if (!filter.name.empty()) {
     const Result<std::string> name = ResolveName(filter.kind, filter.name);
-    const Resource* resource = name.ok() ? core.table().Find(filter.kind, *name) : nullptr;
+    const Resource* resource = name.ok() ? core.Find({filter.kind, *name}) : nullptr;
     if (resource != nullptr) WriteIfThere(core, *resource, json);
     return EndPage(json, 0);
   }

@@ -97,7 +97,7 @@ StatusView Tracker::CurrentStatus() const {
 Result<bool> Tracker::Settle(const ObjectName& message) {
   const Result<std::string> name = ResolveName(message.kind, message.name);
   SHMWARDEN_TRY(name);
-  const Resource* resource = table().Find(message.kind, *name);
+  const Resource* resource = ledger_.core.Find({message.kind, *name});
   if (resource != nullptr) {
     reclaimer_.Settle(*resource);
   } else {
@@ -108,7 +108,7 @@ Result<bool> Tracker::Settle(const ObjectName& message) {
 
 Result<bool> Tracker::Clean(const op::Clean& clean) {
   const ObjectName& message = clean.object;
-  const Resource* resource = table().Find(message.kind, message.name);
+  const Resource* resource = ledger_.core.Find(message);
   if (resource != nullptr && ledger_.core.DropIfGone(resource->id)) resource = nullptr;
   const std::string what = Describe(message.kind, message.name);
   if (resource != nullptr && !MayClean(ViewOf(*resource))) {

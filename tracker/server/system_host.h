@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "common/kinds/kind_ops.h"
 #include "tracker/core/host.h"
 
 namespace shmwarden {
@@ -10,6 +11,9 @@ namespace shmwarden {
 class SystemHost : public Host, public Listener {
  public:
   Lookup Identify(Kind kind, const std::string& name, Identity::Scheme scheme) final;
+  bool NameOneObject(const ObjectName& one, const ObjectName& other) final {
+    return shmwarden::NameOneObject(one, other);
+  }
   std::optional<Found> FindExpected(Kind kind, const std::string& name) final;
   std::optional<Found> FindIntended(const op::Intend& intent, int32_t pid) final;
 };
