@@ -41,6 +41,9 @@ class JsonWriter {
   // "name", and "name_base64" as well where the name is not UTF-8.
   JsonWriter& Name(std::string_view name);
 
+  // Of the whole string so far.
+  size_t size() const { return out_.size(); }
+
  private:
   void Separate();
 

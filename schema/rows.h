@@ -78,6 +78,11 @@ struct HistoryRow {
 // How far each journal and job file has been applied, by file name. In a batch, 0 erases the row.
 using Cursors = std::map<std::string, uint64_t>;
 
+inline uint64_t CursorOf(const Cursors& cursors, const std::string& file) {
+  const auto found = cursors.find(file);
+  return found == cursors.end() ? 0 : found->second;
+}
+
 struct Erasure {
   enum Table : uint8_t { kResource, kProcess, kJob };
   Table table;

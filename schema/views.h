@@ -72,6 +72,9 @@ struct StatusView {
   std::vector<std::string> warnings;  // What the tracker cannot do here.
 };
 
+// With only the paths filled in.
+StatusView StatusOfScope(const std::string& scope_path);
+
 struct EventView {
   std::string event;  // registered, attached, transferred, kept, gone or reclaimed
   SystemTime time;

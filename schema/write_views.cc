@@ -1,4 +1,5 @@
 #include "common/base/text.h"
+#include "common/sys/state_dir.h"
 #include "schema/views.h"
 
 namespace shmwarden {
@@ -62,6 +63,12 @@ void Write(JsonWriter& json, const EventView& event) {
   OpenProcess(json, "process", event.process.pid, event.process.command).Close('}');
   if (event.cause) json.Field("cause", NameOf(*event.cause)).Field("bytes", event.bytes);
   json.Close('}');
+}
+
+StatusView StatusOfScope(const std::string& scope_path) {
+  return {.socket = Concat(scope_path, '/', state_file::kSocket),
+          .database = Concat(scope_path, '/', state_file::kDatabase),
+          .log = Concat(scope_path, '/', state_file::kLog)};
 }
 
 void WriteFields(JsonWriter& json, const StatusView& status) {

@@ -112,7 +112,6 @@ class DirKind final : public FileSystemKind {
     if (facts && (facts->stx_mode & S_ISVTX) != 0) {
       return refuse("is a directory shared by all users");
     }
-    if (path.starts_with(Concat(kShmDirectory, "/.shmwarden-"))) return refuse("is tracker state");
     return {};
   }
 

@@ -17,6 +17,7 @@
 #include "common/kinds/object_name.h"
 #include "common/kinds/opening.h"
 #include "common/kinds/removal.h"
+#include "common/sys/state_dir.h"
 
 namespace shmwarden {
 
@@ -127,6 +128,17 @@ const KindOps& OpsOf(Kind kind);
 // Checks and normalizes any kind and name. A path is made absolute and the links in its parent are
 // resolved, so that the tracker need never follow one.
 Result<std::string> ResolveName(Kind kind, std::string_view name);
+
+// The same, in place.
+Status Resolve(ObjectName& object);
+
+// What must never be removed, beyond what any process can find out for itself.
+struct Protected {
+  const StatePlace& state;
+  std::string home = {};  // A client's home directory, for the tracker, which has no environment.
+};
+// Fails for what nobody may own: the kind's own cases, and shmwarden's state.
+Status CheckOwnable(const ObjectName& object, const Protected& places);
 
 // Given two names under which the same identity was seen: whether to remove one is to remove the
 // other. That holds for a System V key and its id, and for one directory entry that is reached

@@ -30,11 +30,6 @@ std::string ResolveDirectory(const std::string& path) {
   }
 }
 
-bool IsSameInode(const std::optional<struct statx>& one, const std::optional<struct statx>& other) {
-  return one && other && one->stx_ino == other->stx_ino &&
-         one->stx_dev_major == other->stx_dev_major && one->stx_dev_minor == other->stx_dev_minor;
-}
-
 }  // namespace
 
 std::span<const Kind> AllKinds() { return kAllKinds; }
@@ -86,6 +81,12 @@ Result<std::string> ResolveName(Kind kind, std::string_view name) {
                                           : Concat(ResolveDirectory(ParentOf(*path)), '/', leaf));
 }
 
+Status Resolve(ObjectName& object) {
+  Result<std::string> name = ResolveName(object.kind, object.name);
+  if (name.ok()) object.name = std::move(*name);
+  return name.status();
+}
+
 ObjectKey KeyOf(Kind kind, std::string_view name) { return OpsOf(kind).KeyOf(name); }
 
 std::string_view StemOf(Kind kind, std::string_view name) { return OpsOf(kind).StemOf(name); }
@@ -96,6 +97,15 @@ ObjectName NameOfPath(std::string_view path) {
   Result<std::string> name = NormalizeName(key.kind, key.name);
   if (name.ok()) return {key.kind, std::move(*name)};
   return {FileOps().kind, std::string(path)};
+}
+
+Status CheckOwnable(const ObjectName& object, const Protected& places) {
+  const KindOps& ops = OpsOf(object.kind);
+  SHMWARDEN_TRY(ops.CheckRemovable(object.name, places.home));
+  if (!ops.traits.named_by_path || !places.state.IsOrHoldsState(object.name)) return {};
+  return Error{kForbidden, Concat(Quoted(object.name),
+                                  " is or holds shmwarden's own state, which cannot be tracked; "
+                                  "keep your files, or SHMWARDEN_DIR, elsewhere")};
 }
 
 bool NameOneObject(const ObjectName& one, const ObjectName& other) {

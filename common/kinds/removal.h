@@ -26,6 +26,7 @@ struct Removal {
   enum Outcome : uint8_t {
     kRemoved,
     kNotThere,  // It is gone, or the name is another object's.
+    kInUse,
     kTryLater,
     kRefused,
   };

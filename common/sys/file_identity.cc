@@ -83,6 +83,11 @@ std::optional<struct statx> StatAt(int directory, const char* path) {
   return facts;
 }
 
+bool IsSameInode(const std::optional<struct statx>& one, const std::optional<struct statx>& other) {
+  return one && other && one->stx_ino == other->stx_ino &&
+         one->stx_dev_major == other->stx_dev_major && one->stx_dev_minor == other->stx_dev_minor;
+}
+
 SystemTime BirthOf(const struct statx& facts) {
   if ((facts.stx_mask & STATX_BTIME) == 0) return {};
   return ToSystemTime(facts.stx_btime);

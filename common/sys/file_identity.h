@@ -29,6 +29,8 @@ Unlinked UnlinkIfSame(int directory, const char* path, const Identity& identity,
 
 // Follows the conventions of IdentifyAt. Empty on failure, with errno set.
 std::optional<struct statx> StatAt(int directory, const char* path);
+// False if either is missing.
+bool IsSameInode(const std::optional<struct statx>& one, const std::optional<struct statx>& other);
 // Zero where the file system does not say.
 SystemTime BirthOf(const struct statx& facts);
 

@@ -38,10 +38,4 @@ LockState ProbeLock(int fd) {
   return LockState::kFree;
 }
 
-LockState ProbeLockAt(int directory, const std::string& path) {
-  const Fd file = OpenAt(directory, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
-  if (file) return ProbeLock(file.get());
-  return errno == ENOENT ? LockState::kMissing : LockState::kCannotTell;
-}
-
 }  // namespace shmwarden

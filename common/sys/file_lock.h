@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "common/base/clock.h"
 #include "common/sys/fd.h"
@@ -29,6 +28,5 @@ Mapping HoldShared(int fd);
 enum class LockState : uint8_t { kFree, kHeld, kMissing, kCannotTell };
 // Whether anyone else has a lock on the file. The probe holds it for a moment.
 LockState ProbeLock(int fd);
-LockState ProbeLockAt(int directory, const std::string& path);
 
 }  // namespace shmwarden

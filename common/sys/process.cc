@@ -100,6 +100,11 @@ bool HasEnded(const ProcessKey& process) {
   return kill(process.pid, 0) != 0 && errno == ESRCH;
 }
 
+std::optional<ProcessKey> FindLiveProcess(int32_t pid) {
+  const ProcessKey key{pid, ReadStat(pid).value_or(ProcessStat{}).start};
+  return HasEnded(key) ? std::nullopt : std::optional(key);
+}
+
 Result<Fd> OpenProcess(const ProcessKey& process) {
   Fd pidfd = OpenPidfd(process.pid);
   const int failure = errno;

@@ -34,6 +34,9 @@ bool PidfdFired(int pidfd);
 // Never says so without proof: a pid that exists and cannot be examined counts as alive.
 bool HasEnded(const ProcessKey& process);
 
+// The process that has that pid now.
+std::optional<ProcessKey> FindLiveProcess(int32_t pid);
+
 // A pidfd that is certain to be this process's. Fails with ESRCH if the process has ended.
 Result<Fd> OpenProcess(const ProcessKey& process);
 

@@ -1,14 +1,14 @@
 #include "common/sys/state_dir.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdlib>
+#include <cstdint>
+#include <set>
 
 #include "common/base/clock.h"
 #include "common/base/places.h"
 #include "common/base/text.h"
-#include "common/sys/file_lock.h"
+#include "common/sys/file_identity.h"
 #include "common/sys/process.h"
 #include "common/sys/settings.h"
 
@@ -18,6 +18,7 @@ namespace {
 constexpr size_t kPidPartLength = 12;
 constexpr size_t kScopeLength = kPidPartLength + 1 + 8;
 constexpr Duration kSweeperPatience = 400ms;
+constexpr std::string_view kFallback = ".fallback-";
 
 // Namespace numbers repeat from one container to the next, so pid 1's start time goes in too. The
 // time namespace shifts every start time.
@@ -33,98 +34,160 @@ bool IsScopeName(std::string_view name) {
          name.find_first_not_of("0123456789abcdef-") == std::string_view::npos;
 }
 
-Status CheckDirectory(const std::string& path, mode_t forbidden_bits) {
-  const auto refuse = [&](std::string_view why) {
-    return Error{kForbidden,
-                 Concat("the state directory ", Quoted(path), ' ', why,
-                        "; remove it, or set SHMWARDEN_DIR to a directory of your own")};
-  };
-  struct stat facts {};
-  if (lstat(path.c_str(), &facts) != 0) {
-    const int failure = errno;
-    return SystemError("cannot use the state directory " + Quoted(path), failure);
-  }
-  if (S_ISLNK(facts.st_mode)) return refuse("is a symbolic link");
-  if (!S_ISDIR(facts.st_mode)) return refuse("is not a directory");
-  if (facts.st_uid != geteuid()) return refuse(Concat("belongs to uid ", facts.st_uid));
-  if ((facts.st_mode & forbidden_bits) != 0) return refuse("is open to other users");
-  return {};
-}
-
-Status MakeDirectory(const std::string& path, mode_t forbidden_bits) {
-  Status status = CheckDirectory(path, forbidden_bits);
-  if (!status.Is(ENOENT)) return status;
-  if (mkdir(path.c_str(), 0700) == 0) {
-    chmod(path.c_str(), 0700);  // Whatever the umask.
-  } else if (const int failure = errno; failure != EEXIST) {
-    Error error = SystemError("cannot make the state directory " + Quoted(path), failure);
-    error.message += "; set SHMWARDEN_DIR to a directory that you can write to";
-    return error;
-  }
-  return CheckDirectory(path, forbidden_bits);
-}
-
 void MakeParents(const std::string& path) {
   for (size_t slash = 0; (slash = path.find('/', slash + 1)) != std::string::npos;) {
     mkdir(path.substr(0, slash).c_str(), 0700);
   }
 }
 
+std::string DefaultRootStart() { return Concat(kShmDirectory, "/.shmwarden-"); }
+
+enum class Holder : uint8_t { kNobody, kUs, kAnotherUser };
+
+Holder HolderOf(const std::string& path) {
+  struct stat facts {};
+  if (lstat(path.c_str(), &facts) != 0) return Holder::kNobody;
+  // Another user can also put a hard link to one of our files there.
+  const bool is_planted = !S_ISDIR(facts.st_mode) && facts.st_nlink > 1;
+  return facts.st_uid != geteuid() || is_planted ? Holder::kAnotherUser : Holder::kUs;
+}
+
+// It lists the parent, so no number of taken names can stop it.
+std::string FindFallback(const std::string& usual_root, bool make_new) {
+  const auto numbered = [&](uint64_t number) { return Concat(usual_root, kFallback, number); };
+  if (HolderOf(numbered(1)) == Holder::kUs) return numbered(1);
+  const std::string start = Concat(LeafOf(usual_root), kFallback);
+  std::set<uint64_t> numbers;
+  for (const std::string& leaf : List(ParentOf(usual_root))) {
+    if (leaf.starts_with(start))
+      numbers.insert(ParseNumber<uint64_t>(leaf.substr(start.size())).value_or(0));
+  }
+  for (const uint64_t number : numbers) {
+    if (HolderOf(numbered(number)) == Holder::kUs) return numbered(number);
+  }
+  if (!make_new) return usual_root;
+  uint64_t free = 1;
+  while (numbers.contains(free)) ++free;
+  return numbered(free);
+}
+
+bool IsScope(const std::string& path) {
+  return IsScopeName(LeafOf(path)) && Exists(Concat(path, '/', state_file::kJournals));
+}
+
 }  // namespace
 
-StateDir StateDir::OfThisProcess() {
-  const char* chosen = settings::kDir.Get();
-  if (*chosen == '\0') {
-    return {Concat(kShmDirectory, "/.shmwarden-", geteuid()), ScopeName()};
+Result<StateDir> StateDir::Complete(OwnedDir scope, Fd lock) {
+  Result<OwnedDir> journals = scope.MakeChild(state_file::kJournals);
+  SHMWARDEN_TRY(journals);
+  Result<OwnedDir> jobs = scope.MakeChild(state_file::kJobs);
+  SHMWARDEN_TRY(jobs);
+  return StateDir{std::move(scope), std::move(*journals), std::move(*jobs), std::move(lock)};
+}
+
+StatePlace::StatePlace(std::string usual_root, std::string scope_name)
+    : usual_root_(std::move(usual_root)), scope_name_(std::move(scope_name)), user_(geteuid()) {
+  const size_t suffix = usual_root_.rfind(kFallback);
+  if (suffix != std::string::npos &&
+      ParseNumber<uint64_t>(usual_root_.substr(suffix + kFallback.size()))) {
+    usual_root_.resize(suffix);
   }
-  const std::string path =
-      *chosen == '/' ? chosen : Concat(RealPath(".").value_or(""), '/', chosen);
-  // Without a trailing slash, which would make lstat follow a link.
-  return {TidyPath(path), ScopeName()};
 }
 
-// A user's own SHMWARDEN_DIR may be readable by others, or writable by the user's group under a
-// umask of 002. The scope within it is not.
-Status StateDir::Check() const {
-  SHMWARDEN_TRY(CheckDirectory(root_, S_IWOTH));
-  return CheckDirectory(path_, S_IRWXG | S_IRWXO);
+StatePlace StatePlace::OfThisProcess() {
+  const std::string chosen = settings::kDir.Get();
+  if (chosen.empty()) return {Concat(DefaultRootStart(), geteuid()), ScopeName()};
+  // Without a final slash, which would make the check follow a link.
+  return {
+      TidyPath(chosen.starts_with('/') ? chosen : Concat(RealPath(".").value_or(""), '/', chosen)),
+      ScopeName()};
 }
 
-Result<Fd> StateDir::Enter() const {
-  if (!Exists(root_)) MakeParents(root_);
+StatePlace StatePlace::OfScope(const std::string& path) { return {ParentOf(path), LeafOf(path)}; }
+
+// Where only its owner can make names, a root that is another user's is a mistake to be reported.
+// And to a process that has changed its user, its own root only looks taken.
+bool StatePlace::MayFallBack() const {
+  if (geteuid() != user_) return false;
+  struct stat parent {};
+  return usual_root_.starts_with(DefaultRootStart()) ||
+         (stat(ParentOf(usual_root_).c_str(), &parent) == 0 &&
+          (parent.st_mode & (S_IWGRP | S_IWOTH)) != 0);
+}
+
+std::string StatePlace::FindRoot() const {
+  const Holder holder = HolderOf(usual_root_);
+  if (holder == Holder::kUs || !MayFallBack()) return usual_root_;
+  return FindFallback(usual_root_, holder == Holder::kAnotherUser);
+}
+
+Result<OwnedDir> StatePlace::OpenRoot() const {
+  Result<OwnedDir> usual = OwnedDir::Open(usual_root_);
+  return usual.ok() ? std::move(usual) : OwnedDir::Open(FindRoot());
+}
+
+Result<OwnedDir> StatePlace::OpenScope() const {
+  const Result<OwnedDir> root = OpenRoot();
+  SHMWARDEN_TRY(root);
+  return root->OpenChild(scope_name_);
+}
+
+Result<StateDir> StatePlace::Enter() const {
+  if (!Exists(usual_root_)) MakeParents(usual_root_);
   const SteadyTime deadline = SteadyNow() + kSweeperPatience;
-  do {
-    SHMWARDEN_TRY(MakeDirectory(root_, S_IWOTH));
-    const Status made = MakeDirectory(path_, S_IRWXG | S_IRWXO);
-    if (!made.ok() && !made.Is(ENOENT)) return made.error();
-    Fd scope = Open(path_, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-    if (!scope && errno != ENOENT) return SystemError("cannot open the state directory");
-    // A sweeper may hold the scope now, and may have removed it by the time that it lets go.
-    const bool locked = scope && LockFile(scope.get(), LockMode::kShared) != LockOutcome::kBusy;
-    struct stat facts {};
-    if (locked && fstat(scope.get(), &facts) == 0 && facts.st_nlink > 0) {
-      SHMWARDEN_TRY(MakeDirectory(journals(), S_IRWXG | S_IRWXO));
-      SHMWARDEN_TRY(MakeDirectory(jobs(), S_IRWXG | S_IRWXO));
-      return scope;
-    }
-    Nap(1ms);
-  } while (SteadyNow() < deadline);
-  return Error{kTimedOut, Concat("another tracker is sweeping ", Quoted(path_), "; try again")};
-}
-
-std::vector<StateDir> StateDir::OtherScopes() const {
-  std::vector<StateDir> scopes;
-  for (const std::string& name : List(root_)) {
-    StateDir scope(root_, name);
-    if (IsScopeName(name) && scope.path_ != path_ && scope.Check().ok()) {
-      scopes.push_back(std::move(scope));
-    }
+  // Each try can lose a race: with another user for the root, or with a sweeper for the scope.
+  for (bool first = true; std::exchange(first, false) || SteadyNow() < deadline; Nap(1ms)) {
+    const std::string root_path = FindRoot();
+    Result<OwnedDir> scope = OwnedDir::Make(root_path);
+    if (!scope.ok() && FindRoot() != root_path) continue;
+    SHMWARDEN_TRY(scope);
+    scope = scope->MakeChild(scope_name_);
+    if (scope.Is(ENOENT)) continue;
+    SHMWARDEN_TRY(scope);
+    Fd lock = scope->OpenFile(".", O_RDONLY | O_DIRECTORY);
+    if (!lock && errno != ENOENT) return SystemError("cannot open the state directory");
+    if (!lock || LockFile(lock.get(), LockMode::kShared) == LockOutcome::kBusy) continue;
+    Result<StateDir> dir = StateDir::Complete(std::move(*scope), std::move(lock));
+    if (!dir.Is(ENOENT)) return dir;
   }
-  return scopes;
+  return Error{kTimedOut,
+               Concat("another tracker is sweeping ", Quoted(usual_path()), "; try again")};
 }
 
-bool StateDir::SharesPidsWith(const StateDir& other) const {
-  return LeafOf(path_).substr(0, kPidPartLength) == LeafOf(other.path_).substr(0, kPidPartLength);
+bool StatePlace::LeadsTo(const StateDir& dir) const {
+  if (!dir.journals.IsAtItsPath() || !dir.jobs.IsAtItsPath()) return false;
+  // Release 0.1 knows no fallback, and makes the usual root as soon as it can.
+  return dir.scope.path() == usual_path() || HolderOf(usual_root_) != Holder::kUs;
+}
+
+void StatePlace::ForEachOtherScope(
+    const std::function<void(const OwnedDir&, OwnedDir)>& visit) const {
+  const Result<OwnedDir> root = OpenRoot();
+  if (!root.ok()) return;
+  for (const std::string& name : root->List()) {
+    if (!IsScopeName(name) || name == scope_name_) continue;
+    if (Result<OwnedDir> scope = root->OpenChild(name); scope.ok()) visit(*root, std::move(*scope));
+  }
+}
+
+bool StatePlace::SharesPidsWith(const OwnedDir& other) const {
+  return LeafOf(other.path()).starts_with(scope_name_.substr(0, kPidPartLength));
+}
+
+bool StatePlace::IsOrHoldsState(const std::string& path) const {
+  // By its shape, which also finds the state under another SHMWARDEN_DIR or through another mount.
+  for (std::string inner = path; inner != "/"; inner = ParentOf(inner)) {
+    if (IsScope(inner)) return true;
+  }
+  // Only a directory can be or hold a root. A root may hold files of `pick`, which are no state.
+  const auto facts = StatAt(AT_FDCWD, path.c_str());
+  if (!facts || !S_ISDIR(facts->stx_mode)) return false;
+  if (path.starts_with(DefaultRootStart())) return true;
+  for (std::string outer = RealPath(FindRoot()).value_or("/"); outer != "/";
+       outer = ParentOf(outer)) {
+    if (IsSameInode(facts, StatAt(AT_FDCWD, outer.c_str()))) return true;
+  }
+  return false;
 }
 
 }  // namespace shmwarden

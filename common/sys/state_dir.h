@@ -1,51 +1,89 @@
-// Where one scope's tracker and its clients meet: ROOT/SCOPE, private to the user.
+// Where one scope's tracker and its clients meet: the directory ROOT/SCOPE, private to the user.
+//
+// A StatePlace is only the address, and can be kept for ever. A StateDir is the directory itself,
+// open and checked, and nothing is read or removed in any other way. A client opens it for one
+// operation, since its program may close any descriptor. The tracker keeps it open.
+//
+// The usual root has a name that anyone can guess, in a directory where anyone can write. If
+// another user has taken it, the root is ROOT.fallback-N: the one of those that is ours, or else
+// the first that is free. That stays in use when the other user has gone.
 #pragma once
 
-#include <string>
-#include <vector>
+#include <sys/types.h>
 
-#include "common/base/result.h"
-#include "common/sys/fd.h"
+#include <functional>
+#include <string>
+
+#include "common/sys/owned_dir.h"
 
 namespace shmwarden {
 
-class StateDir {
+// What is in a scope's directory.
+namespace state_file {
+inline constexpr const char* kJournals = "journals";
+inline constexpr const char* kJobs = "jobs";
+inline constexpr const char* kSocket = "socket";
+// SQLite keeps more files beside it, whose names begin with this one.
+inline constexpr const char* kDatabase = "state.db";
+inline constexpr const char* kLog = "tracker.log";
+inline constexpr const char* kOlderLog = "tracker.1.log";
+// Held by the client that is starting a tracker.
+inline constexpr const char* kStartLock = "start.lock";
+// The running tracker holds it, and touches it each second.
+inline constexpr const char* kTrackerLock = "tracker.lock";
+// Shared by the clients that have no journal to show that they live.
+inline constexpr const char* kClientsLock = "clients.lock";
+// Exists if the last tracker was not killed.
+inline constexpr const char* kCleanExit = "clean-exit";
+}  // namespace state_file
+
+struct StateDir {
+  // Makes the directories that it lacks.
+  static Result<StateDir> Complete(OwnedDir scope, Fd lock);
+
+  OwnedDir scope;
+  OwnedDir journals;
+  OwnedDir jobs;
+  // On the scope. Those who work in it share it, and one who sweeps it has it alone.
+  Fd lock;
+};
+
+class StatePlace {
  public:
-  StateDir() = default;
-  StateDir(std::string root, const std::string& scope)
-      : root_(std::move(root)), path_(root_ + "/" + scope) {}
+  // Under SHMWARDEN_DIR, or /dev/shm/.shmwarden-UID. It touches neither.
+  static StatePlace OfThisProcess();
+  // From the path of a scope's directory, be it under the usual root or a fallback.
+  static StatePlace OfScope(const std::string& path);
 
-  // Under SHMWARDEN_DIR, or /dev/shm/.shmwarden-UID. Touches nothing.
-  static StateDir OfThisProcess();
-
-  // Fails if the root or the scope is a link, someone else's, or open to others; with ENOENT if it
-  // does not exist.
-  Status Check() const;
+  // These two fail with ENOENT if there is none, and with kForbidden if it cannot be trusted.
+  Result<OwnedDir> OpenRoot() const;
+  Result<OwnedDir> OpenScope() const;
   // Makes what is missing. While the result is open, no tracker sweeps the scope as abandoned.
-  Result<Fd> Enter() const;
+  Result<StateDir> Enter() const;
+  // Whether a client that came now would still arrive in that directory.
+  bool LeadsTo(const StateDir& dir) const;
 
-  std::vector<StateDir> OtherScopes() const;
+  // The user's other scopes, such as other containers on this /dev/shm.
+  void ForEachOtherScope(
+      const std::function<void(const OwnedDir& root, OwnedDir scope)>& visit) const;
   // Whether the pids of that scope mean the same here.
-  bool SharesPidsWith(const StateDir& other) const;
+  bool SharesPidsWith(const OwnedDir& other) const;
+  // Whether to remove that path would take any tracker's state, or this one's root, along.
+  bool IsOrHoldsState(const std::string& path) const;
 
-  const std::string& root() const { return root_; }
-  const std::string& path() const { return path_; }
-  std::string socket() const { return path_ + "/socket"; }
-  std::string database() const { return path_ + "/state.db"; }
-  std::string log() const { return path_ + "/tracker.log"; }
-  std::string journals() const { return path_ + "/journals"; }
-  std::string jobs() const { return path_ + "/jobs"; }
-  std::string start_lock() const { return path_ + "/start.lock"; }
-  // The running tracker holds it, and touches it each second.
-  std::string tracker_lock() const { return path_ + "/tracker.lock"; }
-  // Shared by the clients that have no journal to show that they live.
-  std::string clients_lock() const { return path_ + "/clients.lock"; }
-  // Exists if the last tracker was not killed.
-  std::string clean_exit() const { return path_ + "/clean-exit"; }
+  // The root that is in use, or that would be.
+  std::string FindRoot() const;
+  const std::string& usual_root() const { return usual_root_; }
+  const std::string& scope_name() const { return scope_name_; }
+  std::string usual_path() const { return usual_root_ + "/" + scope_name_; }
 
  private:
-  std::string root_;
-  std::string path_;
+  StatePlace(std::string usual_root, std::string scope_name);
+  bool MayFallBack() const;
+
+  std::string usual_root_;
+  std::string scope_name_;
+  uid_t user_;
 };
 
 }  // namespace shmwarden

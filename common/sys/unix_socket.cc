@@ -1,46 +1,65 @@
 #include "common/sys/unix_socket.h"
 
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
-#include <unistd.h>
 
 #include "common/base/text.h"
 
 namespace shmwarden {
 namespace {
 
-using Attach = int (*)(int, const sockaddr*, socklen_t);
+using BindOrConnect = int (*)(int, const sockaddr*, socklen_t);
+constexpr size_t kLongestAddress = sizeof sockaddr_un::sun_path - 1;
 
-Fd MakeSocket(std::string path, Attach attach) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  Fd directory;
-  if (path.size() >= sizeof address.sun_path) {
-    directory = Open(ParentOf(path), O_PATH | O_DIRECTORY);
-    if (!directory) return {};
-    path = Concat(ProcPath(directory.get()), '/', LeafOf(path));
-  }
-  path.copy(address.sun_path, sizeof address.sun_path - 1);
-  Fd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!fd || attach(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+Fd MakeSocket(const std::string& path, BindOrConnect attach) {
+  if (path.size() > kLongestAddress) {
+    errno = ENAMETOOLONG;
     return {};
   }
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, kLongestAddress);
+  Fd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (!fd || attach(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+    return {};
   return fd;
 }
 
 }  // namespace
 
-Fd ConnectTo(const std::string& path) { return MakeSocket(path, connect); }
+Fd ConnectTo(const OwnedDir& directory, const std::string& leaf) {
+  return MakeSocket(directory.PathThroughHandle(leaf), connect);
+}
 
-Result<Fd> ListenAt(const std::string& path) {
+Result<Fd> ListenAt(const OwnedDir& directory, const std::string& leaf) {
+  const std::string path = directory.PathOf(leaf);
   const std::string what = "cannot listen at " + Quoted(path);
-  unlink(path.c_str());
-  Fd fd = MakeSocket(path, bind);
+  directory.RemoveFile(leaf);
+  // By its plain path where it can, since that is what getpeername and `ss` then show. A bind
+  // replaces nothing, and the look afterwards says whether it went to the right place.
+  const bool plainly = path.size() <= kLongestAddress && directory.IsAtItsPath();
+  Fd fd = MakeSocket(plainly ? path : directory.PathThroughHandle(leaf), bind);
   // Each message then says which process wrote it.
   const int on = 1;
   if (fd) setsockopt(fd.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
-  if (!fd || listen(fd.get(), SOMAXCONN) != 0) return SystemError(what);
+  if (!fd || !directory.Has(leaf) || listen(fd.get(), SOMAXCONN) != 0) return SystemError(what);
   return fd;
+}
+
+Fd ConnectToAbstract(const std::string& name) { return MakeSocket('\0' + name, connect); }
+
+Fd ListenAtAbstract(const std::string& name) {
+  Fd fd = MakeSocket('\0' + name, bind);
+  return fd && listen(fd.get(), SOMAXCONN) == 0 ? std::move(fd) : Fd();
+}
+
+Fd Accept(const Fd& listener) {
+  return Fd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+}
+
+ucred PeerOf(const Fd& socket) {
+  ucred peer{.uid = static_cast<uid_t>(-1)};
+  socklen_t length = sizeof peer;
+  getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &length);
+  return peer;
 }
 
 }  // namespace shmwarden

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <array>
 
@@ -12,21 +13,35 @@
 namespace shmwarden {
 namespace {
 
+Error NoTracker() { return {kUnavailable, "no tracker runs"}; }
+
 Error NoAnswer() {
   return {kTimedOut, "the tracker does not answer; if it is stopped, send it SIGCONT or SIGKILL"};
 }
 
 }  // namespace
 
-Result<Channel> Channel::Connect(const StateDir& dir) {
-  const Status usable = dir.Check();
-  if (!usable.ok() && !usable.Is(ENOENT)) return usable.error();
-  Fd socket = ConnectTo(dir.socket());
-  if (socket) return Channel(std::move(socket));
-  const int failure = errno;
-  if (failure == EAGAIN) return NoAnswer();
-  if (failure == ENOENT || failure == ECONNREFUSED) return Error{kUnavailable, "no tracker runs"};
-  return SystemError("cannot connect to " + Quoted(dir.socket()), failure);
+Result<Channel> Channel::Connect(const StatePlace& place) {
+  const Result<OwnedDir> scope = place.OpenScope();
+  if (scope.Is(ENOENT)) return NoTracker();
+  SHMWARDEN_TRY(scope);
+  return Connect(*scope);
+}
+
+Result<Channel> Channel::Connect(const OwnedDir& scope) {
+  Fd socket = ConnectTo(scope, state_file::kSocket);
+  if (!socket) {
+    const int failure = errno;
+    if (failure == EAGAIN) return NoAnswer();
+    if (failure == ENOENT || failure == ECONNREFUSED) return NoTracker();
+    return SystemError("cannot connect to " + Quoted(scope.PathOf(state_file::kSocket)), failure);
+  }
+  // Whoever answers learns our objects' names, and can tell us that a name is free.
+  const uid_t listener = PeerOf(socket).uid;
+  if (listener == geteuid()) return Channel(std::move(socket));
+  return Error{kForbidden,
+               Concat("uid ", listener, " answers at ", Quoted(scope.PathOf(state_file::kSocket)),
+                      ", and not your own tracker; remove that socket")};
 }
 
 Status Channel::Await(short events, SteadyTime deadline) const {

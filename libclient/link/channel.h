@@ -1,4 +1,4 @@
-// One connection to the tracker. Deadlines are on the monotonic clock.
+// One connection to the tracker.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,9 @@ namespace shmwarden {
 class Channel {
  public:
   // Fails with kUnavailable if no tracker listens, and with kTimedOut if its queue is full.
-  static Result<Channel> Connect(const StateDir& dir);
+  // Only a listener of this same user is accepted.
+  static Result<Channel> Connect(const StatePlace& place);
+  static Result<Channel> Connect(const OwnedDir& scope);
 
   Status Write(std::string_view bytes, SteadyTime deadline);
   // Without its newline. Fails with kUnavailable if the tracker has closed the connection.

@@ -1,161 +1,159 @@
-// Starting, checking on the tracker, and jobs. sending.cc has the rest.
 #include "libclient/link/client.h"
 
-#include <sys/auxv.h>
-#include <unistd.h>
-
 #include "common/base/text.h"
-#include "common/sys/file_lock.h"
-#include "common/sys/process.h"
 #include "common/sys/settings.h"
-#include "common/sys/unix_socket.h"
-#include "libclient/link/launcher.h"
-#include "libclient/link/patience.h"
 
 namespace shmwarden {
 namespace {
 
-// The kernel's random bytes change at exec and only then, and every library in a process sees the
-// same ones. The hash is too short to give them away.
-uint64_t ImageId() {
-  const auto* bytes = reinterpret_cast<const char*>(getauxval(AT_RANDOM));
-  return static_cast<uint32_t>(Hash({bytes, 16})) | 1U;
+constexpr Duration kCheckUpPeriod = 1s;
+
+// The message is short enough to need no memory.
+Error TrackingIsOff() { return {SystemCode(ENOTRECOVERABLE), "tracking is off"}; }
+
+Result<Recorder::Transport> ChosenTransport() {
+  const std::string_view word = settings::kTransport.Get();
+  if (word.empty() || word == "journal") return Recorder::Transport::kJournal;
+  if (word == "socket") return Recorder::Transport::kSocket;
+  return Error{kBadRequest, Concat(settings::kTransport.name, " is ", Quoted(word),
+                                   "; set it to journal or socket")};
 }
 
 }  // namespace
 
-Status Client::Start() {
-  const SteadyTime now = SteadyNow();
-  const bool alone = journal_ && journal_->TakeReaderGone();
-  if (!alone && checked_at_ != SteadyTime() && now - checked_at_ < 1s) return health_;
-  if (begun_) {
-    CheckUp();
-  } else {
-    health_ = Begin();
+template <typename Work>
+auto Client::Guarded(Work work) -> decltype(work()) {
+  try {
+    return work();
+  } catch (const std::exception&) {
+    SwitchOff();
+    return TrackingIsOff();
   }
-  checked_at_ = SteadyNow();
-  return health_;
+}
+
+void Client::SwitchOff() noexcept {
+  phase_ = Phase::kOff;
+  recorder_.MarkUnreliable();
+}
+
+Status Client::Start() {
+  return Guarded([&]() -> Status {
+    if (phase_ == Phase::kOff) return TrackingIsOff();
+    const bool is_alone = recorder_.TakeReaderGone();
+    if (!is_alone && checked_at_ && SteadyNow() - *checked_at_ < kCheckUpPeriod) return health_;
+    if (phase_ == Phase::kNew) {
+      health_ = Begin();
+    } else {
+      link_.CheckUp();
+      recorder_.CheckUp();
+    }
+    checked_at_ = SteadyNow();
+    return health_;
+  });
 }
 
 Status Client::Begin() {
-  self_ = SelfKey();
-  dir_ = StateDir::OfThisProcess();
-  // A worker uses its job's tracker, unless it has since changed user or namespace.
-  if (job_ && (LeafOf(job_->dir().path()) != LeafOf(dir_.path()) || !job_->dir().Enter().ok())) {
-    job_.reset();
-  }
-  if (job_) dir_ = job_->dir();
-  const std::optional<JobId> tree = ParseJobId(settings::kJob.Get());
-  if (!job_ && tree) {
-    if (Result<JobFile> job = JobFile::Open(dir_, *tree); job.ok()) job_ = std::move(*job);
-  }
-  whole_tree_ = job_ && job_->id() == tree;
-  const std::string_view transport = settings::kTransport.Get();
-  wants_journal_ = transport != "socket";
-  if (wants_journal_ && !transport.empty() && transport != "journal") {
-    return Error{kBadRequest, Concat("SHMWARDEN_TRANSPORT is ", Quoted(transport),
-                                     "; set it to journal or socket")};
-  }
-
-  Status greeted = WithDeadline([&](SteadyTime deadline) { return GreetTracker(dir_, deadline); });
+  link_.SetPlace(job_.ChoosePlace());
+  const Result<Recorder::Transport> transport = ChosenTransport();
+  SHMWARDEN_TRY(transport);
+  Status greeted = link_.Greet();
   if (!greeted.ok() && !IsUnanswered(greeted.error())) return greeted;
-  begun_ = true;
+  phase_ = Phase::kTracking;
   // After the greeting, since recovery may have had to make room.
-  if (wants_journal_ && ReplaceJournal(kSmallJournalBytes, nullptr)) {
-    WakeTracker();  // The tracker may have exited in between, with nothing to watch.
-    return {};
-  }
-  presence_ = HoldShared(Open(dir_.clients_lock(), O_RDWR | O_CREAT | O_NOFOLLOW).get());
+  recorder_.Begin(*transport);
   return {};
 }
 
-void Client::CheckUp() {
-  if (stalled_at_ || !ConnectTo(dir_.socket())) {
-    (void)WithDeadline([&](SteadyTime deadline) { return GreetTracker(dir_, deadline); });
-  }
-  const bool oversized = journal_ && journal_->bytes() > kSmallJournalBytes && !stalled_at_ &&
-                         journal_->written() - written_at_check_ < kSmallJournalBytes;
-  if (wants_journal_ && (!journal_ || oversized || !Exists(journal_->path()))) {
-    ReplaceJournal(kSmallJournalBytes, nullptr);
-  }
-  written_at_check_ = journal_ ? journal_->written() : 0;
-  joined_on_socket_ = false;
+void Client::PrepareFor(const Terms& terms) {
+  if (terms.lifetime == Lifetime::kJob && job() == 0) (void)JobDescriptor();
+}
+
+void Client::Intend(const op::Intend& intent) {
+  (void)Guarded([&]() -> Status {
+    PrepareFor(intent.terms);
+    SHMWARDEN_TRY(Start());
+    recorder_.Intend(intent);
+    return {};
+  });
+}
+
+void Client::CancelIntent() {
+  (void)Guarded([&] {
+    if (link_.has_place() && health_.ok()) recorder_.CancelIntent();
+    return Status();
+  });
+}
+
+Status Client::Send(const Change& change) {
+  return Guarded([&]() -> Status {
+    const auto* claim = std::get_if<op::Register>(&change);
+    if (claim != nullptr) PrepareFor(claim->terms);
+    // A create has just been through Start, which must not replace the journal under its intent.
+    const bool ends_intent = claim != nullptr && claim->made && phase_ == Phase::kTracking;
+    Status started = ends_intent ? Status() : Start();
+    if (started.ok()) return recorder_.Send(change);
+    if (phase_ == Phase::kOff && link_.has_place()) recorder_.SendOnlyToSpare(change);
+    return started;
+  });
 }
 
 Result<Reply> Client::Ask(const Request& request) {
-  SHMWARDEN_TRY(Start());
-  if (!journal_ && !joined_on_socket_ && !std::holds_alternative<Query>(request.body))
-    SHMWARDEN_TRY(Rejoin());
-  return WithDeadline([&](SteadyTime deadline) { return AskTracker(dir_, request, deadline); });
+  return Guarded([&]() -> Result<Reply> {
+    SHMWARDEN_TRY(Start());
+    return recorder_.Ask(request);
+  });
 }
 
 void Client::WakeTracker() {
-  if (!journal_ || stalled_at_ || ConnectTo(dir_.socket())) return;
-  (void)WithDeadline([&](SteadyTime deadline) { return ReachTracker(dir_, deadline).status(); });
-}
-
-op::Join Client::JoinMessage() const {
-  return {CommandOf(self_.pid),
-          job(),
-          ImageId(),
-          ParseNumber<uint64_t>(settings::kRun.Get(), 16).value_or(0),
-          whole_tree_,
-          settings::kKillOrphans.Is("1")};
-}
-
-Status Client::Rejoin() {
-  joined_on_socket_ = true;
-  Status status = Send(JoinMessage());
-  joined_on_socket_ = status.ok();
-  return status;
+  (void)Guarded([&] {
+    if (phase_ == Phase::kTracking) recorder_.WakeTracker();
+    return Status();
+  });
 }
 
 Result<int> Client::JobDescriptor() {
-  if (job_) {
-    if (Result<int> fd = job_->Descriptor(); fd.ok()) return fd;
-    job_.reset();
-    whole_tree_ = false;
-  }
-  SHMWARDEN_TRY(Start());
-  if (!job_) {
-    Result<JobFile> job = JobFile::Create(dir_);
-    SHMWARDEN_TRY(job);
-    job_ = std::move(*job);
-    (void)Rejoin();
-  }
-  return job_->Descriptor();
-}
-
-Status Client::JoinJob(int fd) {
-  Result<JobFile> job = JobFile::Inherit(fd);
-  SHMWARDEN_TRY(job);
-  if (begun_ && RealPath(dir_.path()).value_or(dir_.path()) != job->dir().path()) {
-    return Error{kBadRequest, "the job belongs to another tracker"};
-  }
-  const bool moves = job->id() != this->job();
-  job_ = std::move(*job);
-  whole_tree_ = whole_tree_ && !moves;
-  if (begun_ && moves) (void)Rejoin();
-  return {};
+  return Guarded([&]() -> Result<int> {
+    if (const std::optional<int> fd = job_.Descriptor()) return *fd;
+    SHMWARDEN_TRY(Start());
+    // To start may have put us in the job of a tree.
+    const std::optional<int> fd = job_.Descriptor();
+    return fd ? *fd : OpenJob(false);
+  });
 }
 
 Result<int> Client::OpenTreeJob() {
-  SHMWARDEN_TRY(Start());
-  Result<JobFile> job = JobFile::Create(dir_);
-  SHMWARDEN_TRY(job);
-  job_ = std::move(*job);
-  whole_tree_ = true;
-  (void)Rejoin();
-  return job_->Descriptor();
+  return Guarded([&]() -> Result<int> {
+    SHMWARDEN_TRY(Start());
+    return OpenJob(true);
+  });
 }
 
-// The child keeps its parent's job, and its experience of a tracker that does not answer.
+Result<int> Client::OpenJob(bool whole_tree) {
+  Result<int> fd = job_.OpenNew(link_.place(), whole_tree);
+  if (fd.ok()) (void)recorder_.Rejoin();
+  return fd;
+}
+
+Status Client::JoinJob(int fd) {
+  return Guarded([&]() -> Status {
+    const bool is_tracking = phase_ == Phase::kTracking;
+    const JobId before = job();
+    SHMWARDEN_TRY(job_.Inherit(fd, is_tracking ? &link_.place() : nullptr));
+    if (is_tracking && job() != before) (void)recorder_.Rejoin();
+    return {};
+  });
+}
+
+StatePlace Client::place() const {
+  return link_.has_place() ? link_.place() : StatePlace::OfThisProcess();
+}
+
+// The child also keeps what its parent knows of a tracker that does not answer.
 void Client::AfterFork() {
-  if (journal_) journal_->Forget();
-  journal_.reset();
-  begun_ = joined_on_socket_ = false;
-  checked_at_ = {};
-  spent_while_stalled_ = 0;
+  recorder_.AfterFork();
+  link_.AfterFork();
+  if (phase_ == Phase::kTracking) phase_ = Phase::kNew;
+  checked_at_.reset();
 }
 
 }  // namespace shmwarden

@@ -1,30 +1,46 @@
-// This process's side of the tracker: its journal, its job, and how long it is willing to wait.
-// Not thread-safe; reach it through a Session.
+// This process's side of the tracker. It lives inside other people's programs, and all of its shape
+// follows from that.
 //
-// It keeps no connection open. A descriptor can be closed or inherited behind a library's back, and
-// a connection for each request costs only microseconds.
+// It starts no thread, installs no signal handler, and keeps no connection or directory open: a
+// program may close or inherit any descriptor behind a library's back. What must last, the locks
+// that show the tracker that we live, is held through mappings. It never waits long, and whatever
+// becomes of the tracker, the program's own call goes ahead.
+//
+// There are three parts, and this class only says in which order they are used:
+//
+//   TrackerLink     reaches the tracker, starts one, and rations the time spent waiting for it
+//   JobMembership   which job this process is in, and its hold on that job's file
+//   Recorder        gets each change on record: in the journal, or failing that over the socket
+//
+// Nothing happens until the first call. That greets the tracker, which answers only when it has
+// finished with what an earlier run left, and then makes the journal. Later calls check up on both,
+// at most once a second. The child of a fork starts over, but keeps its parent's job.
+//
+// If one of our own checks fails, or memory runs out, tracking is switched off for good. The
+// program goes on, and all that it owns is kept, since we can no longer vouch for the record of it.
+//
+// It is not thread-safe. Reach it through a Session.
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <string_view>
 
-#include "libclient/link/channel.h"
-#include "libclient/link/job_file.h"
-#include "libclient/link/journal_writer.h"
+#include "libclient/link/job_membership.h"
+#include "libclient/link/recorder.h"
+#include "libclient/link/tracker_link.h"
 
 namespace shmwarden {
 
 class Client {
  public:
-  // The first call waits for the tracker's recovery. Later ones check on it, once a second at most.
   // A tracker that is only slow or stopped is no failure.
   Status Start();
 
-  // Says that a create is about to be tried. End it with Send or CancelIntent.
+  // Says that a create is about to be tried. End it by sending the register, or with CancelIntent.
   void Intend(const op::Intend& intent);
   void CancelIntent();
   // Records a change, without waiting for the tracker where there is a journal.
-  Status Send(const Change& message);
+  Status Send(const Change& change);
   // Waits for the answer.
   Result<Reply> Ask(const Request& request);
   // Has the tracker read the journal now.
@@ -32,40 +48,34 @@ class Client {
 
   // Opens a job if this process is in none.
   Result<int> JobDescriptor();
+  // From a descriptor that a parent has passed on.
   Status JoinJob(int fd);
   // The job of `run --native`, which every descendant belongs to.
   Result<int> OpenTreeJob();
-  JobId job() const { return job_ ? job_->id() : 0; }
-  const StateDir& dir() const { return dir_; }
+  JobId job() const { return job_.id(); }
 
+  // Where the tracker is, or will be looked for.
+  StatePlace place() const;
+  void SwitchOff() noexcept;
   void AfterFork();
 
  private:
-  Status Begin();
-  void CheckUp();
-  op::Join JoinMessage() const;
-  Status Rejoin();
-  bool ReplaceJournal(size_t bytes, const Change* first);
-  Status SendPastFullJournal(const Change& message);
-  Status SendOnSocket(const Change& message);
-  // Runs `wait` with a deadline, unless the tracker has timed out and not answered since.
-  template <typename Wait>
-  auto WithDeadline(Wait wait) -> decltype(wait(SteadyTime()));
+  enum class Phase : uint8_t { kNew, kTracking, kOff };
 
-  bool begun_ = false;
+  // Runs `work`, and switches tracking off if it throws.
+  template <typename Work>
+  auto Guarded(Work work) -> decltype(work());
+  Status Begin();
+  Result<int> OpenJob(bool whole_tree);
+  // An object that is to last as long as the job needs a job for the workers to inherit.
+  void PrepareFor(const Terms& terms);
+
+  Phase phase_ = Phase::kNew;
   Status health_;
-  StateDir dir_;
-  ProcessKey self_;
-  std::optional<JobFile> job_;
-  bool whole_tree_ = false;
-  bool wants_journal_ = true;
-  std::optional<JournalWriter> journal_;
-  Mapping presence_;  // Without a journal, this shows other scopes that we live.
-  bool joined_on_socket_ = false;
-  SteadyTime checked_at_;
-  uint64_t written_at_check_ = 0;
-  std::optional<SteadyTime> stalled_at_;
-  int spent_while_stalled_ = 0;  // Journals, or without them places in the socket's queue.
+  std::optional<SteadyTime> checked_at_;
+  TrackerLink link_;
+  JobMembership job_;
+  Recorder recorder_{link_, job_};
 };
 
 }  // namespace shmwarden

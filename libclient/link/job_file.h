@@ -11,8 +11,8 @@ namespace shmwarden {
 class JobFile {
  public:
   // With this process as its main process.
-  static Result<JobFile> Create(const StateDir& dir);
-  static Result<JobFile> Open(const StateDir& dir, JobId id);
+  static Result<JobFile> Create(const StatePlace& place);
+  static Result<JobFile> Open(const StatePlace& place, JobId id);
   // From a descriptor that a parent has passed on.
   static Result<JobFile> Inherit(int fd);
 
@@ -20,18 +20,21 @@ class JobFile {
   // its number may have been given out or reused.
   Result<int> Descriptor();
   JobId id() const { return id_; }
-  const StateDir& dir() const { return dir_; }
+  const StatePlace& place() const { return place_; }
+  // False in a process that has changed its user.
+  bool IsOurUsers() const;
 
  private:
-  JobFile(StateDir dir, JobId id) : dir_(std::move(dir)), id_(id) {}
-  std::string path() const { return dir_.jobs() + "/" + JobText(id_); }
-  Status OpenPath(const std::string& path, int flags);
+  JobFile(StatePlace place, JobId id) : place_(std::move(place)), id_(id) {}
+  Status Reopen();
+  Status OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags);
   Status Hold(int fd);
 
-  StateDir dir_;
+  StatePlace place_;
   JobId id_;
   int fd_ = -1;
   std::pair<dev_t, ino_t> inode_;
+  uid_t user_ = 0;
   Mapping hold_;
 };
 

@@ -4,17 +4,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdio>
-
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/sys/file_lock.h"
+#include "schema/state_names.h"
 
 namespace shmwarden {
 namespace {
 
-Result<Mapping> MakeLockedFile(const std::string& path, size_t bytes) {
-  const Fd file = Open(path, O_RDWR | O_CREAT | O_EXCL);
+Result<Mapping> MakeLockedFile(const OwnedDir& journals, const std::string& leaf, size_t bytes) {
+  const Fd file = journals.OpenFile(leaf, O_RDWR | O_CREAT | O_EXCL);
   if (!file) return SystemError("cannot make a journal");
   fchmod(file.get(), 0600);  // Whatever the umask.
   LockFile(file.get(), LockMode::kExclusive);
@@ -31,30 +30,35 @@ Result<Mapping> MakeLockedFile(const std::string& path, size_t bytes) {
 
 }  // namespace
 
-Result<JournalWriter> JournalWriter::Create(const StateDir& dir, const ProcessKey& self,
+Result<JournalWriter> JournalWriter::Create(const StatePlace& place, const ProcessKey& self,
                                             size_t bytes, const op::Join& join) {
-  const Result<Fd> scope = dir.Enter();
-  SHMWARDEN_TRY(scope);
+  const Result<StateDir> dir = place.Enter();
+  SHMWARDEN_TRY(dir);
   // From the clock, so that two copies of this library in one process do not collide.
   const SteadyTime now = SteadyNow();
   const std::string leaf = ToText(
       journal::FileName{self, join.image, static_cast<uint32_t>(now.time_since_epoch() / 1us)});
-  const std::string hidden = Concat(dir.journals(), "/.", leaf);
-  Result<Mapping> mapping = MakeLockedFile(hidden, bytes);
-  if (!mapping.ok()) unlink(hidden.c_str());
+  const std::string draft = DraftNameOf(leaf);
+  Result<Mapping> mapping = MakeLockedFile(dir->journals, draft, bytes);
+  if (!mapping.ok()) dir->journals.RemoveFile(draft);
   SHMWARDEN_TRY(mapping);
 
-  JournalWriter writer(Concat(dir.journals(), '/', leaf), std::move(*mapping));
+  JournalWriter writer(leaf, std::move(*mapping));
   journal::Header& header = writer.header();
   header.magic = journal::kMagic;
   header.version = journal::kFormatVersion;
   header.capacity = static_cast<uint32_t>(writer.capacity());
   // The descriptor is closed by now. Not every kernel keeps the lock for a mapping.
-  if (ProbeLockAt(AT_FDCWD, hidden) == LockState::kHeld) writer.Mark(journal::kLockShowsLife);
+  if (dir->journals.ProbeLock(draft) == LockState::kHeld) writer.Mark(journal::kLockShowsLife);
   writer.Append(join, now);
-  if (rename(hidden.c_str(), writer.path_.c_str()) != 0)
-    return SystemError("cannot name a journal");
+  if (!dir->journals.Rename(draft, leaf)) return SystemError("cannot name a journal");
   return writer;
+}
+
+bool JournalWriter::IsIn(const StatePlace& place) const {
+  Result<OwnedDir> directory = place.OpenScope();
+  if (directory.ok()) directory = directory->OpenChild(state_file::kJournals);
+  return directory.ok() && directory->Has(leaf_);
 }
 
 bool JournalWriter::Append(const Change& change, SteadyTime time) {

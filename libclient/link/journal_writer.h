@@ -12,7 +12,7 @@ namespace shmwarden {
 class JournalWriter {
  public:
   // The file appears locked, with its room reserved and `join` as its first record.
-  static Result<JournalWriter> Create(const StateDir& dir, const ProcessKey& self, size_t bytes,
+  static Result<JournalWriter> Create(const StatePlace& place, const ProcessKey& self, size_t bytes,
                                       const op::Join& join);
 
   // False if there is no room.
@@ -27,17 +27,18 @@ class JournalWriter {
   // In the child of a fork, which has not inherited the mapping.
   void Forget() { mapping_.Release(); }
 
-  const std::string& path() const { return path_; }
+  // False once it has been deleted, or the state has moved.
+  bool IsIn(const StatePlace& place) const;
   size_t bytes() const { return mapping_.size(); }
   uint64_t written() const { return head_; }
 
  private:
-  JournalWriter(std::string path, Mapping mapping)
-      : path_(std::move(path)), mapping_(std::move(mapping)) {}
+  JournalWriter(std::string leaf, Mapping mapping)
+      : leaf_(std::move(leaf)), mapping_(std::move(mapping)) {}
   journal::Header& header() const { return *reinterpret_cast<journal::Header*>(mapping_.data()); }
   size_t capacity() const { return mapping_.size() - journal::kHeaderBytes; }
 
-  std::string path_;
+  std::string leaf_;
   Mapping mapping_;
   uint64_t head_ = 0;
   uint64_t reported_tail_ = UINT64_MAX;

@@ -60,10 +60,10 @@ int SpawnDetached(Spawn& spawn) {
 }
 
 // Returns the pipe on which the tracker reports a failure to start.
-Result<Fd> Launch(const StateDir& dir) {
+Result<Fd> Launch(const StatePlace& place) {
   const Result<std::string> program = FindProgram();
   SHMWARDEN_TRY(program);
-  std::vector<std::string> words{"shmwarden", "serve", "--detached", dir.path()};
+  std::vector<std::string> words{"shmwarden", "serve", "--detached", place.usual_path()};
   if (settings::kIdle.IsSet()) words.insert(words.end(), {"--idle", settings::kIdle.Get()});
   std::vector<char*> arguments(words.size() + 1);
   for (size_t index = 0; index < words.size(); ++index) arguments[index] = words[index].data();
@@ -87,12 +87,12 @@ Result<Fd> Launch(const StateDir& dir) {
 }
 
 // Another thread's fork can keep the pipe open, so its end is not the only sign of success.
-Status StartTracker(const StateDir& dir, SteadyTime deadline) {
-  const Result<Fd> report = Launch(dir);
+Status StartTracker(const StatePlace& place, SteadyTime deadline) {
+  const Result<Fd> report = Launch(place);
   SHMWARDEN_TRY(report);
   pollfd wanted{report->get(), POLLIN, 0};
   while (poll(&wanted, 1, std::min(kReportPatienceMs, MillisecondsUntil(deadline))) != 1) {
-    if (SteadyNow() >= deadline || Channel::Connect(dir).ok()) return {};
+    if (SteadyNow() >= deadline || Channel::Connect(place).ok()) return {};
   }
   std::array<char, 1024> text;
   const ssize_t length = read(report->get(), text.data(), text.size());
@@ -105,31 +105,31 @@ Status StartTracker(const StateDir& dir, SteadyTime deadline) {
 
 }  // namespace
 
-Result<Channel> ReachTracker(const StateDir& dir, SteadyTime deadline) {
+Result<Channel> ReachTracker(const StatePlace& place, SteadyTime deadline) {
   for (Duration pause = kPause;; pause = std::min(2 * pause, 32 * kPause)) {
-    Result<Channel> channel = Channel::Connect(dir);
+    Result<Channel> channel = Channel::Connect(place);
     if (channel.ok() || channel.error().code != kUnavailable) return channel;
     if (SteadyNow() >= deadline) return Error{kTimedOut, "the tracker has not started in time"};
 
-    const Result<Fd> scope = dir.Enter();
-    SHMWARDEN_TRY(scope);
-    const Fd lock = Open(dir.start_lock(), O_RDWR | O_CREAT | O_NOFOLLOW);
+    const Result<StateDir> dir = place.Enter();
+    SHMWARDEN_TRY(dir);
+    const Fd lock = dir->scope.OpenFile(state_file::kStartLock, O_RDWR | O_CREAT);
     if (!lock && errno != ENOENT) return SystemError("cannot open the tracker's start lock");
     if (LockFile(lock.get(), LockMode::kExclusive) == LockOutcome::kTaken) {
-      channel = Channel::Connect(dir);
-      const Status started = channel.ok() ? Status() : StartTracker(dir, deadline);
+      channel = Channel::Connect(place);
+      const Status started = channel.ok() ? Status() : StartTracker(place, deadline);
       UnlockFile(lock.get());
       SHMWARDEN_TRY(started);
-      if (!channel.ok()) channel = Channel::Connect(dir);
+      if (!channel.ok()) channel = Channel::Connect(place);
       if (channel.ok()) return channel;
     }
     Nap(pause);
   }
 }
 
-Result<Reply> AskTracker(const StateDir& dir, const Request& request, SteadyTime deadline) {
+Result<Reply> AskTracker(const StatePlace& place, const Request& request, SteadyTime deadline) {
   while (true) {
-    Result<Channel> channel = ReachTracker(dir, deadline);
+    Result<Channel> channel = ReachTracker(place, deadline);
     SHMWARDEN_TRY(channel);
     Result<Reply> reply = channel->Ask(request, deadline);
     if (reply.ok() || reply.error().code != kUnavailable) return reply;
@@ -138,15 +138,15 @@ Result<Reply> AskTracker(const StateDir& dir, const Request& request, SteadyTime
   }
 }
 
-Status GreetTracker(const StateDir& dir, SteadyTime deadline) {
+Status GreetTracker(const StatePlace& place, SteadyTime deadline) {
   const Request hello{op::Hello{}};
-  const Result<Reply> reply = AskTracker(dir, hello, deadline);
+  const Result<Reply> reply = AskTracker(place, hello, deadline);
   if (!reply.ok() || !IsOlderVersion(reply->version, kVersion)) return reply.status();
-  if (Result<Channel> old = Channel::Connect(dir); old.ok()) {
+  if (Result<Channel> old = Channel::Connect(place); old.ok()) {
     (void)old->Ask({op::Stop{}}, deadline);
     (void)old->ReadLine(deadline);  // Fails when it has gone.
   }
-  return AskTracker(dir, hello, deadline).status();
+  return AskTracker(place, hello, deadline).status();
 }
 
 }  // namespace shmwarden

@@ -7,10 +7,10 @@
 
 namespace shmwarden {
 
-Result<Channel> ReachTracker(const StateDir& dir, SteadyTime deadline);
+Result<Channel> ReachTracker(const StatePlace& place, SteadyTime deadline);
 // On a connection of its own. Asks again if the tracker ends before it has answered.
-Result<Reply> AskTracker(const StateDir& dir, const Request& request, SteadyTime deadline);
+Result<Reply> AskTracker(const StatePlace& place, const Request& request, SteadyTime deadline);
 // Returns once the tracker has recovered. One from an older release is first replaced.
-Status GreetTracker(const StateDir& dir, SteadyTime deadline);
+Status GreetTracker(const StatePlace& place, SteadyTime deadline);
 
 }  // namespace shmwarden

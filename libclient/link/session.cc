@@ -3,6 +3,10 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include <array>
+#include <cstddef>
+#include <new>
+
 namespace shmwarden {
 namespace {
 
@@ -36,15 +40,18 @@ void SetUp() {
       mmap(nullptr, sizeof(PerProcess), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   const bool wipes = page != MAP_FAILED && madvise(page, sizeof(PerProcess), MADV_WIPEONFORK) == 0;
   per_process = wipes ? static_cast<PerProcess*>(page) : &without_wiping;
-  the_client = new Client();
+  // Not on the heap, so that to open a session cannot fail.
+  alignas(Client) static std::array<std::byte, sizeof(Client)> storage;
+  the_client = new (storage.data()) Client();
   pthread_atfork(BeforeFork, InParent, InChild);
 }
 
 }  // namespace
 
 Session::Session() {
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
+  SHMWARDEN_CHECK(!session_is_open);
   pthread_once(&once, SetUp);
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
   session_is_open = true;
   pthread_mutex_lock(&per_process->mutex);
   client_ = the_client;

@@ -7,7 +7,7 @@ namespace shmwarden {
 
 class Session {
  public:
-  // REQUIRES: !IsOpenOnThisThread()
+  // No other may be open on this thread.
   Session();
   ~Session();
   Session(const Session&) = delete;

@@ -23,7 +23,9 @@ struct Usage {
 
 std::string DefaultPrefix() {
   if (!settings::kDir.IsSet()) return "/tmp/shmwarden-pick-";
-  return StateDir::OfThisProcess().root() + "/pick-";
+  // Users who name the same directory share the count, even if their state has to go elsewhere.
+  const StatePlace place = StatePlace::OfThisProcess();
+  return (Exists(place.usual_root()) ? place.usual_root() : place.FindRoot()) + "/pick-";
 }
 
 std::string AsFileName(std::string_view choice) {

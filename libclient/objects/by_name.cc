@@ -17,7 +17,10 @@ bool IdentifyQuickly(const ObjectName& object, Identity& identity) {
 }  // namespace
 
 Status SendRegister(op::Register claim) {
-  if (!IdentifyQuickly(claim.object, claim.identity)) SHMWARDEN_TRY(Validate(claim, ""));
+  if (!IdentifyQuickly(claim.object, claim.identity)) {
+    const StatePlace state = Session()->place();
+    SHMWARDEN_TRY(Validate(claim, {state}));
+  }
   return Session()->Send(std::move(claim));
 }
 

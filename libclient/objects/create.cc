@@ -18,7 +18,9 @@ Status CheckCreatable(const ObjectName& object, const OpenOptions& options) {
   if (ops.traits.has_fixed_size && options.size == 0 && !options.call_flags) {
     return Error{kBadRequest, Concat("to create ", Describe(object), ", give a size above 0")};
   }
-  return ops.CheckRemovable(object.name, "");
+  if (!ops.traits.named_by_path) return {};
+  const StatePlace state = Session()->place();
+  return CheckOwnable(object, {state});
 }
 
 }  // namespace

@@ -30,14 +30,10 @@ Status TakeIdentityToOwn(const ObjectName& object, const Result<ObjectFacts>& fa
                                   "; register it as an attacher")};
 }
 
-Status CheckOwnable(const ObjectName& object, const std::string& home) {
-  return OpsOf(object.kind).CheckRemovable(object.name, home);
-}
-
 }  // namespace
 
-Status Validate(op::Register& claim, const std::string& home) {
-  SHMWARDEN_TRY(CheckOwnable(claim.object, home));
+Status Validate(op::Register& claim, const Protected& places) {
+  SHMWARDEN_TRY(CheckOwnable(claim.object, places));
   const SystemTime before = BirthClockNow();
   const Result<ObjectFacts> facts = Examine(claim.object, claim.identity);
   if (facts.Is(ENOENT) && claim.expected && OpsOf(claim.object.kind).traits.named_by_path) {
@@ -48,13 +44,13 @@ Status Validate(op::Register& claim, const std::string& home) {
   return TakeIdentityToOwn(claim.object, facts, claim.identity);
 }
 
-Status Validate(op::Adopt& adopt, const std::string& home) {
-  SHMWARDEN_TRY(CheckOwnable(adopt.object, home));
+Status Validate(op::Adopt& adopt, const Protected& places) {
+  SHMWARDEN_TRY(CheckOwnable(adopt.object, places));
   return TakeIdentityToOwn(adopt.object, Examine(adopt.object, adopt.identity), adopt.identity);
 }
 
-Status Validate(op::Transfer& transfer, const std::string& home) {
-  SHMWARDEN_TRY(CheckOwnable(transfer.object, home));
+Status Validate(op::Transfer& transfer, const Protected& places) {
+  SHMWARDEN_TRY(CheckOwnable(transfer.object, places));
   return TakeIdentityToOwn(transfer.object, Examine(transfer.object, transfer.identity),
                            transfer.identity);
 }

@@ -3,18 +3,15 @@
 // over the socket.
 #pragma once
 
-#include <string>
-
-#include "common/base/result.h"
+#include "common/kinds/kind_ops.h"
 #include "schema/changes.h"
 
 namespace shmwarden {
 
-// `home` is the sender's home directory, if that is not our own.
 // An expected object that is not there yet gets the time in place of an identity.
-Status Validate(op::Register& claim, const std::string& home);
-Status Validate(op::Adopt& adopt, const std::string& home);
-Status Validate(op::Transfer& transfer, const std::string& home);
+Status Validate(op::Register& claim, const Protected& places);
+Status Validate(op::Adopt& adopt, const Protected& places);
+Status Validate(op::Transfer& transfer, const Protected& places);
 Status Validate(op::Attach& attach);
 
 }  // namespace shmwarden

@@ -2,12 +2,8 @@
 
 import os
 import subprocess
-import unittest
 
-from tests.support import SHM, Case, Client, in_namespaces
-
-NOBODY = 65534
-needs_root = unittest.skipIf(os.geteuid() != 0, "only root can act as a second user")
+from tests.support import NOBODY, SHM, Case, Client, in_namespaces, needs_root
 
 
 class Guards(Case):

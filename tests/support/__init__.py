@@ -1,6 +1,6 @@
 """What the tests that use real processes share. It runs on every supported interpreter."""
 
-from .case import BIN, BUILD, ROOT, SHM, SHMWARDEN, Case
+from .case import BIN, BUILD, NOBODY, ROOT, SHM, SHMWARDEN, Case, needs_root
 from .client import Client
 from .namespaces import NEW_CONTAINER, in_namespaces
 from .program import Program, ProgramError, is_running, until
@@ -9,6 +9,7 @@ __all__ = [
     "BIN",
     "BUILD",
     "NEW_CONTAINER",
+    "NOBODY",
     "ROOT",
     "SHM",
     "SHMWARDEN",
@@ -18,5 +19,6 @@ __all__ = [
     "ProgramError",
     "in_namespaces",
     "is_running",
+    "needs_root",
     "until",
 ]

@@ -20,6 +20,8 @@ BUILD = Path(os.environ.get("SHMWARDEN_BUILD", ROOT / "build"))
 BIN = BUILD / "bin"
 SHMWARDEN = BIN / "shmwarden"
 SHM = Path("/dev/shm")
+NOBODY = 65534
+needs_root = unittest.skipIf(os.geteuid() != 0, "only root can act as a second user")
 
 
 class Case(unittest.TestCase):
@@ -103,7 +105,9 @@ class Case(unittest.TestCase):
 
     def trackers(self):
         """The supervisors and trackers that this test's programs have started."""
-        mark = f"--detached\0{self.env['SHMWARDEN_DIR']}/".encode()
+        # Only a test with a /dev/shm and pids of its own may do without the variable.
+        root = self.env.get("SHMWARDEN_DIR", SHM / f".shmwarden-{os.geteuid()}")
+        mark = f"--detached\0{root}/".encode()
         found = []
         for entry in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):

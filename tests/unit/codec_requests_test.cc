@@ -112,7 +112,8 @@ TEST(BadRequest, ForAMissingObjectNamesIt) {
   const Scratch scratch;
   auto claim =
       As<op::Register>(Register(Concat(R"("kind":"file","name":")", scratch.Path("lock"), '"')));
-  EXPECT_TRUE(FailedWith(Validate(claim, ""), kNotFound, "lock' does not exist"));
+  EXPECT_TRUE(FailedWith(Validate(claim, {StatePlace::OfThisProcess()}), kNotFound,
+                         "lock' does not exist"));
 }
 
 TEST(BadRequest, WithoutANeededKeyNamesIt) {

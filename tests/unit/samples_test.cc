@@ -16,9 +16,9 @@ namespace {
 
 using Scheme = Identity::Scheme;
 
-constexpr JobId kJob = MakeJobId(4312, 0x9f3a01c2);
-constexpr SystemTime kTime = At(1'700'000'000s);
-const op::Intend kIntent{.object = {Kind::kSem, "/next"}, .not_before = kTime};
+constexpr JobId kSampleJob = MakeJobId(4312, 0x9f3a01c2);
+constexpr SystemTime kSampleTime = At(1'700'000'000s);
+const op::Intend kIntent{.object = {Kind::kSem, "/next"}, .not_before = kSampleTime};
 
 std::string CopyOfSample(const Scratch& scratch, const char* name) {
   return scratch.Write(name, ContentOf(Concat(SHMWARDEN_SAMPLES, '/', name)));
@@ -42,16 +42,17 @@ class DatabaseOfFormat1 : public CoreFixture {
 
 TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
   const StoredRows rows(*store_);
-  ExpectRows(rows.jobs, {{kJob, "train.py", false, true}});
-  ExpectRows(rows.processes, {{1, {4312, 99}, "train.py", kJob, 0xbeef, 7, Ending::kNone, kIntent},
-                              {2, {4313, 100}, "worker", kJob, 0xcafe, 7, Ending::kDied}});
+  ExpectRows(rows.jobs, {{kSampleJob, "train.py", false, true}});
+  ExpectRows(rows.processes,
+             {{1, {4312, 99}, "train.py", kSampleJob, 0xbeef, 7, Ending::kNone, kIntent},
+              {2, {4313, 100}, "worker", kSampleJob, 0xcafe, 7, Ending::kDied}});
   ExpectRows(rows.resources, {{3,
                                "/frames",
                                "train.py:12",
                                {1, 2, 3, Scheme::kHandle},
                                1,
-                               kJob,
-                               kTime,
+                               kSampleJob,
+                               kSampleTime,
                                0,
                                Kind::kShm,
                                {Lifetime::kCreator, true, true},
@@ -62,8 +63,8 @@ TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
                                "",
                                {4, 5, 6, Scheme::kInode},
                                2,
-                               kJob,
-                               kTime,
+                               kSampleJob,
+                               kSampleTime,
                                0,
                                Kind::kShm,
                                {Lifetime::kJob},
@@ -74,8 +75,8 @@ TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
                                "",
                                {7, 8, 9, Scheme::kSysv},
                                2,
-                               kJob,
-                               kTime,
+                               kSampleJob,
+                               kSampleTime,
                                0,
                                Kind::kSysvShm,
                                {Lifetime::kLastUser},
@@ -86,8 +87,8 @@ TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
                                "",
                                {},
                                1,
-                               kJob,
-                               kTime,
+                               kSampleJob,
+                               kSampleTime,
                                2,
                                Kind::kDir,
                                {.lifetime = Lifetime::kCreator, .counted = true},
@@ -98,8 +99,8 @@ TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
                                "",
                                {10, 11, 12, Scheme::kHandle},
                                2,
-                               kJob,
-                               kTime,
+                               kSampleJob,
+                               kSampleTime,
                                0,
                                Kind::kSem,
                                {Lifetime::kCreator},
@@ -107,8 +108,8 @@ TEST_F(DatabaseOfFormat1, GivesEveryRowBack) {
                                false}});
   ExpectRows(rows.holds, {{1, 4, 2}});
   ExpectRows(Must(store_->History({.limit = 9})),
-             {{1, kTime, Kind::kFile, "/tmp/gpu.lock", 64, 4000, "old.py", MakeJobId(4000, 1), 6,
-               Lifetime::kJob, Cause::kJobEnded, 4001, "old.py:3"}});
+             {{1, kSampleTime, Kind::kFile, "/tmp/gpu.lock", 64, 4000, "old.py", MakeJobId(4000, 1),
+               6, Lifetime::kJob, Cause::kJobEnded, 4001, "old.py:3"}});
   EXPECT_EQ(rows.cursors, (Cursors{{"4312-99-beef-0", 1920}}));
 }
 
@@ -142,14 +143,14 @@ TEST_F(JournalOfFormat1, HasItsHeaderAndTheCreateUnderWay) {
   EXPECT_EQ(header().version, 1U);
   EXPECT_EQ(header().capacity, kCapacity);
   EXPECT_EQ(header().flags, journal::kLockShowsLife);
-  EXPECT_EQ(header().job, kJob);
+  EXPECT_EQ(header().job, kSampleJob);
   EXPECT_EQ(header().tail, 1920U);
   EXPECT_EQ(journal::DecodeIntent({header().intent.data(), header().intent_bytes}), kIntent);
 }
 
 TEST_F(JournalOfFormat1, GivesEveryRecordBackInOrder) {
   const std::vector<Change> expected{
-      op::Join{"train.py", kJob, 0xbeef, 7, true, true},
+      op::Join{"train.py", kSampleJob, 0xbeef, 7, true, true},
       op::Register{
           .object = {Kind::kShm, "/frames"},
           .identity = {1, 2, 3, Scheme::kHandle},
@@ -161,7 +162,7 @@ TEST_F(JournalOfFormat1, GivesEveryRecordBackInOrder) {
                    .terms = {.lifetime = Lifetime::kJob, .counted = true},
                    .or_attach = true,
                    .expected = true,
-                   .not_before = kTime},
+                   .not_before = kSampleTime},
       op::Adopt{{Kind::kSysvShm, "0x00001f90"}, {7, 8, 9, Scheme::kSysv}, {Lifetime::kLastUser}},
       op::ShareAll{},
       op::CountDown{{Kind::kFile, "/tmp/joblib/a"}},

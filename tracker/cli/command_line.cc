@@ -112,10 +112,18 @@ Result<int> Dispatch(Words words) {
                                    hint.empty() ? "; `shmwarden --help` lists them" : hint)};
 }
 
+Result<int> DispatchSafely(const Words& words) {
+  try {
+    return Dispatch(words);
+  } catch (const std::exception& failure) {
+    return Error{SystemCode(EIO), failure.what()};
+  }
+}
+
 }  // namespace
 
 int RunCommandLine(const Words& words) {
-  Result<int> status = Dispatch(words);
+  Result<int> status = DispatchSafely(words);
   if (status.ok() && (fflush(stdout) != 0 || ferror(stdout) != 0)) {
     status = Error{SystemCode(EIO), "cannot write the output"};
   }

@@ -7,6 +7,7 @@
 #include "common/sys/file_lock.h"
 #include "common/sys/process.h"
 #include "libclient/link/launcher.h"
+#include "schema/state_names.h"
 #include "tracker/cli/output/terminal.h"
 
 namespace shmwarden {
@@ -19,23 +20,27 @@ constexpr Duration kSweepCheckPeriod = 200ms;
 
 SteadyTime Deadline() { return SteadyNow() + kPatience; }
 
-bool HasAbandonedNeighbour(const StateDir& dir) {
-  return std::ranges::any_of(dir.OtherScopes(), [](const StateDir& scope) {
-    return ProbeLockAt(AT_FDCWD, scope.path()) == LockState::kFree;
+bool HasAbandonedNeighbour(const StatePlace& place) {
+  bool found = false;
+  place.ForEachOtherScope([&](const OwnedDir& /*root*/, const OwnedDir& scope) {
+    found = found || (scope.ProbeLock(".") == LockState::kFree && HasRecords(scope));
   });
+  return found;
 }
 
-bool HasOwnState(const StateDir& dir) {
-  return Exists(dir.database()) || !List(dir.journals()).empty() || !List(dir.jobs()).empty();
+// Whether a killed tracker or an abandoned scope may have left work undone.
+bool HasStateToRecover(const StatePlace& place) {
+  const Result<OwnedDir> scope = place.OpenScope();
+  return (scope.ok() && HasRecords(*scope) && !scope->Has(state_file::kCleanExit)) ||
+         HasAbandonedNeighbour(place);
 }
 
 }  // namespace
 
-bool HasStateToRecover(const StateDir& dir) {
-  return (HasOwnState(dir) && !Exists(dir.clean_exit())) || HasAbandonedNeighbour(dir);
+bool HasState(const StatePlace& place) {
+  const Result<OwnedDir> scope = place.OpenScope();
+  return (scope.ok() && HasRecords(*scope)) || HasAbandonedNeighbour(place);
 }
-
-bool HasState(const StateDir& dir) { return HasOwnState(dir) || HasAbandonedNeighbour(dir); }
 
 Result<bool> StopTracker(Channel& channel, bool only_if_idle) {
   const Result<Reply> status = channel.Ask({op::GetStatus{}}, Deadline());
@@ -51,23 +56,25 @@ Result<bool> StopTracker(Channel& channel, bool only_if_idle) {
 }
 
 Result<Remote> Remote::Open(Start start) {
-  const StateDir dir = StateDir::OfThisProcess();
+  const StatePlace place = StatePlace::OfThisProcess();
   Remote remote;
-  Result<Channel> channel = Channel::Connect(dir);
+  Result<Channel> channel = Channel::Connect(place);
   if (!channel.ok() && channel.error().code == kUnavailable) {
-    const bool recovers = start == kAlways || HasStateToRecover(dir);
-    if (!recovers && (start != kToRead || !HasState(dir))) return remote;
+    const bool recovers = start == kAlways || HasStateToRecover(place);
+    if (!recovers && (start != kToRead || !HasState(place))) return remote;
     remote.transient_ = !recovers;
   }
   // Through the launcher in any case, which gets past a tracker that is just exiting.
-  SHMWARDEN_TRY(AskTracker(dir, {op::Hello{}}, Deadline()));
-  channel = ReachTracker(dir, Deadline());
+  // Only to look is no reason to replace a tracker from an older release.
+  SHMWARDEN_TRY(start == kAlways ? GreetTracker(place, Deadline())
+                                 : AskTracker(place, {op::Hello{}}, Deadline()).status());
+  channel = ReachTracker(place, Deadline());
   SHMWARDEN_TRY(channel);
   remote.channel_ = std::move(*channel);
   return remote;
 }
 
-Result<Remote> Remote::OfScope(const StateDir& scope) {
+Result<Remote> Remote::OfScope(const OwnedDir& scope) {
   Result<Channel> channel = Channel::Connect(scope);
   SHMWARDEN_TRY(channel);
   SHMWARDEN_TRY(channel->Ask({op::Hello{}}, SteadyNow() + kPatienceWithOthers));
@@ -83,8 +90,10 @@ Remote::~Remote() {
 Result<Reply> Remote::Ask(const Request& request) { return channel().Ask(request, Deadline()); }
 
 Result<StatusView> Remote::GetStatus() {
-  const StateDir dir = StateDir::OfThisProcess();
-  if (!running()) return StatusView{false, 0, "", dir.socket(), dir.database(), dir.log()};
+  if (!running()) {
+    const StatePlace place = StatePlace::OfThisProcess();
+    return StatusOfScope(Concat(place.FindRoot(), '/', place.scope_name()));
+  }
   const Result<Reply> reply = Ask({op::GetStatus{}});
   SHMWARDEN_TRY(reply);
   return ReadStatus(reply->line);
@@ -116,7 +125,7 @@ Result<std::vector<JobView>> Remote::Jobs() { return AllPages(op::ListJobs{}, Re
 
 Status Remote::Sweep() {
   if (!running()) return {};
-  Result<Channel> sweeper = Channel::Connect(StateDir::OfThisProcess());
+  Result<Channel> sweeper = Channel::Connect(StatePlace::OfThisProcess());
   SHMWARDEN_TRY(sweeper);
   SHMWARDEN_TRY(sweeper->Write(EncodeRequest({.body = op::Sweep{}, .id = "1"}), Deadline()));
   Progress progress;

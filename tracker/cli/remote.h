@@ -10,10 +10,8 @@
 
 namespace shmwarden {
 
-// Whether a killed tracker or an abandoned scope may have left work undone.
-bool HasStateToRecover(const StateDir& dir);
 // Whether there is any record, if only history.
-bool HasState(const StateDir& dir);
+bool HasState(const StatePlace& place);
 // Asks the tracker to stop, and waits until it has gone. False if it stays, or none ran.
 Result<bool> StopTracker(Channel& channel, bool only_if_idle);
 
@@ -28,7 +26,7 @@ class Remote {
   // With no tracker and no reason to start one, all lists are empty.
   static Result<Remote> Open(Start start);
   // The tracker of another container on this /dev/shm, if it runs.
-  static Result<Remote> OfScope(const StateDir& scope);
+  static Result<Remote> OfScope(const OwnedDir& scope);
   Remote(Remote&& other) noexcept
       : channel_(std::move(other.channel_)), transient_(std::exchange(other.transient_, false)) {}
   Remote& operator=(Remote&&) = delete;

@@ -7,6 +7,7 @@
 
 #include "common/base/text.h"
 #include "common/kinds/object_name.h"
+#include "schema/state_names.h"
 #include "tracker/cli/remote.h"
 
 namespace shmwarden {
@@ -50,7 +51,7 @@ std::optional<ShmEntry> Examine(const std::string& path) {
 }
 
 std::vector<ShmEntry> UntrackedEntries(const std::vector<ResourceView>& tracked) {
-  std::unordered_set<std::string> known{TopLevelPath(StateDir::OfThisProcess().root())};
+  std::unordered_set<std::string> known{TopLevelPath(StatePlace::OfThisProcess().FindRoot())};
   for (const ResourceView& resource : tracked) {
     if (IsInShm(resource.kind, resource.name)) {
       known.insert(TopLevelPath(PathOrName(resource.kind, resource.name)));
@@ -67,15 +68,16 @@ std::vector<ShmEntry> UntrackedEntries(const std::vector<ResourceView>& tracked)
 
 Neighbours AskNeighbours() {
   Neighbours neighbours;
-  for (const StateDir& scope : StateDir::OfThisProcess().OtherScopes()) {
+  StatePlace::OfThisProcess().ForEachOtherScope([&](const OwnedDir& /*root*/,
+                                                    const OwnedDir& scope) {
     Result<Remote> remote = Remote::OfScope(scope);
     auto resources = remote.ok() ? remote->Resources() : remote.error();
-    if (!resources.ok()) {
-      neighbours.complete &= List(scope.journals()).empty() && Exists(scope.clean_exit());
-      continue;
+    if (resources.ok()) {
+      std::ranges::move(*resources, std::back_inserter(neighbours.resources));
+    } else if (HasRecords(scope) && (HasJournals(scope) || !scope.Has(state_file::kCleanExit))) {
+      neighbours.complete = false;
     }
-    std::ranges::move(*resources, std::back_inserter(neighbours.resources));
-  }
+  });
   return neighbours;
 }
 

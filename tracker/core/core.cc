@@ -68,6 +68,11 @@ void Core::ApplyFromWorker(JobId job_id, const WorkerChange& change, bool born_i
              change);
 }
 
+bool Core::StillExists(RowId id) {
+  Resource& resource = Existing(id);
+  return IsDue(resource) ? !registry_.IsGone(resource) : !registry_.DropIfGone(resource);
+}
+
 void Core::RecordsLost(const ProcessKey& key) {
   if (const Process* process = table_.FindLive(key)) ownership_.KeepAllInReach(*process);
 }

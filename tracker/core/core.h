@@ -32,6 +32,9 @@ class Core {
   // gone.
   const Resource* Find(const ObjectName& object) { return registry_.Find(object); }
 
+  // The same, but the record of an object that has gone is dropped and not returned.
+  const Resource* FindPresent(const ObjectName& object) { return registry_.FindPresent(object); }
+
   // The store. `read` hands over the rows, and says whether it could read them all.
   void Load(const std::function<bool(RowSink&)>& read);
   Batch CollectChanges(size_t leisurely) { return table_.unsaved().Collect(leisurely); }
@@ -63,6 +66,8 @@ class Core {
 
   // Keeping up with objects that come and go unannounced. registry.h explains these.
   bool DropIfGone(RowId id) { return registry_.DropIfGone(Existing(id)); }
+  // Also drops the record if not, unless it is due: a removal that is under way still needs it.
+  bool StillExists(RowId id);
   void BindExpected() { registry_.BindExpected(); }
   void SetBlindSince(std::optional<SystemTime> time) { registry_.SetBlindSince(time); }
 

@@ -88,9 +88,13 @@ bool Registry::IsSameObject(Resource& resource, const Identity& identity) {
   return IsThere(resource, resource.identity) && (!identity.known() || IsThere(resource, identity));
 }
 
+bool Registry::IsGone(const Resource& resource) {
+  return resource.identity.known() &&
+         LookAt(resource, resource.identity.scheme).RulesOut(resource.identity);
+}
+
 bool Registry::DropIfGone(Resource& resource) {
-  if (!resource.identity.known()) return false;
-  if (!LookAt(resource, resource.identity.scheme).RulesOut(resource.identity)) return false;
+  if (!IsGone(resource)) return false;
   Drop(resource);
   return true;
 }

@@ -47,7 +47,9 @@ class Registry {
   // An expected resource takes the identity.
   bool IsSameObject(Resource& resource, const Identity& identity);
 
-  // Drops the record if its object is gone or replaced, and says so.
+  // Whether its object is gone or replaced, beyond doubt.
+  bool IsGone(const Resource& resource);
+  // Drops the record if so, and says so.
   bool DropIfGone(Resource& resource);
 
   // Says whether the resource has an identity now.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "common/base/text.h"
 #include "schema/bounds.h"
 
@@ -123,6 +125,13 @@ ResourceView ViewOf(const Resource& resource) {
     view.run = owner->run;
   }
   for (const Process* attacher : resource.attachers) view.attachers.push_back(attacher->key.pid);
+  return view;
+}
+
+JobView ViewOf(const Job& job) {
+  JobView view{job.id, job.command, job.orphaned(), job.resources.size()};
+  for (const Process* member : job.members) view.members.push_back(member->key.pid);
+  std::ranges::sort(view.members);
   return view;
 }
 

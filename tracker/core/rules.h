@@ -69,6 +69,7 @@ Status CheckQuota(const Process& process);
 
 // The resource as users see it, without its sizes.
 ResourceView ViewOf(const Resource& resource);
+JobView ViewOf(const Job& job);
 // Whether `clean` may take an object that has this record.
 bool MayClean(const ResourceView& resource);
 // Whether `reap` may end the workers of the job with that id. `job` is null if there is none.

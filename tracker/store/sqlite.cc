@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 
 #include "common/base/text.h"
@@ -16,6 +17,22 @@ Status Check(sqlite3* handle, int result) {
   const bool damaged =
       result == SQLITE_CORRUPT || result == SQLITE_NOTADB || result == SQLITE_ERROR;
   return Error{damaged ? kCorrupt : kStorage, Concat("SQLite: ", sqlite3_errmsg(handle))};
+}
+
+// SQLite would replace each link in a path by its target. That would turn a path through a checked
+// handle back into a plain one, which it uses again whenever it opens a file beside the database.
+const char* LiteralPaths() {
+  static sqlite3_vfs vfs = [] {
+    sqlite3_vfs copy = *sqlite3_vfs_find(nullptr);
+    copy.zName = "literal-paths";
+    copy.xFullPathname = [](sqlite3_vfs*, const char* path, int room, char* out) {
+      return snprintf(out, static_cast<size_t>(room), "%s", path) < room ? SQLITE_OK
+                                                                         : SQLITE_CANTOPEN;
+    };
+    return copy;
+  }();
+  sqlite3_vfs_register(&vfs, 0);
+  return vfs.zName;
 }
 
 // A null pointer would bind NULL.
@@ -80,7 +97,7 @@ void Database::Close::operator()(sqlite3* handle) const { sqlite3_close_v2(handl
 Result<Database> Database::Open(const std::string& path) {
   sqlite3* handle = nullptr;
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-  const int result = sqlite3_open_v2(path.c_str(), &handle, flags, nullptr);
+  const int result = sqlite3_open_v2(path.c_str(), &handle, flags, LiteralPaths());
   Database database;
   database.handle_.reset(handle);
   SHMWARDEN_TRY(Check(handle, result));

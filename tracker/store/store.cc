@@ -14,14 +14,14 @@ constexpr const char* kSettings =
     "PRAGMA synchronous=OFF; PRAGMA temp_store=MEMORY; PRAGMA cache_size=-512;"
     "PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=64; PRAGMA journal_size_limit=524288;";
 
-Status Migrate(Database& database, const std::string& path) {
+Status Migrate(Database& database) {
   SHMWARDEN_TRY(database.Execute("PRAGMA locking_mode=EXCLUSIVE"));
   const Result<int64_t> version = database.Pragma("user_version");
   SHMWARDEN_TRY(version);
   if (*version < 0) return Error{kCorrupt, "its format version is negative"};
   if (static_cast<size_t>(*version) > kMigrations.size()) {
     return Error{kTooNew,
-                 Concat("the database ", Quoted(path), " has format ", *version,
+                 Concat("it has format ", *version,
                         ", from a newer release, and this one reads up to ", kMigrations.size(),
                         "; upgrade shmwarden, or set SHMWARDEN_DIR ", "to another directory")};
   }
@@ -52,7 +52,7 @@ Status RestoreRows(Database& database, RowSink& sink) {
 Result<std::unique_ptr<Store>> Store::Open(const std::string& path) {
   Result<Database> database = Database::Open(path);
   SHMWARDEN_TRY(database);
-  SHMWARDEN_TRY(Migrate(*database, path));
+  SHMWARDEN_TRY(Migrate(*database));
   std::unique_ptr<Store> store(new Store(std::move(*database)));
   SHMWARDEN_TRY(store->PrepareStatements());
   return store;

@@ -81,7 +81,7 @@ Finding CheckTracker() {
     return {"tracker", Finding::kNote, Join(status->warnings, "; "), "its log is " + status->log};
   }
   if (status->running) return {"tracker", Finding::kOk, Concat("running as process ", status->pid)};
-  std::string place = StateDir::OfThisProcess().root();
+  std::string place = StatePlace::OfThisProcess().FindRoot();
   while (!Exists(place)) place = ParentOf(place);
   if (access(place.c_str(), W_OK | X_OK) == 0)
     return {"tracker", Finding::kOk, "starts when needed"};

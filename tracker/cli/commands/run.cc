@@ -34,10 +34,10 @@ void Prepend(const settings::Setting& variable, const std::string& entry) {
 // It waits for as long as room keeps coming back, and no longer. If there is no tracker to be had,
 // the shim will say so.
 void ReclaimLeftovers() {
-  const StateDir dir = StateDir::OfThisProcess();
-  if (!HasState(dir)) return;
+  const StatePlace place = StatePlace::OfThisProcess();
+  if (!HasState(place)) return;
   for (FreeSpace before = FreeSpaceInShm();;) {
-    const Result<Reply> swept = AskTracker(dir, {op::Sweep{}}, SteadyNow() + kProgressPatience);
+    const Result<Reply> swept = AskTracker(place, {op::Sweep{}}, SteadyNow() + kProgressPatience);
     if (!swept.Is(ETIMEDOUT)) return;
     const FreeSpace now = FreeSpaceInShm();
     if (now.free <= before.free && now.free_inodes <= before.free_inodes) return;

@@ -5,7 +5,7 @@
 #include "common/sys/settings.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/values.h"
-#include "tracker/server/supervisor.h"
+#include "tracker/daemon/supervisor.h"
 
 namespace shmwarden {
 namespace {
@@ -21,8 +21,11 @@ void CloseInherited() {
 Result<int> Serve(const Arguments& arguments) {
   const bool detached = arguments.Has("--detached");
   const std::string scope = arguments.Get("--detached");
-  ServeOptions options{detached ? StateDir(ParentOf(scope), LeafOf(scope))
-                                : StateDir::OfThisProcess()};
+  if (detached && !scope.starts_with('/'))
+    return Error{kBadRequest,
+                 "--detached is for the client library; run `shmwarden serve` without it"};
+  ServeOptions options{detached ? StatePlace::OfScope(TidyPath(scope))
+                                : StatePlace::OfThisProcess()};
   const std::string idle =
       arguments.Get("--idle", settings::kIdle.IsSet() ? settings::kIdle.Get() : "60");
   if (idle != "never") {

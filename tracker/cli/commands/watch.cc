@@ -36,12 +36,17 @@ Status Follow(Remote& remote, bool as_json) {
   return Error{SystemCode(EIO), "cannot write the output"};
 }
 
+bool WasStopped() {
+  const Result<OwnedDir> scope = StatePlace::OfThisProcess().OpenScope();
+  return scope.ok() && scope->Has(state_file::kCleanExit);
+}
+
 Result<int> Watch(const Arguments& arguments) {
   do {
     Result<Remote> remote = Remote::Open(Remote::kAlways);
     SHMWARDEN_TRY(remote);
     SHMWARDEN_TRY(Follow(*remote, arguments.Has("--json")));
-  } while (!Exists(StateDir::OfThisProcess().clean_exit()));
+  } while (!WasStopped());
   Complain("the tracker has been stopped");
   return kSuccess;
 }

@@ -1,0 +1,64 @@
+// Gets each change on record, by the best way that is left:
+//
+//   1. The journal. That is a copy into shared memory, and it outlives the tracker.
+//   2. A larger journal, if that one is full.
+//   3. The same, after waiting for the tracker to make room.
+//   4. More journals, up to a limit, while the tracker is stalled.
+//   5. A mark that records were lost, on which the tracker keeps all that they might have spared.
+//
+// With no journal, by choice or for lack of room, each change goes over the socket.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "libclient/link/job_membership.h"
+#include "libclient/link/journal_writer.h"
+#include "libclient/link/tracker_link.h"
+
+namespace shmwarden {
+
+class Recorder {
+ public:
+  enum class Transport : uint8_t { kJournal, kSocket };
+
+  Recorder(TrackerLink& link, const JobMembership& job) : link_(link), job_(job) {}
+
+  void Begin(Transport transport);
+  // Makes a journal if there is none, if it has been deleted, or if it is larger than is needed
+  // now.
+  void CheckUp();
+  // True once after the tracker has said that it is exiting.
+  bool TakeReaderGone() { return journal_ && journal_->TakeReaderGone(); }
+
+  void Intend(const op::Intend& intent);
+  void CancelIntent();
+  Status Send(const Change& change);
+  // After this process has changed its job.
+  Status Rejoin();
+  // The tracker hears who we are before it hears a change.
+  Result<Reply> Ask(const Request& request);
+  void WakeTracker();
+
+  // These two are for when tracking is off. The journal is not written to again.
+  void MarkUnreliable() noexcept;
+  void SendOnlyToSpare(const Change& change);
+
+  void AfterFork();
+
+ private:
+  bool ReplaceJournal(size_t bytes, const Change* first = nullptr);
+  Status SendPastFullJournal(const Change& change);
+  Status SendOnSocket(const Change& change);
+
+  TrackerLink& link_;
+  const JobMembership& job_;
+  Transport transport_ = Transport::kJournal;
+  ProcessKey self_;
+  std::optional<JournalWriter> journal_;
+  uint64_t written_at_check_ = 0;
+  Mapping presence_;  // Without a journal, this lock shows other scopes that we live.
+  bool joined_on_socket_ = false;
+};
+
+}  // namespace shmwarden

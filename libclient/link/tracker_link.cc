@@ -1,0 +1,63 @@
+#include "libclient/link/tracker_link.h"
+
+#include "libclient/link/launcher.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr Duration kPatience = 1500ms;
+constexpr Duration kPatienceWhileStalled = 20ms;
+
+}  // namespace
+
+const StatePlace& TrackerLink::place() const {
+  SHMWARDEN_CHECK(has_place());
+  return *place_;
+}
+
+template <typename Wait>
+auto TrackerLink::WithDeadline(Wait wait) -> decltype(wait(SteadyTime())) {
+  const SteadyTime now = SteadyNow();
+  if (stalled() && now - *stalled_at_ < 1s) {
+    return Error{kTimedOut, "the tracker has not answered since it last timed out"};
+  }
+  auto result = wait(now + (stalled() ? kPatienceWhileStalled : kPatience));
+  if (!result.ok() && IsUnanswered(result.error())) {
+    stalled_at_ = SteadyNow();
+  } else {
+    stalled_at_.reset();
+    spent_while_stalled_ = 0;
+  }
+  return result;
+}
+
+Status TrackerLink::Greet() {
+  return WithDeadline([&](SteadyTime deadline) { return GreetTracker(place(), deadline); });
+}
+
+Result<Reply> TrackerLink::Ask(const Request& request) {
+  return WithDeadline([&](SteadyTime deadline) { return AskTracker(place(), request, deadline); });
+}
+
+void TrackerLink::CheckUp() {
+  if (stalled() || !Channel::Connect(place()).ok()) (void)Greet();
+}
+
+void TrackerLink::Wake() {
+  if (stalled()) return;
+  (void)WithDeadline([&](SteadyTime deadline) { return ReachTracker(place(), deadline).status(); });
+}
+
+Status TrackerLink::Post(const Request& request) const {
+  Result<Channel> channel = Channel::Connect(place());
+  SHMWARDEN_TRY(channel);
+  return channel->Write(EncodeRequest(request), SteadyNow());
+}
+
+bool TrackerLink::SpendWhileStalled(int most) {
+  if (spent_while_stalled_ >= most) return false;
+  ++spent_while_stalled_;
+  return true;
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,23 @@
+// The names of the files in a scope's directory. The tracker removes only those that it can read as
+// its own, so a file that someone else has put there is safe.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/sys/owned_dir.h"
+
+namespace shmwarden {
+
+bool IsJournalName(std::string_view leaf);
+bool IsJobFileName(std::string_view leaf);
+
+// A client makes its journal or job file under this name, and renames it when it is whole.
+inline std::string DraftNameOf(const std::string& leaf) { return "." + leaf; }
+bool IsDraftName(std::string_view leaf);
+
+// Whether the scope has a database, a journal or a job file.
+bool HasRecords(const OwnedDir& scope);
+bool HasJournals(const OwnedDir& scope);
+
+}  // namespace shmwarden

@@ -1,0 +1,55 @@
+// The requests that change ownership. A client on the socket may be in any language, so the checks
+// that the library makes before it writes to its journal are made here.
+#include <fmt/format.h>
+
+#include "common/base/overloaded.h"
+#include "common/sys/process.h"
+#include "common/sys/process_scan.h"
+#include "libclient/objects/validate.h"
+#include "tracker/api/handlers.h"
+
+namespace shmwarden {
+namespace {
+
+Result<ProcessKey> NamedProcess(int32_t pid) {
+  if (const std::optional<ProcessKey> live = FindLiveProcess(pid)) return *live;
+  return Error{kNoProcess,
+               fmt::format("process {} is not running; give the pid of one that is", pid)};
+}
+
+Status ValidateClaim(const Services& services, const ProcessKey& sender, auto& claim) {
+  // The tracker has no environment, and a home on a network is in no local file.
+  const bool may_be_a_home = OpsOf(claim.object.kind).traits.named_by_path;
+  return Validate(claim, {services.place, may_be_a_home ? HomeOf(sender.pid) : ""});
+}
+
+}  // namespace
+
+Status HandleChange(const Services& services, const ProcessKey& sender, Change change,
+                    int32_t for_pid) {
+  if (ObjectName* object = ObjectOf(change)) SHMWARDEN_TRY(Resolve(*object));
+  SHMWARDEN_TRY(std::visit(
+      Overloaded{
+          [&](op::Register& claim) -> Status {
+            if (for_pid == 0 || !claim.expected) return ValidateClaim(services, sender, claim);
+            return Error{kBadRequest, "only its own creator can register an expected object"};
+          },
+          [&](op::Adopt& adopt) { return ValidateClaim(services, sender, adopt); },
+          [](op::Attach& attach) { return Validate(attach); },
+          [](const auto& /*takes nothing on*/) { return Status(); },
+      },
+      change));
+  const Result<ProcessKey> subject = for_pid != 0 ? NamedProcess(for_pid) : sender;
+  SHMWARDEN_TRY(subject);
+  return services.engine.core().Apply(*subject, change, SystemNow());
+}
+
+Status HandleTransfer(const Services& services, const ProcessKey& sender, op::Transfer transfer) {
+  SHMWARDEN_TRY(Resolve(transfer.object));
+  SHMWARDEN_TRY(ValidateClaim(services, sender, transfer));
+  const Result<ProcessKey> heir = NamedProcess(transfer.to);
+  SHMWARDEN_TRY(heir);
+  return services.engine.core().Transfer(sender, transfer, *heir);
+}
+
+}  // namespace shmwarden

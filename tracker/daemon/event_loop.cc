@@ -1,0 +1,118 @@
+#include "tracker/daemon/event_loop.h"
+
+#include <uv.h>
+
+#include <cstdlib>
+#include <list>
+#include <stdexcept>
+
+#include "common/sys/settings.h"
+
+namespace shmwarden {
+namespace {
+
+struct Work {
+  uv_work_t request{};
+  EventLoop::Task work;
+  EventLoop::Task done;
+};
+
+template <typename Handle, typename... Ignored>
+void RunTask(Handle* handle, Ignored...) {
+  const EventLoop::Task& task = *static_cast<EventLoop::Task*>(handle->data);
+  if (task) task();
+}
+
+uint64_t Milliseconds(Duration duration) {
+  return static_cast<uint64_t>(std::chrono::ceil<std::chrono::milliseconds>(duration).count());
+}
+
+}  // namespace
+
+struct EventLoop::State {
+  struct Source {
+    uv_any_handle handle{};
+    Task task;
+  };
+
+  uv_any_handle& Add(Task task) {
+    Source& source = sources.emplace_back(Source{.task = std::move(task)});
+    source.handle.handle.data = &source.task;
+    return source.handle;
+  }
+
+  uv_loop_t loop{};
+  std::list<Source> sources;
+  uv_timer_t* wake = nullptr;
+  uv_idle_t* busy = nullptr;
+};
+
+EventLoop::EventLoop(Task turn) : state_(std::make_unique<State>()) {
+  settings::kThreadPoolSize.Set("2");
+  if (uv_loop_init(&state_->loop) != 0) throw std::runtime_error("cannot make an event loop");
+  uv_check_t* check = &state_->Add(std::move(turn)).check;
+  uv_check_init(&state_->loop, check);
+  uv_check_start(check, RunTask);
+  state_->busy = &state_->Add({}).idle;
+  uv_idle_init(&state_->loop, state_->busy);
+  state_->wake = &state_->Add([this] { WakeAfter(0s); }).timer;
+  uv_timer_init(&state_->loop, state_->wake);
+}
+
+EventLoop::~EventLoop() {
+  for (State::Source& source : state_->sources) uv_close(&source.handle.handle, nullptr);
+  while (uv_run(&state_->loop, UV_RUN_DEFAULT) != 0) {
+  }
+  uv_loop_close(&state_->loop);
+}
+
+void EventLoop::OnReadable(int fd, Task task) {
+  if (fd < 0) return;
+  uv_poll_t* poll = &state_->Add(std::move(task)).poll;
+  uv_poll_init(&state_->loop, poll, fd);
+  uv_poll_start(poll, UV_READABLE, RunTask<uv_poll_t, int, int>);
+}
+
+void EventLoop::OnSignal(int number, Task task) {
+  uv_signal_t* signal = &state_->Add(std::move(task)).signal;
+  uv_signal_init(&state_->loop, signal);
+  uv_signal_start(signal, RunTask<uv_signal_t, int>, number);
+}
+
+// Timers run before the loop polls, so a timer must keep that poll from blocking.
+void EventLoop::Every(Duration period, Task task) {
+  uv_timer_t* timer = &state_
+                           ->Add([this, task = std::move(task)] {
+                             task();
+                             WakeAfter(0s);
+                           })
+                           .timer;
+  uv_timer_init(&state_->loop, timer);
+  uv_timer_start(timer, RunTask, Milliseconds(period), Milliseconds(period));
+}
+
+void EventLoop::WakeAfter(Duration delay) {
+  if (delay <= 0s) {
+    uv_idle_start(state_->busy, RunTask);
+    return;
+  }
+  uv_idle_stop(state_->busy);
+  uv_timer_start(state_->wake, RunTask, Milliseconds(delay), 0);
+}
+
+void EventLoop::Offload(Task work, Task done) {
+  auto* job = new Work{.work = std::move(work), .done = std::move(done)};
+  job->request.data = job;
+  uv_queue_work(
+      &state_->loop, &job->request,
+      [](uv_work_t* request) { static_cast<Work*>(request->data)->work(); },
+      [](uv_work_t* request, int) {
+        const std::unique_ptr<Work> finished(static_cast<Work*>(request->data));
+        finished->done();
+      });
+}
+
+void EventLoop::Run() { uv_run(&state_->loop, UV_RUN_DEFAULT); }
+void EventLoop::Stop() { uv_stop(&state_->loop); }
+
+}  // namespace shmwarden

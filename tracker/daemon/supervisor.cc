@@ -1,0 +1,121 @@
+#include "tracker/daemon/supervisor.h"
+
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <sysexits.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "common/base/clock.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "tracker/daemon/daemon.h"
+
+namespace shmwarden {
+namespace {
+
+constexpr Duration kFirstBackOff = 10ms;
+constexpr Duration kLongestBackOff = 2s;
+constexpr Duration kHealthyLife = 1s;
+// For the tracker's own files, and for removals.
+constexpr rlim_t kOwnDescriptors = 40;
+constexpr rlim_t kFewestToShare = 12;
+
+// How many descriptors can go to clients.
+Result<size_t> RaiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  getrlimit(RLIMIT_NOFILE, &limit);
+  if (limit.rlim_cur >= kOwnDescriptors + kFewestToShare) {
+    return std::min<rlim_t>(limit.rlim_cur, 1 << 20) - kOwnDescriptors;
+  }
+  return Error{kLimit, Concat("the limit of ", limit.rlim_cur, " open files is too low; raise ",
+                              "ulimit -n to ", kOwnDescriptors + kFewestToShare, " or more")};
+}
+
+int Fail(const Fd& report, const Error& error) {
+  const std::string line = report ? error.message : Concat("shmwarden: ", error.message, '\n');
+  (void)!write(report ? report.get() : STDERR_FILENO, line.data(), line.size());
+  return EXIT_FAILURE;
+}
+
+Result<Fd> HoldScope(const StatePlace& place) {
+  Result<StateDir> dir = place.Enter();
+  SHMWARDEN_TRY(dir);
+  return std::move(dir->lock);
+}
+
+int Serve(const ServeOptions& options, Fd report) {
+  const Result<size_t> descriptors = RaiseDescriptorLimit();
+  if (!descriptors.ok()) return Fail(report, descriptors.error());
+  InstanceLock instance_lock(options.place);
+  const Result<bool> taken = instance_lock.Take();
+  if (!taken.ok()) return Fail(report, taken.error());
+  if (!*taken) return EXIT_SUCCESS;
+  Daemon tracker(options, instance_lock, *descriptors);
+  if (const Status opened = tracker.Open(); !opened.ok()) return Fail(report, opened.error());
+  report = Fd();
+  StopAtFailedChecks();
+  tracker.Run();
+  return EXIT_SUCCESS;
+}
+
+// Passes signals on until the tracker has gone, and notes the last of them.
+int AwaitTracker(pid_t tracker, const sigset_t& signals, int& ending_signal) {
+  int status = 0;
+  if (ending_signal != 0) kill(tracker, ending_signal);
+  while (waitpid(tracker, &status, WNOHANG) == 0) {
+    const int number = sigwaitinfo(&signals, nullptr);
+    if (number > 0 && number != SIGCHLD) kill(tracker, ending_signal = number);
+  }
+  return status;
+}
+
+}  // namespace
+
+void StopAtFailedChecks() {
+  OnFailedCheck([](const CheckFailure& failure) {
+    LogWarning(std::string("stopping: ") + failure.what());
+    _exit(EX_SOFTWARE);
+  });
+}
+
+int Supervise(const ServeOptions& options) {
+  Fd report(options.report_fd);
+  umask(077);
+  (void)!chdir("/");
+  (void)signal(SIGPIPE, SIG_IGN);
+  (void)signal(SIGXFSZ, SIG_IGN);
+  (void)signal(SIGCHLD, SIG_DFL);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGCHLD, SIGTERM, SIGHUP, SIGINT}) sigaddset(&signals, number);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  // Between two trackers, this keeps the scope from looking abandoned.
+  const Result<Fd> scope = HoldScope(options.place);
+  if (!scope.ok()) return Fail(report, scope.error());
+
+  int ending_signal = 0;
+  for (Duration back_off = 0s;;) {
+    const SteadyTime started = SteadyNow();
+    const pid_t tracker = fork();
+    if (tracker == 0) return Serve(options, std::move(report));
+    if (tracker < 0 && report) return Fail(report, SystemError("cannot fork the tracker"));
+    report = Fd();
+    if (tracker > 0) {
+      const int status = AwaitTracker(tracker, signals, ending_signal);
+      if (WIFEXITED(status) && WEXITSTATUS(status) != EX_SOFTWARE) return WEXITSTATUS(status);
+    }
+    if (SteadyNow() - started > kHealthyLife) back_off = 0s;
+    Nap(back_off);
+    back_off = std::clamp(2 * back_off, kFirstBackOff, kLongestBackOff);
+    if (!options.place.OpenScope().ok()) return EXIT_FAILURE;
+  }
+}
+
+}  // namespace shmwarden

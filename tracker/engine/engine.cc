@@ -1,0 +1,99 @@
+#include "tracker/engine/engine.h"
+
+#include <algorithm>
+
+namespace shmwarden {
+namespace {
+
+// So that a stream of deaths cannot keep the clients waiting.
+constexpr int kMostRounds = 4;
+constexpr Duration kRemovalSlice = 5ms;
+constexpr size_t kLookedUpEachTick = 200;
+
+}  // namespace
+
+Status Engine::Recover(SystemTime last_seen) {
+  core_.SetBlindSince(last_seen);
+  return committer_.Load();
+}
+
+void Engine::Turn(Clients& clients) {
+  CatchUp(clients);
+  if (standing_ == Standing::kBlind) return;
+  // Nobody is being answered during recovery, so there is no hurry to start.
+  if (phase_ == Phase::kServing || standing_ == Standing::kCaughtUp)
+    reclaimer_.RunFor(kRemovalSlice);
+  if (phase_ == Phase::kRecovering && IsSwept()) {
+    phase_ = Phase::kServing;
+    core_.SetBlindSince(std::nullopt);
+  }
+  if (phase_ == Phase::kServing) clients.AnswerQueries();
+  CommitAndAnswer(clients);
+}
+
+void Engine::CatchUp(Clients& clients) {
+  for (int round = 0; round < kMostRounds; ++round) {
+    inputs_.endings.Note(table(), clients.HasQueries(), noted_);
+    reader_.EnrolSurvivors(std::exchange(noted_.survivors, {}));
+    standing_ = round > 0 && noted_.empty() ? Standing::kCaughtUp : Standing::kBehind;
+    if (standing_ == Standing::kCaughtUp) return;
+
+    if (!ReadEverything(clients)) {
+      standing_ = Standing::kBlind;
+      noted_.jobs.clear();  // Unlike deaths, they are noted again.
+      return;
+    }
+    reader_.ApplyEndings(std::exchange(noted_, {}));
+  }
+}
+
+bool Engine::ReadEverything(Clients& clients) {
+  // Any byte that is left in a socket could be the one that spares an object.
+  const bool may_remove = !noted_.empty() || core_.CountDue() > 0;
+  clients.Receive(may_remove);
+  if (!reader_.ApplyRecords(inputs_.clock.Steady())) return false;
+  clients.ApplyChanges();
+  return true;
+}
+
+void Engine::CommitAndAnswer(Clients& clients) {
+  const Status committed = committer_.Commit();
+  inputs_.records.Release(committer_.IsDurable());
+  if (phase_ == Phase::kServing) clients.SendAnswers(committed, IsSwept());
+}
+
+void Engine::Tick() {
+  if (phase_ == Phase::kServing) {
+    core_.BindExpected();
+    DropSomeThatAreGone();
+  }
+  reclaimer_.RetryPostponed();
+}
+
+// Programs remove objects without saying so.
+void Engine::DropSomeThatAreGone() {
+  for (size_t count = 0; count < kLookedUpEachTick; ++count) {
+    const auto next = table().resources().upper_bound(looked_up_to_);
+    looked_up_to_ = next == table().resources().end() ? 0 : next->first;
+    if (looked_up_to_ == 0) return;
+    core_.StillExists(looked_up_to_);
+  }
+}
+
+Duration Engine::TimeToNextTurn(const Clients& clients) const {
+  if (standing_ == Standing::kBlind) return kPollPeriod;
+  const bool can_answer = phase_ == Phase::kServing && clients.HasAnswerableQueries();
+  const bool can_work = core_.CountDue() > 0 ? !reclaimer_.saturated() : committer_.HasBacklog();
+  if (standing_ == Standing::kBehind || can_answer || can_work || inputs_.records.HasUnread())
+    return 0s;
+  return inputs_.endings.TimeToNextLook();
+}
+
+void Engine::Announce(std::string_view event, const Resource& resource, const Process* by) {
+  if (!inputs_.watchers.HasWatchers()) return;
+  inputs_.watchers.Broadcast(
+      {std::string(event), inputs_.clock.System(), resource.kind, resource.name,
+       by != nullptr ? ProcessView{by->key.pid, by->command} : ProcessView{}});
+}
+
+}  // namespace shmwarden

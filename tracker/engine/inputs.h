@@ -1,0 +1,62 @@
+// All that the engine touches of the world. The daemon hands in the real thing, and the simulation
+// a model.
+#pragma once
+
+#include <functional>
+
+#include "common/kinds/kind_ops.h"
+#include "tracker/core/host.h"
+#include "tracker/intake/sources.h"
+#include "tracker/store/storage.h"
+
+namespace shmwarden {
+
+class Clock {
+ public:
+  virtual ~Clock() = default;
+  virtual SteadyTime Steady() = 0;
+  virtual SystemTime System() = 0;
+};
+
+// The objects themselves. Only the gate calls these two.
+class Objects {
+ public:
+  virtual ~Objects() = default;
+  virtual Use ProbeUse(const Target& target) = 0;
+  virtual Removal Remove(const Target& target, ParentCache& parents) = 0;
+};
+
+// Runs `work` on another thread, and then `done` on this one, between two turns.
+using Offload = std::function<void(std::function<void()> work, std::function<void()> done)>;
+
+struct EngineInputs {
+  Clock& clock;
+  Host& host;
+  EndingSource& endings;
+  RecordSource& records;
+  Storage& storage;
+  Objects& objects;
+  Watchers& watchers;
+  Offload offload;
+};
+
+// Those who talk to the tracker over its socket. They act on the engine, so they are handed to each
+// turn and not to its constructor.
+class Clients {
+ public:
+  virtual ~Clients() = default;
+
+  // Takes in what they have sent: all of it, or else a fair share from each.
+  virtual void Receive(bool all) = 0;
+  // Applies the changes among that, and sets the queries aside.
+  virtual void ApplyChanges() = 0;
+  virtual bool HasQueries() const = 0;
+  // Whether any of them is not held up behind a sweep.
+  virtual bool HasAnswerableQueries() const = 0;
+  // A few from each client.
+  virtual void AnswerQueries() = 0;
+  // `swept` says whether all that is due has gone.
+  virtual void SendAnswers(const Status& commit, bool swept) = 0;
+};
+
+}  // namespace shmwarden

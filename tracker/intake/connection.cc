@@ -1,0 +1,108 @@
+#include "tracker/intake/connection.h"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cstring>
+
+#include "common/base/text.h"
+#include "schema/bounds.h"
+
+namespace shmwarden {
+
+void Connection::Receive(size_t most_bytes) {
+  std::array<char, 16384> buffer;
+  // No room for descriptors, so the kernel closes any that a client passes.
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control;
+  for (size_t total = 0; total < most_bytes && !at_end_;) {
+    iovec space{buffer.data(), buffer.size()};
+    msghdr message{.msg_iov = &space,
+                   .msg_iovlen = 1,
+                   .msg_control = control.data(),
+                   .msg_controllen = control.size()};
+    const ssize_t got = recvmsg(fd(), &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (got < 0 && errno == EAGAIN) return;
+    // A reset is reported once, and what the client wrote may still follow it.
+    if (got < 0 && (errno == EINTR || errno == ECONNRESET)) continue;
+    at_end_ = got <= 0;
+    if (at_end_) return;
+
+    ucred sender{.pid = peer_};
+    const cmsghdr* header = CMSG_FIRSTHDR(&message);
+    if (header != nullptr && header->cmsg_type == SCM_CREDENTIALS) {
+      std::memcpy(&sender, CMSG_DATA(header), sizeof sender);
+    }
+    if (input_.empty() || input_.back().writer != sender.pid) input_.push_back({sender.pid, ""});
+    input_.back().bytes.append(buffer.data(), static_cast<size_t>(got));
+    total += static_cast<size_t>(got);
+  }
+}
+
+void Connection::TakeLines(const LineHandler& handle) {
+  const auto finish_line = [&] {
+    const bool blank = partial_.find_first_not_of(" \t\r") == std::string::npos;
+    if (!blank) handle(partial_writer_, std::string_view(partial_));
+    partial_.clear();
+    skipping_ = false;
+  };
+  for (const Chunk& chunk : std::exchange(input_, {})) {
+    partial_writer_ = chunk.writer;
+    for (std::string_view rest = chunk.bytes; !rest.empty();) {
+      const size_t end = std::min(rest.find('\n'), rest.size());
+      if (!skipping_ && partial_.size() + end > limits::kLineBytes) {
+        handle(chunk.writer, Error{kLimit, Concat("a line is over the limit of ",
+                                                  HumanBytes(limits::kLineBytes))});
+        partial_ = {};
+        skipping_ = true;
+      }
+      if (!skipping_) partial_ += rest.substr(0, end);
+      if (end == rest.size()) break;
+      finish_line();
+      rest.remove_prefix(end + 1);
+    }
+  }
+  if (at_end_) finish_line();
+}
+
+void Connection::Queue(Answer answer) {
+  if (write_closed_) return;
+  if (unread_bytes_ + answers_.size() * sizeof answer / 4 > limits::kUnreadReplyBytes) {
+    const std::string why = Concat("over ", HumanBytes(limits::kUnreadReplyBytes),
+                                   " of answers are unread; read them as you send, or omit \"id\"");
+    answer = {"", EncodeFailure("null", {kLimit, why})};
+    // What it has sent so far still counts. Its next write fails, so nothing is lost unnoticed.
+    shutdown(fd(), SHUT_RD);
+    write_closed_ = true;
+  }
+  unread_bytes_ += answer.line.size();
+  sweeps_ += answer.waits == Answer::kSweep ? 1 : 0;
+  answers_.push_back(std::move(answer));
+}
+
+void Connection::Send(const Status& commit, bool swept) {
+  for (; !answers_.empty(); answers_.pop_front()) {
+    const Answer& answer = answers_.front();
+    if (answer.waits == Answer::kSweep && !swept) break;
+    sweeps_ -= answer.waits == Answer::kSweep ? 1 : 0;
+    const size_t before = output_.size();
+    if (answer.waits == Answer::kCommit && !commit.ok()) {
+      output_ += EncodeFailure(
+          answer.id, {kStorage, "done, but not yet on record: " + commit.error().message});
+    } else {
+      output_ += answer.line;
+    }
+    unread_bytes_ += output_.size() - before - answer.line.size();
+  }
+  if (output_.empty()) return;
+  ssize_t sent = send(fd(), output_.data(), output_.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  if (sent < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  if (sent < 0) {
+    write_closed_ = true;
+    sent = static_cast<ssize_t>(output_.size());
+  }
+  unread_bytes_ -= static_cast<size_t>(sent);
+  output_.erase(0, static_cast<size_t>(sent));
+  if (output_.empty()) output_.shrink_to_fit();
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,63 @@
+// The job files of one scope: their locks, which tell whether a job has workers that the tracker
+// does not know, and the lines that workers without the shim write to them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/sys/state_dir.h"
+#include "tracker/intake/sources.h"
+
+namespace shmwarden {
+
+class JobFiles {
+ public:
+  // Up to `most_descriptors` are kept open, so that they outlast a deletion of the directory.
+  JobFiles(const OwnedDir& directory, const StatePlace& place, size_t most_descriptors)
+      : directory_(directory), place_(place), most_descriptors_(most_descriptors) {}
+
+  // The file is new, or has been written to. `cursor` is how far the store has applied it.
+  void Notice(const std::string& leaf, uint64_t cursor = 0);
+  void NoticeAll(const Cursors& cursors = {});
+  bool HasFile(const std::string& leaf) const;
+  void Read(Records& records, Cursors& moved);
+  bool HasUnread() const { return !unread_.empty(); }
+  bool HasUnread(JobId job) const { return unread_.contains(job); }
+
+  // A file has been closed, or has just been found, so its job may have ended.
+  void Suspect() { suspected_ = true; }
+  bool TakeSuspected() { return std::exchange(suspected_, false); }
+  // True also of a job that has no file.
+  bool IsFree(JobId job) const;
+  // The processes that have it open for writing, or mapped. One that only reads it is no worker.
+  std::vector<ProcessKey> FindHolders(JobId job) const;
+
+  // The job has ended, and all its lines have been read.
+  void Finish(JobId job);
+  // Frees what has been read, and removes the files of jobs that have ended.
+  void Release(Cursors& moved);
+
+ private:
+  struct File {
+    Fd fd;
+    uint64_t read = 0;
+  };
+
+  Fd Reopen(JobId job) const;
+  bool ReadFile(JobId job, File& file, Records& records, Cursors& moved);
+
+  const OwnedDir& directory_;
+  const StatePlace& place_;
+  size_t most_descriptors_;
+  std::map<JobId, File> files_;
+  std::vector<JobId> new_jobs_;
+  std::set<JobId> unread_;
+  std::set<JobId> unreleased_;
+  std::set<JobId> ended_;
+  bool suspected_ = false;
+};
+
+}  // namespace shmwarden

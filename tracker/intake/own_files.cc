@@ -1,0 +1,79 @@
+#include "tracker/intake/own_files.h"
+
+#include <algorithm>
+
+#include "schema/journal_format.h"
+#include "schema/state_names.h"
+#include "tracker/store/database_file.h"
+
+namespace shmwarden {
+namespace {
+
+// Far longer than a client takes to make a file.
+constexpr Duration kDraftAge = 10s;
+
+bool IsUnlocked(const OwnedDir& directory, const std::string& leaf) {
+  const LockState state = directory.ProbeLock(leaf);
+  return state == LockState::kFree || state == LockState::kMissing;
+}
+
+// A journal from a newer release, or one whose lock proves nothing, keeps its scope.
+bool ShowsDeath(const OwnedDir& journals, const std::string& leaf) {
+  const Fd file = journals.OpenFile(leaf, O_RDONLY | O_NONBLOCK);
+  const std::string start = ReadAll(file.get(), journal::kHeaderBytes).value_or("");
+  if (start.size() == journal::kHeaderBytes && !IsDraftName(leaf)) {
+    const auto& header = *reinterpret_cast<const journal::Header*>(start.data());
+    const bool is_telling =
+        header.version <= journal::kFormatVersion && (header.flags & journal::kLockShowsLife) != 0;
+    if (header.magic == journal::kMagic && !is_telling) return false;
+  }
+  return IsUnlocked(journals, leaf);
+}
+
+}  // namespace
+
+bool AllLocksAreFree(const StateDir& dir) {
+  const auto all = [](const OwnedDir& directory, auto holds) {
+    return std::ranges::all_of(directory.List(),
+                               [&](const std::string& leaf) { return holds(directory, leaf); });
+  };
+  return IsUnlocked(dir.scope, state_file::kTrackerLock) &&
+         IsUnlocked(dir.scope, state_file::kClientsLock) && all(dir.journals, ShowsDeath) &&
+         all(dir.jobs, IsUnlocked);
+}
+
+SystemTime LastHeartbeat(const OwnedDir& scope) {
+  const auto lock = scope.Stat(state_file::kTrackerLock);
+  return lock ? ToSystemTime(lock->stx_mtime) : SystemTime();
+}
+
+void RemoveDrafts(const StateDir& dir, SystemTime now) {
+  for (const OwnedDir* directory : {&dir.journals, &dir.jobs}) {
+    for (const std::string& leaf : directory->List()) {
+      const auto facts = IsDraftName(leaf) ? directory->Stat(leaf) : std::nullopt;
+      if (facts && now - ToSystemTime(facts->stx_ctime) > kDraftAge &&
+          directory->ProbeLock(leaf) == LockState::kFree) {
+        directory->RemoveFile(leaf);
+      }
+    }
+  }
+}
+
+void RemoveScope(const OwnedDir& root, const StateDir& dir) {
+  using namespace state_file;
+  // The database first: without the journals it could lack a record that spares an object.
+  RemoveDatabaseFiles(dir.scope);
+  for (const OwnedDir* directory : {&dir.journals, &dir.jobs}) {
+    for (const std::string& leaf : directory->List()) {
+      if (IsJournalName(leaf) || IsJobFileName(leaf) || IsDraftName(leaf))
+        directory->RemoveFile(leaf);
+    }
+  }
+  for (const char* leaf :
+       {kSocket, kLog, kOlderLog, kStartLock, kTrackerLock, kClientsLock, kCleanExit})
+    dir.scope.RemoveFile(leaf);
+  for (const char* leaf : {kJournals, kJobs}) dir.scope.RemoveEmptyChild(leaf);
+  root.RemoveEmptyChild(LeafOf(dir.scope.path()));
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,111 @@
+// Where the engine gets its facts. This directory has the sources that read the real system, and
+// the simulation has its own. A source only reports: it never changes the core.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "schema/job_line.h"
+#include "schema/views.h"
+#include "tracker/core/table.h"
+
+namespace shmwarden {
+
+// The kernel reports a close a moment before it drops the lock, so one look is not enough.
+inline constexpr int kLooksAfterClose = 6;
+// How often we look at what cannot wake us.
+inline constexpr Duration kPollPeriod = 50ms;
+
+// One program that a process runs, up to its exec.
+struct Image {
+  ProcessKey process;
+  uint64_t id = 0;
+};
+
+struct Endings {
+  std::vector<Image> execs;
+  std::vector<ProcessKey> deaths;
+  std::vector<JobId> jobs;  // Their files are free.
+
+  // A process that has never spoken, and that was found to keep its job from ending.
+  struct Survivor {
+    ProcessKey process;
+    JobId job = 0;
+  };
+  std::vector<Survivor> survivors;
+
+  bool empty() const { return execs.empty() && deaths.empty() && jobs.empty(); }
+};
+
+class EndingSource {
+ public:
+  virtual ~EndingSource() = default;
+
+  virtual void Watch(const ProcessKey& process) = 0;
+  // Adds what has ended since the last call. A death is reported only once. With `thorough` it also
+  // looks at all that it would otherwise leave for a later time.
+  virtual void Note(const Table& table, bool thorough, Endings& endings) = 0;
+  // How long it may be until the next Note, if nothing wakes the tracker.
+  virtual Duration TimeToNextLook() const = 0;
+};
+
+struct Records {
+  struct NewWriter {
+    Image image;
+    // If an earlier tracker has read its first records: the job that it last joined.
+    std::optional<JobId> resumed_in;
+  };
+  struct Line {
+    JobId job = 0;
+    WorkerChange change;
+    bool born_in_job = false;
+  };
+  struct Entry {
+    ProcessKey sender;
+    SteadyTime time;
+    Change change;
+  };
+
+  std::vector<JobId> new_jobs;
+  std::vector<NewWriter> new_writers;
+  std::vector<Line> lines;          // Of job files. They carry no time.
+  std::vector<Entry> entries;       // Of journals, in the order of their times.
+  std::vector<ProcessKey> lost_by;  // These writers have had to drop a record.
+};
+
+// The journals and the job files. A record is read once, and is read again by the next tracker
+// unless it has been released or its cursor has been committed.
+class RecordSource {
+ public:
+  virtual ~RecordSource() = default;
+
+  // At the start: how far the store has applied each file.
+  virtual void Resume(const Cursors& cursors) = 0;
+  // All that was written up to `cutoff`. Nothing if there may be records that it cannot reach.
+  virtual std::optional<Records> Read(SteadyTime cutoff) = 0;
+  virtual bool HasUnread() const = 0;
+
+  // These are for what has ended, after its records have been read.
+  // The create that the image had under way.
+  virtual std::optional<op::Intend> IntentOf(const Image& image) = 0;
+  // Of that image, or without one of the whole process.
+  virtual void FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) = 0;
+  virtual bool HasUnreadLines(JobId job) const = 0;
+  virtual void FinishJobFile(JobId job) = 0;
+
+  // Adds the cursors that have moved since the last call.
+  virtual void TakeCursors(Cursors& cursors) = 0;
+  // After a commit: gives back the room of what has been read, and removes finished files.
+  virtual void Release(bool commit_is_durable) = 0;
+};
+
+// Those who have asked to see events.
+class Watchers {
+ public:
+  virtual ~Watchers() = default;
+  virtual bool HasWatchers() const = 0;
+  virtual void Broadcast(const EventView& event) = 0;
+};
+
+}  // namespace shmwarden
