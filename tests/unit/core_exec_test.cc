@@ -23,6 +23,16 @@ TEST_F(Exec, EndsOnlyTheOwnershipThatEndsAtExec) {
   EXPECT_EQ(Reclaim(), Lines{"/native owner-died"});
 }
 
+TEST_F(Exec, DoesNotEndWhatItsOwnerHasSinceClaimedForLonger) {
+  StartJob();
+  Create(kMain, "/a", Lifetime::kDefault, kEndsAtExec);
+  EXPECT_TRUE(Succeeded(Claim(kMain, "/a")));
+  core_->ImageEnded(kMain, kFirstImage);
+  EXPECT_EQ(Reclaim(), Lines{});
+  Die(kMain);
+  EXPECT_EQ(Reclaim(), Lines{"/a owner-died"});
+}
+
 TEST_F(Exec, IsSeenInAJoinWithAnotherImage) {
   StartJob();
   Create(kMain, "/a", Lifetime::kDefault, kEndsAtExec);

@@ -88,11 +88,14 @@ Status Ownership::Claim(Process& claimant, Resource& resource, const op::Registe
 
 void Ownership::Renew(Resource& resource, const Terms& terms) {
   CountUp(resource, terms);
+  Terms renewed = resource.terms;
   // A lifetime that follows forks is only the shim's default, and must not undo a share.
-  const bool is_chosen = terms.lifetime != Lifetime::kDefault && !terms.follows_fork;
-  if (!is_chosen || terms.lifetime == resource.terms.lifetime) return;
-  resource.terms.lifetime = terms.lifetime;
-  table_.Touch(resource);
+  if (terms.lifetime != Lifetime::kDefault && !terms.follows_fork)
+    renewed.lifetime = terms.lifetime;
+  // Of two claims, the one that outlasts an exec stands. To a job's object, though, the exec is
+  // what leaves it with that job.
+  if (renewed.lifetime != Lifetime::kJob) renewed.ends_at_exec &= terms.ends_at_exec;
+  if (std::exchange(resource.terms, renewed) != renewed) table_.Touch(resource);
 }
 
 void Ownership::Own(Process& owner, Job& job, Resource& resource, const op::Register& claim) {
