@@ -1,6 +1,8 @@
-// shmwarden_sim [--seed N] [--runs N] [--steps N]. Each run has the seed after the one before.
+// shmwarden_sim [--seed N] [--runs N] [--steps N] [--trace 1]. Each run has the seed after the one
+// before.
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 
@@ -10,10 +12,13 @@
 namespace shmwarden::sim {
 namespace {
 
+constexpr uint64_t kStepsToReachEveryKind = 10'000;
+
 struct Options {
   uint64_t seed = 1;
   uint64_t runs = 100;
   uint64_t steps = 1000;
+  uint64_t trace = 0;
 };
 
 std::optional<Options> ParseOptions(int count, char** words) {
@@ -23,6 +28,7 @@ std::optional<Options> ParseOptions(int count, char** words) {
     uint64_t* option = name == "--seed"    ? &options.seed
                        : name == "--runs"  ? &options.runs
                        : name == "--steps" ? &options.steps
+                       : name == "--trace" ? &options.trace
                                            : nullptr;
     const auto value = at + 1 < count ? ParseNumber<uint64_t>(words[at + 1]) : std::nullopt;
     if (option == nullptr || !value) return std::nullopt;
@@ -46,8 +52,10 @@ void OnFatalSignal(int number) {
 }
 
 int Run(const Options& options) {
-  uint64_t runs = 0, steps = 0, reclaimed = 0, crashes = 0;
+  uint64_t runs = 0, steps = 0, crashes = 0;
+  std::map<Kind, uint64_t> reclaimed;
   bool failed = false;
+  tracing = options.trace != 0;
   for (; runs < options.runs && !failed; ++runs) {
     const uint64_t seed = options.seed + runs;
     replay_bytes = Concat("replay with: shmwarden_sim --seed ", seed, " --runs 1 --steps ",
@@ -58,19 +66,24 @@ int Run(const Options& options) {
     try {
       for (; step < options.steps; ++step) simulation.Step();
       simulation.Finish();
-    } catch (const Failure& failure) {
+    } catch (const std::exception& failure) {
       fputs(Concat("seed ", seed, ", step ", step, ": ", failure.what(), '\n').c_str(), stderr);
       PrintReplay();
       failed = true;
     }
     steps += step;
-    reclaimed += simulation.reclaimed();
+    for (const auto& [kind, count] : simulation.reclaimed()) reclaimed[kind] += count;
     crashes += simulation.crashes();
   }
-  puts(Concat(runs, " runs, ", steps, " steps, ", crashes, " tracker crashes, ", reclaimed,
-              " objects reclaimed, ", failed ? 1 : 0, " failed")
-           .c_str());
-  return failed ? 1 : 0;
+  std::string summary =
+      Concat(runs, " runs, ", steps, " steps, ", crashes, " tracker crashes; reclaimed");
+  for (const Kind kind : AllKinds()) summary += Concat(' ', NameOf(kind), ' ', reclaimed[kind]);
+  puts(Concat(summary, "; ", failed ? 1 : 0, " failed").c_str());
+  // A simulation that never gets as far as a removal would pass whatever the tracker did.
+  const bool is_idle =
+      steps >= kStepsToReachEveryKind &&
+      std::ranges::any_of(reclaimed, [](const auto& one) { return one.second == 0; });
+  return failed || is_idle ? 1 : 0;
 }
 
 }  // namespace
@@ -87,7 +100,7 @@ extern "C" [[gnu::visibility("default")]] const char* __ubsan_default_options() 
 int main(int count, char** words) {
   const auto options = shmwarden::sim::ParseOptions(count, words);
   if (!options) {
-    fputs("usage: shmwarden_sim [--seed N] [--runs N] [--steps N]\n", stderr);
+    fputs("usage: shmwarden_sim [--seed N] [--runs N] [--steps N] [--trace 1]\n", stderr);
     return 2;
   }
   for (const int number : {SIGABRT, SIGSEGV}) signal(number, shmwarden::sim::OnFatalSignal);

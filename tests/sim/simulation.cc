@@ -1,163 +1,141 @@
 #include "tests/sim/simulation.h"
 
-#include <algorithm>
-
-#include "common/base/text.h"
-
 namespace shmwarden::sim {
 namespace {
 
-// Few of each, so that names and pids are reused all the time.
-constexpr uint64_t kNames = 8;
-constexpr int32_t kMainPids = 4;
-constexpr size_t kMostClients = 7;
+constexpr int kMostTurnsToSettle = 100;
+
+struct RowCounter final : RowSink {
+  void Restore(JobRow) override { ++rows; }
+  void Restore(ProcessRow) override { ++rows; }
+  void Restore(ResourceRow) override { ++rows; }
+  void Restore(HoldRow) override { ++rows; }
+  size_t rows = 0;
+};
 
 }  // namespace
 
+Simulation::Simulation(uint64_t seed) : chance_(seed) { Restart(); }
+
 void Simulation::Step() {
-  if (OneIn(5)) return TrackerStep();
-  if (world_.clients.empty() || OneIn(30)) return StartProgram();
-  const ProcessKey client = AnyClient();
-  if (OneIn(4)) return ProcessStep(client);
-  const std::string name = Concat("/n", Below(kNames));
-  world_.objects.contains(name) ? Use(client, name) : Create(client, name);
-}
-
-void Simulation::Finish() {
-  while (!world_.clients.empty()) world_.Kill(AnyClient());
-  tracker_.Crash();
-  tracker_.Audit();
-  world_.objects.clear();
-  tracker_.AuditEmpty();
-}
-
-ProcessKey Simulation::AnyClient() {
-  return std::next(world_.clients.begin(), static_cast<ptrdiff_t>(Below(world_.clients.size())))
-      ->first;
-}
-
-Identity Simulation::IdentityOf(const std::string& name) const {
-  return world_.objects.at(name).identity;
+  chance_.OneIn(4) ? TrackerStep() : programs_.Step();
+  engine_->table().CheckInvariants();
 }
 
 void Simulation::TrackerStep() {
-  const uint64_t choice = Below(20);
-  if (choice < 3) return tracker_.CatchUp();
-  if (choice < 8) return tracker_.Reclaim(1 + Below(3));
-  if (choice < 12) return tracker_.Commit(Below(3));
-  if (choice < 15) return tracker_.Audit();
-  if (choice == 15 && OneIn(10)) return tracker_.LoseStore();
-  tracker_.Crash();
-  ++crashes_;
-}
-
-void Simulation::StartProgram() {
-  const ProcessKey key{static_cast<int32_t>(1 + Below(kMainPids)), ++serial_};
-  const auto has_pid = [&](const auto& client) { return client.first.pid == key.pid; };
-  if (std::any_of(world_.clients.begin(), world_.clients.end(), has_pid)) return;
-  world_.clients[key] = {MakeJobId(key.pid, serial_), serial_};
-  Join(key);
-}
-
-void Simulation::Join(const ProcessKey& client) {
-  const Client& facts = world_.clients.at(client);
-  if (!facts.has_shim) return;
-  tracker_.Journal(client, op::Join{.job = facts.job, .image = facts.image});
-}
-
-// A death, an exec or a fork.
-void Simulation::ProcessStep(const ProcessKey& client) {
-  const Client parent = world_.clients.at(client);
-  ++serial_;
-  if (OneIn(2) || world_.clients.size() >= kMostClients) return world_.Kill(client);
-  if (OneIn(5)) {
-    world_.Exec(client, {MakeJobId(client.pid, serial_), serial_});
-    return Join(client);
+  const uint64_t choice = chance_.Below(20);
+  if (choice < 12) return Turn();
+  if (choice < 14) return engine_->Tick();
+  if (choice < 16) return FinishOffloadedWork();
+  if (choice < 18) return Audit();
+  if (choice == 18 && chance_.OneIn(5)) {
+    storage_.Lose();
+    return Settle();
   }
-  if (parent.has_shim && OneIn(3)) {
-    world_.Share(client);
-    tracker_.Journal(client, op::ShareAll{});
-  }
-  const ProcessKey child{kMainPids + static_cast<int32_t>(serial_), serial_};
-  world_.clients[child] = {parent.job, serial_, parent.has_shim && !OneIn(4)};
-  Join(child);
+  if (!socket_.HoldsLastWords()) Restart();
 }
 
-void Simulation::Create(const ProcessKey& client, const std::string& name) {
-  const Client facts = world_.clients.at(client);
-  const op::Intend intent{{Kind::kShm, name}};
-  Object& object = world_.objects[name];
-  object.identity = {.high = ++serial_, .scheme = Identity::Scheme::kHandle};
-  if (OneIn(10)) return;  // Untracked.
-
-  op::Register message{{Kind::kShm, name}, object.identity};
-  if (!facts.has_shim) {
-    // The job's main process stands in as the owner, for as long as it is in the job.
-    world_.Own(object, client, Lifetime::kJob);
-    object.owner = world_.MainOf(facts.job);
-    object.ends_at_exec = true;
-    return tracker_.JobLine(facts.job, message);
-  }
-  const bool interrupted = OneIn(12);
-  if (interrupted || OneIn(2)) tracker_.Journal(client, intent);
-  if (interrupted) {
-    world_.Own(object, client, Lifetime::kCreator);
-    object.interrupted_maker = client.pid;
-    return world_.Kill(client);
-  }
-  message.terms.lifetime = AnyLifetime();
-  world_.Own(object, client, message.terms.lifetime);
-  object.follows_fork = OneIn(2);
-  object.ends_at_exec = OneIn(2);
-  message.made = true;
-  message.terms.follows_fork = object.follows_fork;
-  message.terms.ends_at_exec = object.ends_at_exec;
-  tracker_.Journal(client, message);
-}
-
-void Simulation::Use(const ProcessKey& client, const std::string& name) {
-  const uint64_t choice = Below(12);
-  if (choice < 2) {
-    world_.objects.erase(name);
-    if (choice == 0) Unregister(client, name);
-  } else if (choice < 4) {
-    Unregister(client, name);
-  } else if (!world_.clients.at(client).has_shim) {
-    return;
-  } else if (choice < 9) {
-    const op::Attach message{{Kind::kShm, name}, IdentityOf(name)};
-    world_.objects.at(name).users.insert(client);
-    tracker_.Journal(client, message);
-  } else {
-    HandOff(client, name);
+void Simulation::Turn() {
+  Trace("  turn");
+  world_.BeginTurn();
+  try {
+    engine_->Turn(socket_);
+  } catch (const Killed&) {
+    Restart();
   }
 }
 
-void Simulation::Unregister(const ProcessKey& client, const std::string& name) {
-  if (world_.objects.contains(name)) world_.Unregister(world_.objects.at(name), client);
-  const op::Unregister message{{Kind::kShm, name}};
-  const Client& facts = world_.clients.at(client);
-  facts.has_shim ? tracker_.Journal(client, message) : tracker_.JobLine(facts.job, message);
+void Simulation::Interrupt() {
+  engine_->table().CheckInvariants();
+  if (undisturbed_) return;
+  if (chance_.OneIn(40) && !socket_.HoldsLastWords()) throw Killed{};
+  // A hand-off is judged by the model as it was when the request was read.
+  if (socket_.HasUnapplied()) return;
+  while (chance_.OneIn(3)) programs_.Step();
 }
 
-// A claim, an adopt or a transfer.
-void Simulation::HandOff(const ProcessKey& client, const std::string& name) {
-  const ProcessKey heir = AnyClient();
-  const bool transfers = world_.clients.at(heir).has_shim && OneIn(2);
-  const bool adopts = OneIn(2);
-  const Lifetime lifetime = AnyLifetime();
-  Object& object = world_.objects.at(name);
-  const ObjectName named{Kind::kShm, name};
-  const RequestBody message =
-      transfers ? RequestBody(op::Transfer{named, object.identity, lifetime})
-      : adopts  ? RequestBody(op::Adopt{named, object.identity, {lifetime}})
-                : RequestBody(op::Register{named, object.identity, {lifetime}});
-  const bool allowed = transfers ? world_.Transfer(object, client, heir, lifetime)
-                       : adopts  ? world_.Adopt(object, client, lifetime)
-                                 : world_.Claim(object, client, lifetime);
-  if (tracker_.Ask(client, message, heir).ok() != allowed) {
-    throw Failure(Concat("a hand-off of ", name, " was wrongly ", allowed ? "refused" : "allowed"));
+void Simulation::Restart() {
+  crashes_ += engine_ ? 1 : 0;
+  Trace("  start");
+  offloaded_.clear();
+  endings_.Restart();
+  const Offload offload = [this](const auto& /*work*/, auto done) {
+    offloaded_.push_back(std::move(done));
+  };
+  engine_.emplace(
+      EngineInputs{clock_, host_, endings_, records_, storage_, objects_, host_, offload});
+  socket_.Reconnect(*engine_);
+  Require(engine_->Recover({}).ok(), "the tracker", "cannot recover");
+}
+
+void Simulation::FinishOffloadedWork() {
+  for (const auto& done : std::exchange(offloaded_, {})) done();
+}
+
+void Simulation::Settle() {
+  const auto set_calm = [&](bool calm) {
+    undisturbed_ = calm;
+    objects_.SetReliable(calm);
+    socket_.SetQueryWaiting(calm);
+  };
+  set_calm(true);
+  engine_->Tick();
+  int turns = 0;
+  do {
+    Require(++turns < kMostTurnsToSettle, "the tracker", "never comes to rest");
+    FinishOffloadedWork();
+    Turn();
+  } while (!engine_->IsSwept() || !socket_.empty() || engine_->TimeToNextTurn(socket_) == 0s);
+  set_calm(false);
+}
+
+void Simulation::Audit() {
+  Settle();
+  for (const auto& [place, object] : world_.objects) {
+    if (!object.may_leak) Compare(place, object);
   }
+}
+
+void Simulation::Compare(Place place, const Object& object) {
+  const std::string name = Describe(SpellingsOf(place)[0]);
+  Require(!world_.ShouldGo(object), name, "leaked");
+  const Resource* record = nullptr;
+  for (const auto& [id, resource] : engine_->table().resources()) {
+    if (resource.identity != object.identity) continue;
+    Require(record == nullptr, name, "has two records");
+    record = &resource;
+  }
+  const bool listed = record != nullptr;
+  Require(listed == (object.registered || !object.users.empty()), name,
+          listed ? "is listed" : "is not listed");
+  if (!listed) return;
+
+  std::set<ProcessKey> attachers;
+  for (const Process* attacher : record->attachers) attachers.insert(attacher->key);
+  Require(attachers == object.users, name, "has the wrong attachers");
+  Require((record->owner != nullptr) == object.registered, name, "is wrongly owned or unowned");
+  if (!object.registered) return;
+  const bool owner_agrees =
+      record->owner->ended() ? !object.owner : object.owner == record->owner->key;
+  Require(object.has_stand_in || owner_agrees, name, "has the wrong owner");
+  Require(record->job_id == object.job, name, "is in the wrong job");
+  Require(record->terms.lifetime == object.lifetime, name, "has the wrong lifetime");
+  Require(record->kept == object.kept, name, object.kept ? "is not kept" : "is kept");
+}
+
+void Simulation::Finish() {
+  Settle();
+  while (!world_.clients.empty()) world_.Kill(world_.clients.begin()->first);
+  Restart();
+  Audit();
+
+  world_.objects.clear();
+  engine_->Tick();  // One tick may only finish the round of looks that was under way.
+  Settle();
+  Require(engine_->table().resources().empty(), "an object", "stays listed though it is gone");
+  RowCounter counter;
+  (void)storage_.Load(counter);
+  Require(counter.rows == 0, "the store", Concat("is left with ", counter.rows, " rows"));
 }
 
 }  // namespace shmwarden::sim

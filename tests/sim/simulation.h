@@ -1,49 +1,59 @@
-// One run: random clients and a tracker that lags and crashes. The seed decides everything.
+// One run: random programs beside the real engine, core and store, in a tracker that lags and is
+// killed at any point of its turn. The seed decides everything.
 #pragma once
 
 #include <cstdint>
-#include <random>
-#include <string>
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
 
-#include "tests/sim/tracker.h"
-#include "tests/sim/world.h"
+#include "tests/sim/programs.h"
 
 namespace shmwarden::sim {
 
 class Simulation {
  public:
-  explicit Simulation(uint64_t seed) : random_(seed) {}
+  explicit Simulation(uint64_t seed);
 
-  // These two throw Failure.
+  // These two throw Failure, or CheckFailure for one of the tracker's own checks.
   void Step();
   // Kills every client, and checks that only what must stay is left.
   void Finish();
 
-  uint64_t reclaimed() const { return tracker_.reclaimed(); }
+  const std::map<Kind, uint64_t>& reclaimed() const { return objects_.removed(); }
   uint64_t crashes() const { return crashes_; }
 
  private:
-  // Not a standard distribution: those differ between libraries, and a seed must replay anywhere.
-  uint64_t Below(uint64_t bound) { return random_() % bound; }
-  bool OneIn(uint64_t chances) { return Below(chances) == 0; }
-  Lifetime AnyLifetime() { return static_cast<Lifetime>(1 + Below(3)); }
-  // REQUIRES: there is one.
-  ProcessKey AnyClient();
-  Identity IdentityOf(const std::string& name) const;
+  // Thrown through the engine.
+  struct Killed {};
 
   void TrackerStep();
-  void ProcessStep(const ProcessKey& client);
-  void StartProgram();
-  void Join(const ProcessKey& client);
-  void Create(const ProcessKey& client, const std::string& name);
-  void Use(const ProcessKey& client, const std::string& name);
-  void Unregister(const ProcessKey& client, const std::string& name);
-  void HandOff(const ProcessKey& client, const std::string& name);
+  void Turn();
+  // What happens while the tracker is inside a turn.
+  void Interrupt();
+  void Restart();
+  void FinishOffloadedWork();
+  // Lets the tracker finish its work undisturbed.
+  void Settle();
+  // Checks that nothing has leaked, and that each record is as the model has it.
+  void Audit();
+  void Compare(Place place, const Object& object);
 
-  std::mt19937_64 random_;
+  Chance chance_;
   World world_;
-  Tracker tracker_{world_};
-  uint64_t serial_ = 0;
+  const Meanwhile meanwhile_ = [this] { Interrupt(); };
+  FakeClock clock_;
+  FakeHost host_{world_};
+  FakeEndings endings_{world_, chance_, meanwhile_};
+  FakeRecords records_{clock_, meanwhile_};
+  FakeStorage storage_{meanwhile_};
+  FakeObjects objects_{world_, clock_, chance_, meanwhile_};
+  FakeClients socket_{world_, chance_, meanwhile_};
+  Programs programs_{world_, chance_, records_, socket_};
+  std::optional<Engine> engine_;
+  std::vector<std::function<void()>> offloaded_;
+  bool undisturbed_ = false;
   uint64_t crashes_ = 0;
 };
 

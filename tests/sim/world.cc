@@ -1,5 +1,7 @@
 #include "tests/sim/world.h"
 
+#include "tests/sim/chance.h"
+
 namespace shmwarden::sim {
 
 bool World::JobLives(JobId job) const {
@@ -7,13 +9,6 @@ bool World::JobLives(JobId job) const {
     if (client.job == job) return true;
   }
   return false;
-}
-
-std::optional<ProcessKey> World::MainOf(JobId job) const {
-  for (const auto& [key, client] : clients) {
-    if (client.job == job && key.pid == MainPid(job)) return key;
-  }
-  return std::nullopt;
 }
 
 bool World::ShouldGo(const Object& object) const {
@@ -41,24 +36,23 @@ void World::Own(Object& object, const ProcessKey& client, Lifetime lifetime) con
   object.job = clients.at(client).job;
 }
 
-bool World::Claim(Object& object, const ProcessKey& client, Lifetime lifetime) const {
-  if (!object.registered || object.kept || ShouldGo(object)) {
-    Own(object, client, lifetime);
-    return true;
-  }
-  if (object.owner == client) object.lifetime = lifetime;
-  return object.owner == client;
+bool World::MayClaim(const Object& object, const ProcessKey& client) const {
+  return !object.registered || object.kept || ShouldGo(object) || object.owner == client;
 }
 
-bool World::Adopt(Object& object, const ProcessKey& client, Lifetime lifetime) const {
+void World::Claim(Object& object, const ProcessKey& client, Lifetime lifetime) const {
+  // The stand-in is no owner, so it adds nothing by saying that the object is its job's.
+  const bool stands_in =
+      object.has_stand_in && !object.owner && object.job == clients.at(client).job;
+  if (stands_in && !object.kept && lifetime == Lifetime::kJob) return;
+  if (object.owner != client || object.kept) return Own(object, client, lifetime);
+  object.lifetime = lifetime;
+  object.ends_at_exec &= lifetime == Lifetime::kJob;
+}
+
+void World::Adopt(Object& object, const ProcessKey& client, Lifetime lifetime) const {
   if (object.owner && object.owner != client) object.users.insert(*object.owner);
   Own(object, client, lifetime);
-  return true;
-}
-
-bool World::Transfer(Object& object, const ProcessKey& from, const ProcessKey& to,
-                     Lifetime lifetime) const {
-  return MayGiveUp(object, from) && Adopt(object, to, lifetime);
 }
 
 void World::Unregister(Object& object, const ProcessKey& client) const {
@@ -67,7 +61,7 @@ void World::Unregister(Object& object, const ProcessKey& client) const {
 }
 
 void World::Share(const ProcessKey& client) {
-  for (auto& [name, object] : objects) {
+  for (auto& [place, object] : objects) {
     if (object.owner == client && object.follows_fork && object.lifetime == Lifetime::kCreator) {
       object.lifetime = Lifetime::kJob;
     }
@@ -76,19 +70,28 @@ void World::Share(const ProcessKey& client) {
 
 void World::Exec(const ProcessKey& client, const Client& successor) {
   clients.at(client) = successor;
-  for (auto& [name, object] : objects) {
+  for (auto& [place, object] : objects) {
     object.users.erase(client);
     if (object.owner == client && object.ends_at_exec) object.owner.reset();
     if (object.owner == client) object.job = successor.job;
   }
 }
 
-void World::Kill(const ProcessKey& client) {
+void World::Kill(ProcessKey client) {
+  Trace(client.pid, " dies");
   clients.erase(client);
-  for (auto& [name, object] : objects) {
+  for (auto& [place, object] : objects) {
     object.users.erase(client);
     if (object.owner == client) object.owner.reset();
   }
+}
+
+void World::BeginTurn() {
+  for (auto& [place, object] : objects) object.was_due_this_turn = ShouldGo(object);
+}
+
+void World::NoteWhatIsDue() {
+  for (auto& [place, object] : objects) object.was_due_this_turn |= ShouldGo(object);
 }
 
 }  // namespace shmwarden::sim

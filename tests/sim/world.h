@@ -8,9 +8,9 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <string>
 
 #include "schema/model.h"
+#include "tests/sim/places.h"
 
 namespace shmwarden::sim {
 
@@ -32,27 +32,34 @@ struct Object {
   std::optional<ProcessKey> owner;  // Empty once the owner has gone.
   JobId job = 0;
   std::set<ProcessKey> users;
+
+  // A worker without the shim made it, and the tracker lists its job's main process as the owner.
+  bool has_stand_in = false;
+  // The tracker has a reason to doubt, so it may spare the object. It must still not remove it
+  // early.
+  bool may_leak = false;
+  // The tracker acts on what it has read in this turn. It cannot know of what has happened since.
+  bool was_due_this_turn = false;
 };
 
 struct World {
   bool JobLives(JobId job) const;
-  std::optional<ProcessKey> MainOf(JobId job) const;
   bool ShouldGo(const Object& object) const;
   bool MayGiveUp(const Object& object, const ProcessKey& client) const;
+  bool MayClaim(const Object& object, const ProcessKey& client) const;
 
   void Own(Object& object, const ProcessKey& client, Lifetime lifetime) const;
-  // These three return false where the tracker must refuse.
-  bool Claim(Object& object, const ProcessKey& client, Lifetime lifetime) const;
-  bool Adopt(Object& object, const ProcessKey& client, Lifetime lifetime) const;
-  bool Transfer(Object& object, const ProcessKey& from, const ProcessKey& to,
-                Lifetime lifetime) const;
+  void Claim(Object& object, const ProcessKey& client, Lifetime lifetime) const;
+  void Adopt(Object& object, const ProcessKey& client, Lifetime lifetime) const;
   void Unregister(Object& object, const ProcessKey& client) const;
   void Share(const ProcessKey& client);
   void Exec(const ProcessKey& client, const Client& successor);
-  void Kill(const ProcessKey& client);
+  void Kill(ProcessKey client);
+  void BeginTurn();
+  void NoteWhatIsDue();
 
   std::map<ProcessKey, Client> clients;
-  std::map<std::string, Object> objects;
+  std::map<Place, Object> objects;
 };
 
 }  // namespace shmwarden::sim

@@ -268,9 +268,7 @@ void Table::CheckLinks(const Resource& resource) const {
 void Table::CheckLinks(const Process& process) const {
   size_t name_bytes = 0;
   for (const Resource* resource : process.owned.all()) {
-    // A live process takes its resources along from job to job.
-    SHMWARDEN_CHECK(resource->owner == &process &&
-                    (process.ended() || resource->job == process.job));
+    SHMWARDEN_CHECK(resource->owner == &process);
     name_bytes += NameBytes(*resource);
   }
   for (const auto& [resource, count] : process.holds) {

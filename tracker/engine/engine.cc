@@ -32,13 +32,18 @@ void Engine::Turn(Clients& clients) {
 }
 
 void Engine::CatchUp(Clients& clients) {
+  bool has_read_all = false;
   for (int round = 0; round < kMostRounds; ++round) {
     inputs_.endings.Note(table(), clients.HasQueries(), noted_);
     reader_.EnrolSurvivors(std::exchange(noted_.survivors, {}));
-    standing_ = round > 0 && noted_.empty() ? Standing::kCaughtUp : Standing::kBehind;
-    if (standing_ == Standing::kCaughtUp) return;
+    // Any byte that is left in a socket could be the one that spares an object.
+    const bool may_remove = !noted_.empty() || core_.CountDue() > 0;
+    const bool is_done = round > 0 && noted_.empty() && (has_read_all || !may_remove);
+    standing_ = is_done ? Standing::kCaughtUp : Standing::kBehind;
+    if (is_done) return;
 
-    if (!ReadEverything(clients)) {
+    has_read_all = may_remove;
+    if (!Read(clients, may_remove)) {
       standing_ = Standing::kBlind;
       noted_.jobs.clear();  // Unlike deaths, they are noted again.
       return;
@@ -47,10 +52,8 @@ void Engine::CatchUp(Clients& clients) {
   }
 }
 
-bool Engine::ReadEverything(Clients& clients) {
-  // Any byte that is left in a socket could be the one that spares an object.
-  const bool may_remove = !noted_.empty() || core_.CountDue() > 0;
-  clients.Receive(may_remove);
+bool Engine::Read(Clients& clients, bool all) {
+  clients.Receive(all);
   if (!reader_.ApplyRecords(inputs_.clock.Steady())) return false;
   clients.ApplyChanges();
   return true;

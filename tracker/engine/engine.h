@@ -80,7 +80,8 @@ class Engine final : private Listener {
     kBlind,   // There may be records that it could not read, so nothing is removed or answered.
   };
 
-  bool ReadEverything(Clients& clients);
+  // Steps 2 and 3.
+  bool Read(Clients& clients, bool all);
   void DropSomeThatAreGone();
 
   void Watch(const ProcessKey& process) override { inputs_.endings.Watch(process); }

@@ -1,0 +1,74 @@
+#include "tests/sim/machine.h"
+
+namespace shmwarden::sim {
+
+Lookup FakeHost::Identify(Kind kind, const std::string& name, Identity::Scheme /*scheme*/) {
+  const auto object = world_.objects.find(PlaceOf(kind, name));
+  if (object == world_.objects.end()) return {.presence = Lookup::kGone};
+  return {Lookup::kPresent, object->second.identity};
+}
+
+bool FakeHost::NameOneObject(const ObjectName& one, const ObjectName& other) {
+  const Place place = PlaceOf(one.kind, one.name);
+  return place == PlaceOf(other.kind, other.name) && world_.objects.contains(place);
+}
+
+std::optional<Host::Found> FakeHost::FindIntended(const op::Intend& intent, int32_t pid) {
+  const auto object = world_.objects.find(PlaceOf(intent.object.kind, intent.object.name));
+  if (object == world_.objects.end() || object->second.interrupted_maker != pid)
+    return std::nullopt;
+  return Found{intent.object.name, object->second.identity};
+}
+
+void FakeEndings::Note(const Table& table, bool thorough, Endings& endings) {
+  meanwhile_();
+  const auto notices = [&] { return thorough || !chance_.OneIn(4); };
+  std::erase_if(watched_, [&](const ProcessKey& process) {
+    const bool reports = !world_.clients.contains(process) && notices();
+    if (reports) Trace("  note the death of ", process.pid);
+    if (reports) endings.deaths.push_back(process);
+    return reports;
+  });
+  for (const auto& [key, process] : table.live()) {
+    const auto client = world_.clients.find(key);
+    const bool has_called_exec = client != world_.clients.end() && process->image != 0 &&
+                                 process->image != client->second.image;
+    if (has_called_exec && notices()) endings.execs.push_back({key, process->image});
+  }
+  for (const JobId job : table.unattended()) {
+    if (!world_.JobLives(job) && notices()) endings.jobs.push_back(job);
+  }
+}
+
+Removal FakeObjects::Remove(const Target& target, ParentCache& /*parents*/) {
+  meanwhile_();
+  clock_.Advance(chance_.Below(4) * 1ms);
+  const auto object = world_.objects.find(PlaceOf(target.kind, target.name));
+  if (object == world_.objects.end() || object->second.identity != target.identity) return {};
+  Trace("  remove ", Describe(target.kind, target.name));
+  Require(object->second.was_due_this_turn, Describe(target.kind, target.name),
+          "was wrongly deleted");
+  if (!reliable_ && chance_.OneIn(8)) return {.outcome = Removal::kTryLater, .why = "it is locked"};
+  world_.objects.erase(object);
+  ++removed_[target.kind];
+  if (!chance_.OneIn(4)) return {.outcome = Removal::kRemoved};
+  return {.outcome = Removal::kRemoved, .rest = [] {}, .rest_needs_record = chance_.OneIn(2)};
+}
+
+void FakeStorage::Lose() {
+  store_ = std::move(*Store::Open(Store::kInMemory));
+  emptied_ = true;
+}
+
+Result<Storage::Loaded> FakeStorage::Load(RowSink& sink) { return Loaded{*store_->Load(sink)}; }
+
+Status FakeStorage::Commit(const Batch& batch) {
+  meanwhile_();
+  Trace("  commit");
+  const Status status = store_->Commit(batch);
+  if (!status.ok()) throw Failure(status.error().message);
+  meanwhile_();
+  return {};
+}
+
+}  // namespace shmwarden::sim
