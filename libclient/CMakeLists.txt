@@ -26,8 +26,9 @@ endforeach()
 file(CREATE_LINK ../../lib/libshmwarden.so ${package_dir}/libshmwarden.so SYMBOLIC)
 
 add_library(shmwarden_preload MODULE preload/files.cc preload/interpose.cc preload/ipc.cc)
+# In the build tree CMake would pad the run path with an empty entry: the working directory.
 set_target_properties(shmwarden_preload PROPERTIES
-  OUTPUT_NAME shmwarden-preload INSTALL_RPATH "$ORIGIN")
+  OUTPUT_NAME shmwarden-preload INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
 target_include_directories(shmwarden_preload PRIVATE ${PROJECT_SOURCE_DIR})
 # It is loaded into every process, so it does without the C++ runtime.
 target_compile_options(shmwarden_preload PRIVATE -fno-exceptions -U_FORTIFY_SOURCE)

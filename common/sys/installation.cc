@@ -5,9 +5,12 @@
 #include <link.h>
 
 #include <initializer_list>
+#include <memory>
+#include <vector>
 
 #include "common/base/text.h"
 #include "common/sys/fd.h"
+#include "common/sys/trust.h"
 
 namespace shmwarden {
 namespace {
@@ -27,23 +30,50 @@ const std::string& OwnFile() {
   static const auto* const kFile = new std::string(FindOwnFile());
   return *kFile;
 }
-[[gnu::constructor]] void RememberOwnFile() { OwnFile(); }
+[[gnu::constructor]] void RememberOwnFile() {
+  try {
+    OwnFile();
+  } catch (const std::bad_alloc&) {
+    return;  // The first call that needs it will try again.
+  }
+}
 
-Result<std::string> FindNearby(std::string_view what, std::initializer_list<const char*> patterns) {
-  std::string base;
-  for (const char letter : ParentOf(OwnFile())) {
-    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) base += '\\';
-    base += letter;
+std::vector<std::string> Matches(const std::string& directory, std::string_view pattern) {
+  std::string escaped;
+  for (const char letter : directory) {
+    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) escaped += '\\';
+    escaped += letter;
   }
-  for (const char* pattern : patterns) {
-    glob_t matches{};
-    const bool found = glob(Concat(base, '/', pattern).c_str(), 0, nullptr, &matches) == 0;
-    const std::string first = found ? matches.gl_pathv[0] : "";
-    globfree(&matches);
-    if (found) return Concat(RealPath(ParentOf(first)).value_or(""), '/', LeafOf(first));
+  glob_t matches{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> owned(&matches, globfree);
+  if (glob(Concat(escaped, '/', pattern).c_str(), 0, nullptr, &matches) != 0) return {};
+  return {matches.gl_pathv, matches.gl_pathv + matches.gl_pathc};
+}
+
+// The patterns start from the directory of our own file. If `directory_name` is given, a match
+// counts only in a directory of that name.
+Result<std::string> FindNearby(std::string_view what,
+                               std::initializer_list<std::string_view> patterns,
+                               std::string_view directory_name = {}) {
+  const Trust trust(OwnFile());
+  // The root is written as nothing, so that a slash can always be added.
+  const auto up = [](const std::string& path) { return path.substr(0, path.rfind('/')); };
+  std::string passed_over;
+  for (std::string_view pattern : patterns) {
+    std::string top = up(OwnFile());
+    for (; pattern.starts_with("../"); pattern.remove_prefix(3)) top = up(top);
+    for (const std::string& file : Matches(top, pattern)) {
+      if (!directory_name.empty() && LeafOf(ParentOf(file)) != directory_name) continue;
+      const Status trusted = trust.Check(top, file);
+      const std::optional<std::string> directory = RealPath(ParentOf(file));
+      if (trusted.ok() && directory) return Concat(*directory, '/', LeafOf(file));
+      if (!trusted.ok() && passed_over.empty()) passed_over = trusted.error().message;
+    }
   }
-  return Error{kNotFound, Concat("cannot find ", what, " near ", Quoted(OwnFile()),
-                                 "; install shmwarden again")};
+  const std::string failure = Concat("cannot find ", what, " near ", Quoted(OwnFile()));
+  if (passed_over.empty()) return Error{kNotFound, failure + "; install shmwarden again"};
+  return Error{kNotFound, Concat(failure, " that is safe to run: ", passed_over,
+                                 "; change that, or install shmwarden again")};
 }
 
 }  // namespace
@@ -60,7 +90,8 @@ Result<std::string> FindPythonPackage() {
                  {"../python/shmwarden/_shim.py", "../_shim.py", "../shmwarden/_shim.py",
                   "../lib/shmwarden/python/shmwarden/_shim.py",
                   "../lib/python3*/*-packages/shmwarden/_shim.py",
-                  "../lib64/python3*/*-packages/shmwarden/_shim.py"});
+                  "../lib64/python3*/*-packages/shmwarden/_shim.py"},
+                 "shmwarden");
   SHMWARDEN_TRY(marker);
   return ParentOf(*marker);
 }
@@ -72,6 +103,11 @@ Result<std::string> FindPreloadLibrary() {
   }
   return FindNearby("the preload library",
                     {"../lib*/libshmwarden-preload.so", "../lib/*/libshmwarden-preload.so"});
+}
+
+Result<std::string> FindOwnPython() {
+  SHMWARDEN_TRY(FindNearby("a Python environment", {"../pyvenv.cfg", "../conda-meta"}));
+  return FindNearby("the environment's Python", {"python3"});
 }
 
 }  // namespace shmwarden

@@ -9,6 +9,7 @@
 
 #include "common/base/text.h"
 #include "common/sys/fd.h"
+#include "common/sys/installation.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
 
@@ -74,10 +75,8 @@ int ExitLike(int wait_status) {
 
 std::string ChoosePython(const std::string& chosen) {
   if (!chosen.empty()) return chosen;
-  const std::string directory = ParentOf(ReadLink("/proc/self/exe").value_or("/"));
-  const bool in_environment =
-      Exists(directory + "/../pyvenv.cfg") || Exists(directory + "/../conda-meta");
-  return in_environment && Exists(directory + "/python3") ? directory + "/python3" : "python3";
+  const Result<std::string> own = FindOwnPython();
+  return own.ok() ? *own : "python3";
 }
 
 }  // namespace shmwarden

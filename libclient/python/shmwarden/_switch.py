@@ -56,5 +56,8 @@ def state() -> None:
 if __name__ == "__main__":
     if sys.version_info < (3, 9):  # noqa: UP036
         sys.exit(f"shmwarden: {sys.executable} is older than Python 3.9")
+    # The directory above the package may be a shared one, so nothing else is loaded from it.
     sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    __import__("shmwarden")
+    del sys.path[0]
     {"enable": enable, "disable": disable, "state": state}[sys.argv[1]]()

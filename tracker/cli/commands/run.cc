@@ -45,6 +45,18 @@ void ReclaimLeftovers() {
   }
 }
 
+Status PutShimOnPath() {
+  const Result<std::string> package = FindPythonPackage();
+  SHMWARDEN_TRY(package);
+  // Python would take the two halves for two directories, and load code from both.
+  if (package->find(':') != std::string::npos) {
+    return Error{kUnavailable, Concat("PYTHONPATH cannot hold ", Quoted(*package),
+                                      "; install shmwarden in a path with no colon")};
+  }
+  Prepend(settings::kPythonPath, *package + "/_boot");
+  return {};
+}
+
 Status PreloadEverywhere(const std::vector<std::string>& globs) {
   const Result<std::string> library = FindPreloadLibrary();
   SHMWARDEN_TRY(library);
@@ -127,9 +139,7 @@ void EndContainer() {
 }
 
 Result<int> Run(const Arguments& arguments) {
-  const Result<std::string> package = FindPythonPackage();
-  if (package.ok()) Prepend(settings::kPythonPath, *package + "/_boot");
-  if (!package.ok()) Complain("warning: " + package.error().message);
+  if (const Status shim = PutShimOnPath(); !shim.ok()) Complain("warning: " + shim.error().message);
   const bool off = settings::IsSwitchedOff();
   if (!off) settings::kSwitch.Set("1");
   if (arguments.Has("--lifetime")) settings::kLifetime.Set(arguments.Get("--lifetime").c_str());
