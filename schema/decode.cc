@@ -210,7 +210,7 @@ Status DecodeRequest(std::string_view line, Request& request) {
   if (NestsTooDeeply(line)) {
     return Error{kLimit, Concat("the line nests deeper than ", limits::kNesting, " levels")};
   }
-  const Json json = ParseJson(line);
+  const ParsedJson json(line);
   // The parser takes a NUL byte for the end of the line.
   if (json.is_discarded() || line.find('\0') != std::string_view::npos) {
     return Error{kBadJson, Concat("the line is not JSON: ", Quoted(line))};
@@ -234,7 +234,7 @@ Status DecodeRequest(std::string_view line, Request& request) {
 Result<Reply> DecodeReply(std::string line) {
   // A page is long, and its reader parses it anyway.
   if (line.size() > limits::kLineBytes) return Reply{.line = std::move(line)};
-  const Json json = ParseJson(line);
+  const ParsedJson json(line);
   JsonReader fields(json);
   if (fields.Find("ok") == nullptr) {
     return Error{kUnavailable, Concat("the tracker's answer cannot be read: ", Quoted(line))};

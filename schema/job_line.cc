@@ -44,7 +44,7 @@ std::optional<WorkerChange> Translate(std::string_view command, std::string_view
 std::optional<WorkerChange> DecodeJobLine(std::string_view line) {
   if (line.size() > kLongestLine) return std::nullopt;
   if (line.starts_with('{')) {
-    const Json json = ParseJson(line);
+    const ParsedJson json(line);
     JsonReader fields(json);
     return Translate(fields.Text("cmd"), fields.Parsed("base64_name", DecodeBase64, "base64"),
                      fields.Text("rtype"));

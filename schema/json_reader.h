@@ -18,7 +18,38 @@ namespace shmwarden {
 
 using Json = nlohmann::json;
 
-inline Json ParseJson(std::string_view text) { return Json::parse(text, nullptr, false); }
+// A parsed line, which is `discarded` if it was not JSON.
+//
+// Json's own destructor allocates, so it would end a user's program that is out of memory. It does
+// not for a value that has been emptied. That is also why this parses in place: Json::parse would
+// destroy what it had built so far.
+class ParsedJson : public Json {
+ public:
+  explicit ParsedJson(std::string_view text) : ParsedJson() {
+    auto input = nlohmann::detail::input_adapter(text.begin(), text.end());
+    nlohmann::detail::parser<Json, decltype(input)>(std::move(input), nullptr, false)
+        .parse(true, *this);
+  }
+  ~ParsedJson() { Empty(*this, kDeepestReply); }
+  ParsedJson(const ParsedJson&) = delete;
+  ParsedJson& operator=(const ParsedJson&) = delete;
+
+ private:
+  // What goes deeper is left to Json, which does not recurse.
+  static constexpr int kDeepestReply = 8;
+
+  ParsedJson() = default;
+
+  static void Empty(Json& value, int depth) noexcept {
+    if (depth == 0) return;
+    if (auto* items = value.get_ptr<array_t*>()) {
+      for (Json& item : *items) Empty(item, depth - 1);
+    } else if (auto* members = value.get_ptr<object_t*>()) {
+      for (auto& [key, member] : *members) Empty(member, depth - 1);
+    }
+    value.clear();
+  }
+};
 
 // A key that is missing or null reads as empty. One of the wrong type does too, and the first such
 // fault is kept in status().

@@ -21,7 +21,7 @@ std::vector<int32_t> ReadPidArray(const JsonReader& fields, std::string_view key
 
 template <typename Row>
 Page<Row> ReadPage(std::string_view reply, std::string_view key, Row (*read)(JsonReader)) {
-  const Json json = ParseJson(reply);
+  const ParsedJson json(reply);
   JsonReader fields(json);
   return {ReadArray<Row>(fields, key, [&](const Json& row) { return read(JsonReader(row)); }),
           fields.Count<uint64_t>("next")};
@@ -81,7 +81,7 @@ Page<HistoryRow> ReadHistory(std::string_view reply) {
 Page<JobView> ReadJobs(std::string_view reply) { return ReadPage(reply, "jobs", ReadJob); }
 
 StatusView ReadStatus(std::string_view reply) {
-  const Json json = ParseJson(reply);
+  const ParsedJson json(reply);
   JsonReader fields(json);
   const auto text = [](const Json& item) {
     return item.is_string() ? item.get<std::string>() : "";
@@ -103,7 +103,7 @@ StatusView ReadStatus(std::string_view reply) {
 }
 
 std::optional<EventView> ReadEvent(std::string_view line) {
-  const Json json = ParseJson(line);
+  const ParsedJson json(line);
   JsonReader fields(json);
   if (fields.Find("event") == nullptr) return std::nullopt;
   EventView event{.event = fields.Text("event"),
@@ -117,7 +117,7 @@ std::optional<EventView> ReadEvent(std::string_view line) {
 }
 
 std::vector<int32_t> ReadPids(std::string_view reply) {
-  const Json json = ParseJson(reply);
+  const ParsedJson json(reply);
   return ReadPidArray(JsonReader(json), "pids");
 }
 

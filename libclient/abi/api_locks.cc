@@ -59,7 +59,8 @@ int shmwarden_lock_holders(const char* path, int slots, int (*each)(const shmwar
                                  stamp.host.c_str(),
                                  stamp.command.c_str(),
                                  description.c_str()};
-      if (each(&row, context) != 0) break;
+      const Result<int> stop = CallBack(each, row, context);
+      if (!stop.ok() || *stop != 0) return stop.status();
     }
     return {};
   });

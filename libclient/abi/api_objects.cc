@@ -154,7 +154,8 @@ int shmwarden_list(int (*each)(const shmwarden_resource*, void*), void* context)
                                           row.owner.pid,
                                           row.owner.command.c_str(),
                                           row.attachers.size()};
-        if (each(&resource, context) != 0) return {};
+        const Result<int> stop = CallBack(each, resource, context);
+        if (!stop.ok() || *stop != 0) return stop.status();
       }
     } while (page.next != 0);
     return {};

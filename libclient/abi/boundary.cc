@@ -15,15 +15,29 @@ namespace {
 thread_local std::array<char, 1024> last_error;
 thread_local int depth = 0;
 
+int Fail(int number, std::string_view message) {
+  *std::ranges::copy(Prefix(message, last_error.size() - 1), last_error.data()).out = '\0';
+  return -number;
+}
+
 }  // namespace
 
 Inside::Inside() { ++depth; }
 Inside::~Inside() { --depth; }
 
-int Report(const Error& error) {
-  const std::string_view text = Prefix(error.message, last_error.size() - 1);
-  *std::ranges::copy(text, last_error.data()).out = '\0';
-  return -error.code.number;
+int Report(const Error& error) { return Fail(error.code.number, error.message); }
+
+int ReportException() noexcept {
+  Session()->SwitchOff();
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    return Fail(ENOMEM, "out of memory");
+  } catch (const std::exception& failure) {
+    return Fail(ENOTRECOVERABLE, failure.what());
+  } catch (...) {
+    return Fail(ENOTRECOVERABLE, "an unknown exception, which is a bug in shmwarden");
+  }
 }
 
 Error NullArgument() { return {kBadRequest, "an argument is NULL"}; }

@@ -1,9 +1,11 @@
 // What every exported function does on its way in and out.
 #pragma once
 
-#include <exception>
+#include <cxxabi.h>
+
 #include <string>
 
+#include "libclient/link/cancellation.h"
 #include "libclient/link/session.h"
 
 namespace shmwarden {
@@ -15,6 +17,9 @@ class Inside {
   ~Inside();
   Inside(const Inside&) = delete;
   Inside& operator=(const Inside&) = delete;
+
+ private:
+  NoCancellation no_cancellation_;
 };
 
 // Keeps the message for shmwarden_last_error, and returns the negative errno.
@@ -24,15 +29,35 @@ inline int Report(const Result<int>& result) {
   return result.ok() ? *result : Report(result.error());
 }
 
-// `body` returns a Status or a Result<int>.
+// Only in a handler of an exception of our own. Switches tracking off, since a record may have been
+// lost with it, and returns the negative errno.
+int ReportException() noexcept;
+
+// `body` returns a Status or a Result<int>. No exception gets past this but the end of the thread,
+// which is not ours to stop.
 template <typename Body>
 int Exported(Body body) {
   if (Session::IsOpenOnThisThread()) return -EDEADLK;
   const Inside inside;
   try {
     return Report(body());
-  } catch (const std::bad_alloc&) {
-    return -ENOMEM;
+  } catch (const abi::__forced_unwind&) {
+    throw;
+  } catch (...) {
+    return ReportException();
+  }
+}
+
+// Calls a function of the program's. What that throws says nothing about our own state.
+template <typename Row>
+Result<int> CallBack(int (*function)(const Row*, void*), const Row& row, void* context) {
+  try {
+    const ProgramMayUnwind may_unwind;
+    return function(&row, context);
+  } catch (const abi::__forced_unwind&) {
+    throw;
+  } catch (...) {
+    return Error{SystemCode(ECANCELED), "the callback threw an exception"};
   }
 }
 

@@ -51,7 +51,6 @@ void SetUp() {
 Session::Session() {
   SHMWARDEN_CHECK(!session_is_open);
   pthread_once(&once, SetUp);
-  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
   session_is_open = true;
   pthread_mutex_lock(&per_process->mutex);
   client_ = the_client;
@@ -61,7 +60,6 @@ Session::Session() {
 Session::~Session() {
   pthread_mutex_unlock(&per_process->mutex);
   session_is_open = false;
-  pthread_setcancelstate(cancel_state_, nullptr);
 }
 
 bool Session::IsOpenOnThisThread() { return session_is_open; }

@@ -20,7 +20,6 @@ class Session {
 
  private:
   Client* client_;
-  int cancel_state_ = 0;
 };
 
 }  // namespace shmwarden

@@ -10,6 +10,7 @@
 #include "common/kinds/whole_file.h"
 #include "common/sys/file_identity.h"
 #include "common/sys/process.h"
+#include "libclient/link/cancellation.h"
 #include "libclient/link/session.h"
 #include "libclient/objects/create.h"
 
@@ -30,6 +31,12 @@ Error TimedOut(const std::vector<LockHolder>& holders) {
     message += Concat(index == 0 ? ": " : ". ", Describe(holders[index]));
   }
   return {kTimedOut, message};
+}
+
+// It may last for ever, so it is the one place where the library lets a thread be cancelled.
+int Await(std::vector<pollfd>& wanted, SteadyTime deadline) {
+  const ProgramMayUnwind may_unwind;
+  return poll(wanted.data(), wanted.size(), MillisecondsUntil(deadline));
 }
 
 }  // namespace
@@ -133,7 +140,7 @@ Status SlotLock::AwaitChange(SteadyTime deadline) {
   }
   if (recheck != Duration::max()) deadline = std::min(deadline, SteadyNow() + recheck);
   while (true) {
-    const int ready = poll(wanted.data(), wanted.size(), MillisecondsUntil(deadline));
+    const int ready = Await(wanted, deadline);
     if (ready < 0) return SystemError("the wait for the lock ended");
     if (ready != 1 || wanted[0].revents == 0 || DrainNotifier()) return {};
   }

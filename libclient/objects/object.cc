@@ -15,9 +15,8 @@ Status Object::Open(Opening opening, uint64_t size, const Claim& claim) {
 }
 
 Status Object::Map(uint64_t least_size) {
-  const KindOps& ops = OpsOf(opened_.object.kind);
-  SHMWARDEN_TRY(ops.Map(opened_));
-  if (!ops.traits.has_fixed_size || opened_.size >= least_size) return {};
+  SHMWARDEN_TRY(ops_.Map(opened_));
+  if (!ops_.traits.has_fixed_size || opened_.size >= least_size) return {};
   return Error{kBadRequest, Concat(Describe(opened_.object), " has size ", opened_.size,
                                    ", less than the ", least_size, " asked for")};
 }
@@ -32,6 +31,6 @@ Status Object::Remove() {
   return {};
 }
 
-Object::~Object() { OpsOf(opened_.object.kind).Unmap(opened_); }
+Object::~Object() { ops_.Unmap(opened_); }
 
 }  // namespace shmwarden

@@ -9,7 +9,7 @@ namespace shmwarden {
 
 class Object {
  public:
-  explicit Object(ObjectName name) : opened_{.object = std::move(name)} {}
+  explicit Object(ObjectName name) : ops_(OpsOf(name.kind)), opened_{.object = std::move(name)} {}
   // Only unmaps it. A destructor must not fail, so to tell the tracker is left to Close.
   ~Object();
   Object(const Object&) = delete;
@@ -27,6 +27,7 @@ class Object {
  private:
   Status Map(uint64_t least_size);
 
+  const KindOps& ops_;
   OpenObject opened_;
   bool created_ = false;
   bool attached_ = false;

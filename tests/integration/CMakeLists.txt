@@ -1,4 +1,6 @@
 add_executable(deny deny.c)
+add_executable(starve starve.c)
+target_link_libraries(starve PRIVATE shmwarden)
 
 # Debian's own Python has the packages that scripts/test installs.
 find_program(TEST_PYTHON python3 HINTS /usr/bin REQUIRED)

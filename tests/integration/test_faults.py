@@ -1,5 +1,7 @@
 """Kernels and sandboxes that lack something."""
 
+import errno
+import itertools
 import json
 import os
 import signal
@@ -43,6 +45,21 @@ class Faults(Case):
         os.killpg(main.pid, signal.SIGKILL)
         self.assert_goes(self.name("d"))
         return " ".join(said)
+
+    def test_whichever_allocation_fails_the_program_runs_and_keeps_what_it_meant_to(self):
+        tracker, results = self.connect(), set()
+        for failures in (1, 10**6):
+            for first in itertools.count(1):
+                output = self.command(BIN / "starve", first, failures, f"/{self.name()}").stdout
+                created, unregistered, starved = map(int, output.split())
+                results |= {created, unregistered}
+                tracker.must("sweep")
+                self.assertTrue(created != 0 or (SHM / self.name()).exists(), (first, failures))
+                for left in (SHM / self.name(), self.dir / "lock.0"):
+                    left.unlink(missing_ok=True)
+                if not starved:
+                    break
+        self.assertLessEqual({0, -errno.ENOMEM, -errno.ENOTRECOVERABLE}, results)
 
     def test_without_pidfds(self):
         self.assertIn("polling", self.check_promises(BIN / "deny", "pidfd_open,close_range"))

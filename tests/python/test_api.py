@@ -1,8 +1,10 @@
 """shmwarden.SharedMemory, track and resources."""
 
+import json
 import os
+import re
 
-from tests.support import BUILD, SHM, Case, ProgramError
+from tests.support import BUILD, ROOT, SHM, Case, ProgramError
 
 
 class Api(Case):
@@ -65,6 +67,26 @@ class Api(Case):
         self.assertEqual([row["name"], row["bytes"]], [str(self.dir / "scratch"), 5])
         program.kill()
         self.assert_goes(self.dir / "scratch")
+
+    def test_every_public_list_of_the_kinds_agrees_with_the_library(self):
+        program = self.user("import typing; from shmwarden import _library, _ownership")
+        numbers = program.eval("_library.KINDS")
+        kinds = sorted(numbers, key=numbers.get)
+        self.assertEqual([numbers[kind] for kind in kinds], list(range(1, len(kinds) + 1)))
+        self.assertEqual(list(program.eval("typing.get_args(_ownership.Kind)")), kinds)
+        schema = json.loads((ROOT / "schema/protocol.schema.json").read_text())
+        self.assertEqual(schema["$defs"]["kind"]["enum"], kinds)
+
+        headers = ROOT / "libclient/include/shmwarden"
+        in_c = re.search(r"shmwarden_kind \{(.*?)\}", (headers / "shmwarden.h").read_text(), re.S)
+        self.assertEqual(
+            re.findall(r"SHMWARDEN_(\w+)", in_c[1]),
+            [kind.upper().replace("-", "_") for kind in kinds],
+        )
+        in_cpp = re.search(r"class Kind \{(.*?)\}", (headers / "shmwarden.hpp").read_text(), re.S)
+        self.assertEqual(
+            re.findall(r"\bk(\w+)", in_cpp[1]), [kind.title().replace("-", "") for kind in kinds]
+        )
 
     def test_bad_input_names_its_cause(self):
         program = self.user(f"held = shmwarden.SharedMemory({self.name('held')!r}, True, 9)")
