@@ -32,9 +32,8 @@ add_layer(daemon)
 target_link_libraries(shmwarden_daemon
   PUBLIC shmwarden_api PRIVATE spdlog::spdlog_header_only ${UV_LIBRARY})
 
-find_package(CLI11 REQUIRED)
 add_layer(cli cli/commands cli/output)
-target_link_libraries(shmwarden_cli PUBLIC shmwarden_daemon PRIVATE CLI11::CLI11)
+target_link_libraries(shmwarden_cli PUBLIC shmwarden_daemon)
 
 add_executable(shmwarden_program main.cc)
 set_target_properties(shmwarden_program PROPERTIES OUTPUT_NAME shmwarden)

@@ -68,6 +68,21 @@ class Terminal(Case):
             self.assertEqual(done.returncode, 2, words)
             self.assertIn(hint, done.stderr)
 
+    def test_a_flag_that_is_given_as_false_is_not_set(self):
+        self.assertEqual(self.cli("ls", "--json=true").stdout.strip(), "[]")
+        self.assertEqual(self.cli("ls", "--json=false").stdout, self.cli("ls").stdout)
+        for value in ("", "perhaps"):
+            done = self.cli("ls", f"--json={value}", check=False)
+            self.assertEqual(done.returncode, 2)
+            self.assertIn("--json is true or false", done.stderr)
+
+    def test_words_that_only_look_like_options_are_not_taken_for_them(self):
+        self.assertIn("'-x'", self.cli("why", "--", "-x", check=False).stderr)
+        self.assertIn("nothing named '-5'", self.cli("why", "-5", check=False).stderr)
+        words = ["--slots", "--help", "--", "-h"]
+        done = self.cli("lock", "lock", "--slots=2", "printf", "%s ", *words)
+        self.assertEqual(done.stdout.split(), words)
+
     def test_the_manual_and_the_completions_have_all_that_help_has(self):
         man, bash, zsh = (self.cli("manual", form).stdout for form in ("man", "bash", "zsh"))
         page = self.command("groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0", input=man)

@@ -1,4 +1,5 @@
 #include "tracker/cli/command.h"
+#include <fmt/format.h>
 
 #include "common/base/text.h"
 #include "common/kinds/object_name.h"
@@ -24,7 +25,7 @@ Option LifetimeOption(std::string help) {
 
 std::string TermOf(const Option& option) {
   const bool bare = option.positional() || option.value.empty();
-  return bare ? option.name : Concat(option.name, ' ', option.value);
+  return bare ? option.name : fmt::format("{} {}", option.name, option.value);
 }
 
 std::string Synopsis(const Command& command) {
@@ -32,7 +33,7 @@ std::string Synopsis(const Command& command) {
   for (const Option& option : command.options) {
     if (option.hidden) continue;
     const std::string form = TermOf(option);
-    line += option.count == Option::kRequired ? Concat(' ', form) : Concat(" [", form, ']');
+    line += option.count == Option::kRequired ? " " + form : fmt::format(" [{}]", form);
     if (option.count == Option::kMany) line += "...";
   }
   return command.runs_program ? line + " -- CMD..." : line;

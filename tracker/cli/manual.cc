@@ -1,5 +1,6 @@
 // --help, the man page and the shell completions, all from the same table.
 #include "tracker/cli/manual.h"
+#include <fmt/format.h>
 
 #include <array>
 
@@ -31,25 +32,25 @@ std::string Wrapped(std::string start, std::string_view text, size_t indent) {
   size_t column = start.size();
   for (const std::string_view word : Split(text, ' ')) {
     if (column > indent && column + 1 + word.size() > kHelpWidth) {
-      start += Concat('\n', std::string(indent, ' '));
+      start += "\n" + std::string(indent, ' ');
       column = indent;
     }
     const std::string_view gap = column > indent ? " " : "";
-    start += Concat(gap, word);
+    start += fmt::format("{}{}", gap, word);
     column += gap.size() + word.size();
   }
   return start + '\n';
 }
 
 std::string Item(std::string_view term, std::string_view text, size_t column = kHelpColumn) {
-  std::string start = Concat("  ", term, ' ');
+  std::string start = fmt::format("  {} ", term);
   start.resize(std::max(start.size(), column), ' ');
   return Wrapped(start, text, column);
 }
 
 std::string TextOf(const Option& option) {
   return option.choices.empty() ? option.help
-                                : Concat(option.help, ": ", Join(option.choices, ", "));
+                                : fmt::format("{}: {}", option.help, Join(option.choices, ", "));
 }
 
 std::string Escaped(std::string_view text, std::string_view special) {
@@ -62,16 +63,24 @@ std::string Escaped(std::string_view text, std::string_view special) {
 }
 
 std::string ManPage() {
-  const auto roff = [](std::string_view text) { return Concat("\\&", Escaped(text, "-\\"), '\n'); };
-  const auto item = [&](std::string_view term, std::string_view text) {
-    return Concat(".TP\n.B\n", roff(term), roff(text));
+  const auto roff = [](std::string_view text) {
+    return fmt::format("\\&{}\n", Escaped(text, "-\\"));
   };
-  std::string page =
-      Concat(".TH SHMWARDEN 1 \"\" \"shmwarden ", kVersion, "\"\n.ds AD l\n.ad l\n.nh\n.SH NAME\n",
-             "shmwarden \\- ", kPurpose, "\n.SH COMMANDS\n");
+  const auto item = [&](std::string_view term, std::string_view text) {
+    return fmt::format(".TP\n.B\n{}{}", roff(term), roff(text));
+  };
+  std::string page = fmt::format(
+      ".TH SHMWARDEN 1 \"\" \"shmwarden {}\"\n"
+      ".ds AD l\n"
+      ".ad l\n"
+      ".nh\n"
+      ".SH NAME\n"
+      "shmwarden \\- {}\n"
+      ".SH COMMANDS\n",
+      kVersion, kPurpose);
   for (const Command& command : AllCommands()) {
-    page += Concat(".SS ", command.name, "\n.B\n", roff(Synopsis(command)), ".PP\n",
-                   roff(Concat(command.summary, ". ", command.details)));
+    page += fmt::format(".SS {}\n.B\n{}.PP\n{}", command.name, roff(Synopsis(command)),
+                        roff(fmt::format("{}. {}", command.summary, command.details)));
     for (const Option& option : command.options) {
       if (!option.hidden) page += item(TermOf(option), TextOf(option));
     }
@@ -98,44 +107,58 @@ std::string BashCompletion() {
       }
       words.push_back(option.name);
       if (option.value.empty()) continue;
-      values += Concat("    ", command.name, ':', option.name, ") words='",
-                       Join(option.choices, " "), "' ;;\n");
+      values += fmt::format("    {}:{}) words='{}' ;;\n", command.name, option.name,
+                            Join(option.choices, " "));
     }
-    options += Concat("    ", command.name, ":*) words='", Join(words, " "), "' ;;\n");
+    options += fmt::format("    {}:*) words='{}' ;;\n", command.name, Join(words, " "));
   }
-  return Concat(
-      "_shmwarden() {\n  local words=\n",
-      "  [[ \" ${COMP_WORDS[*]:0:COMP_CWORD} \" == *' -- '* ]] && return\n",
-      "  case ${COMP_WORDS[1]}:${COMP_WORDS[COMP_CWORD-1]} in\n", values, options,
-      "  esac\n  ((COMP_CWORD == 1)) && words='", Join(names, " "), "'\n",
-      "  mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"${COMP_WORDS[COMP_CWORD]}\")\n",
-      "}\ncomplete -o default -F _shmwarden shmwarden\n");
+  return fmt::format(
+      "_shmwarden() {{\n"
+      "  local words=\n"
+      "  [[ \" ${{COMP_WORDS[*]:0:COMP_CWORD}} \" == *' -- '* ]] && return\n"
+      "  case ${{COMP_WORDS[1]}}:${{COMP_WORDS[COMP_CWORD-1]}} in\n"
+      "{}{}  esac\n"
+      "  ((COMP_CWORD == 1)) && words='{}'\n"
+      "  mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"${{COMP_WORDS[COMP_CWORD]}}\")\n"
+      "}}\n"
+      "complete -o default -F _shmwarden shmwarden\n",
+      values, options, Join(names, " "));
 }
 
 std::string ZshCompletion() {
   const auto quoted = [](const std::string& text) {
-    return Concat(" \\\n      \"", Escaped(text, "\"`$"), '"');
+    return fmt::format(" \\\n      \"{}\"", Escaped(text, "\"`$"));
   };
   std::string names;
   std::string cases;
   for (const Command& command : AllCommands()) {
-    names += quoted(Concat(command.name, ':', command.summary));
-    cases += Concat("    ", command.name, ") _arguments -S", quoted("--help[Show help]"));
+    names += quoted(fmt::format("{}:{}", command.name, command.summary));
+    cases += fmt::format("    {}) _arguments -S{}", command.name, quoted("--help[Show help]"));
     for (const Option& option : command.options) {
       if (option.hidden) continue;
       const std::string action =
-          option.choices.empty() ? "_files" : Concat('(', Join(option.choices, " "), ')');
+          option.choices.empty() ? "_files" : fmt::format("({})", Join(option.choices, " "));
       std::string spec = option.count == Option::kMany ? "*" : "";
-      if (!option.positional()) spec += Concat(option.name, '[', Escaped(option.help, "[]:"), ']');
+      if (!option.positional())
+        spec += fmt::format("{}[{}]", option.name, Escaped(option.help, "[]:"));
       if (option.positional() || !option.value.empty())
-        spec += Concat(':', TermOf(option), ':', action);
+        spec += fmt::format(":{}:{}", TermOf(option), action);
       cases += quoted(spec);
     }
-    cases += Concat(command.runs_program ? quoted("*:::command:_normal") : "", " ;;\n");
+    cases += fmt::format("{} ;;\n", command.runs_program ? quoted("*:::command:_normal") : "");
   }
-  return Concat("#compdef shmwarden\nif ((CURRENT == 2)); then\n  local -a known=(", names,
-                ")\n  _describe command known\nelse\n  shift words\n  ((CURRENT--))\n",
-                "  case $words[1] in\n", cases, "  esac\nfi\n");
+  return fmt::format(
+      "#compdef shmwarden\n"
+      "if ((CURRENT == 2)); then\n"
+      "  local -a known=({})\n"
+      "  _describe command known\n"
+      "else\n"
+      "  shift words\n"
+      "  ((CURRENT--))\n"
+      "  case $words[1] in\n"
+      "{}  esac\n"
+      "fi\n",
+      names, cases);
 }
 
 Result<int> PrintManual(const Arguments& arguments) {
@@ -147,8 +170,12 @@ Result<int> PrintManual(const Arguments& arguments) {
 }  // namespace
 
 std::string Overview() {
-  std::string text = Concat("shmwarden ", kPurpose, ".\n\nusage: shmwarden COMMAND [--help]\n",
-                            "       shmwarden --version\n\nCommands:\n");
+  std::string text = fmt::format(
+      "shmwarden {}.\n\n"
+      "usage: shmwarden COMMAND [--help]\n"
+      "       shmwarden --version\n\n"
+      "Commands:\n",
+      kPurpose);
   for (const Command& command : AllCommands()) text += Item(command.name, command.summary, 12);
   text += "\nIs /dev/shm full? Start with `shmwarden du`.\n\nEnvironment:\n";
   for (const auto& [name, meaning] : settings::kForUsers) text += Item(name, meaning);
@@ -158,8 +185,9 @@ std::string Overview() {
 }
 
 std::string HelpFor(const Command& command) {
-  std::string text = Concat(Wrapped("usage: ", Synopsis(command), 7), '\n',
-                            Wrapped("", Concat(command.summary, ". ", command.details), 0));
+  std::string text =
+      fmt::format("{}\n{}", Wrapped("usage: ", Synopsis(command), 7),
+                  Wrapped("", fmt::format("{}. {}", command.summary, command.details), 0));
   if (!command.options.empty()) text += '\n';
   for (const Option& option : command.options) {
     if (!option.hidden) text += Item(TermOf(option), TextOf(option));

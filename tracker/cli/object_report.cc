@@ -1,4 +1,5 @@
 #include "tracker/cli/object_report.h"
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -21,7 +22,8 @@ std::vector<ObjectName> Readings(const std::string& typed) {
     if (std::ranges::none_of(readings, same)) readings.push_back({kind, *resolved});
   };
   const bool is_leaf = typed.find('/', 1) == std::string::npos;
-  const std::string in_shm = is_leaf ? Concat(kShmDirectory, '/', LeafOf("/" + typed)) : typed;
+  const std::string in_shm =
+      is_leaf ? fmt::format("{}/{}", kShmDirectory, LeafOf("/" + typed)) : typed;
   for (const std::string& path : {in_shm, typed}) {
     const Result<std::string> resolved = ResolveName(Kind::kFile, path);
     if (resolved.ok()) add(NameOfPath(*resolved).kind, NameOfPath(*resolved).name);
@@ -62,8 +64,8 @@ Error NothingKnown(Remote& remote, const std::string& typed) {
   if (const auto history = remote.History(); history.ok()) {
     for (const HistoryRow& row : *history) names.push_back(LeafOf("/" + row.name));
   }
-  return {kNotFound, Concat("nothing named ", Quoted(typed), " exists or is in the history",
-                            DidYouMean(LeafOf("/" + typed), names))};
+  return {kNotFound, fmt::format("nothing named {} exists or is in the history{}", Quoted(typed),
+                                 DidYouMean(LeafOf("/" + typed), names))};
 }
 
 }  // namespace

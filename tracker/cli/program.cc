@@ -1,4 +1,5 @@
 #include "tracker/cli/program.h"
+#include <fmt/format.h>
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -23,7 +24,7 @@ int Exec(const std::vector<std::string>& program) {
   (void)fflush(stdout);
   execvp(words[0], words.data());
   const int failure = errno;
-  Complain(failure == ENOENT ? Concat("cannot run ", Quoted(program[0]), ": command not found")
+  Complain(failure == ENOENT ? fmt::format("cannot run {}: command not found", Quoted(program[0]))
                              : SystemError("cannot run " + Quoted(program[0]), failure).message);
   return failure == ENOENT ? kNoSuchCommand : kCannotRun;
 }

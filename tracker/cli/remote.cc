@@ -1,4 +1,5 @@
 #include "tracker/cli/remote.h"
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -50,7 +51,8 @@ Result<bool> StopTracker(Channel& channel, bool only_if_idle) {
   const Result<Reply> reply = channel.Ask({op::Stop{only_if_idle}}, Deadline());
   SHMWARDEN_TRY(reply);
   for (const SteadyTime deadline = Deadline(); reply->gone && !HasEnded(tracker); Nap(1ms)) {
-    if (SteadyNow() > deadline) return Error{kTimedOut, Concat("process ", pid, " has not ended")};
+    if (SteadyNow() > deadline)
+      return Error{kTimedOut, fmt::format("process {} has not ended", pid)};
   }
   return reply->gone;
 }
@@ -92,7 +94,7 @@ Result<Reply> Remote::Ask(const Request& request) { return channel().Ask(request
 Result<StatusView> Remote::GetStatus() {
   if (!running()) {
     const StatePlace place = StatePlace::OfThisProcess();
-    return StatusOfScope(Concat(place.FindRoot(), '/', place.scope_name()));
+    return StatusOfScope(fmt::format("{}/{}", place.FindRoot(), place.scope_name()));
   }
   const Result<Reply> reply = Ask({op::GetStatus{}});
   SHMWARDEN_TRY(reply);
@@ -134,7 +136,7 @@ Status Remote::Sweep() {
     if (!answer.Is(ETIMEDOUT)) return answer.status();
     const Result<StatusView> status = GetStatus();
     SHMWARDEN_TRY(status);
-    progress.Show(Concat("reclaiming: ", status->reclaiming, " to go"));
+    progress.Show(fmt::format("reclaiming: {} to go", status->reclaiming));
   }
 }
 

@@ -1,4 +1,5 @@
 #include "tracker/cli/survey.h"
+#include <fmt/format.h>
 
 #include <sys/statvfs.h>
 
@@ -31,7 +32,7 @@ std::string PathOrName(Kind kind, const std::string& name) {
 }
 
 bool IsInShm(Kind kind, const std::string& name) {
-  return PathOrName(kind, name).starts_with(Concat(kShmDirectory, '/'));
+  return PathOrName(kind, name).starts_with(fmt::format("{}/", kShmDirectory));
 }
 
 std::optional<ShmEntry> Examine(Kind kind, const std::string& name) {
@@ -59,7 +60,7 @@ std::vector<ShmEntry> UntrackedEntries(const std::vector<ResourceView>& tracked)
   }
   std::vector<ShmEntry> entries;
   for (const std::string& leaf : List(std::string(kShmDirectory))) {
-    const std::string path = Concat(kShmDirectory, '/', leaf);
+    const std::string path = fmt::format("{}/{}", kShmDirectory, leaf);
     if (known.contains(path) || leaf.starts_with(".shmwarden-")) continue;
     if (std::optional<ShmEntry> entry = Examine(path)) entries.push_back(std::move(*entry));
   }

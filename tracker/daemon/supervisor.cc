@@ -1,4 +1,5 @@
 #include "tracker/daemon/supervisor.h"
+#include <fmt/format.h>
 
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -34,12 +35,13 @@ Result<size_t> RaiseDescriptorLimit() {
   if (limit.rlim_cur >= kOwnDescriptors + kFewestToShare) {
     return std::min<rlim_t>(limit.rlim_cur, 1 << 20) - kOwnDescriptors;
   }
-  return Error{kLimit, Concat("the limit of ", limit.rlim_cur, " open files is too low; raise ",
-                              "ulimit -n to ", kOwnDescriptors + kFewestToShare, " or more")};
+  return Error{kLimit,
+               fmt::format("the limit of {} open files is too low; raise ulimit -n to {} or more",
+                           limit.rlim_cur, kOwnDescriptors + kFewestToShare)};
 }
 
 int Fail(const Fd& report, const Error& error) {
-  const std::string line = report ? error.message : Concat("shmwarden: ", error.message, '\n');
+  const std::string line = report ? error.message : fmt::format("shmwarden: {}\n", error.message);
   (void)!write(report ? report.get() : STDERR_FILENO, line.data(), line.size());
   return EXIT_FAILURE;
 }

@@ -1,4 +1,5 @@
 #include "tracker/engine/orphan_killer.h"
+#include <fmt/format.h>
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -46,7 +47,7 @@ std::vector<int32_t> OrphanKiller::Begin(JobId job) {
     if (Signal(worker, SIGTERM)) signalled.push_back(worker.pid);
   }
   if (signalled.empty()) return signalled;
-  LogInfo(Concat("sent SIGTERM to ", signalled.size(), " orphans of job ", JobText(job)));
+  LogInfo(fmt::format("sent SIGTERM to {} orphans of job {}", signalled.size(), JobText(job)));
   pending_.push_back({job, SteadyNow() + kGrace, std::move(workers)});
   return signalled;
 }

@@ -1,4 +1,5 @@
 #include "tracker/intake/connection.h"
+#include <fmt/format.h>
 
 #include <sys/socket.h>
 
@@ -50,8 +51,8 @@ void Connection::TakeLines(const LineHandler& handle) {
     for (std::string_view rest = chunk.bytes; !rest.empty();) {
       const size_t end = std::min(rest.find('\n'), rest.size());
       if (!skipping_ && partial_.size() + end > limits::kLineBytes) {
-        handle(chunk.writer, Error{kLimit, Concat("a line is over the limit of ",
-                                                  HumanBytes(limits::kLineBytes))});
+        handle(chunk.writer, Error{kLimit, fmt::format("a line is over the limit of {}",
+                                                       HumanBytes(limits::kLineBytes))});
         partial_ = {};
         skipping_ = true;
       }
@@ -67,8 +68,9 @@ void Connection::TakeLines(const LineHandler& handle) {
 void Connection::Queue(Answer answer) {
   if (write_closed_) return;
   if (unread_bytes_ + answers_.size() * sizeof answer / 4 > limits::kUnreadReplyBytes) {
-    const std::string why = Concat("over ", HumanBytes(limits::kUnreadReplyBytes),
-                                   " of answers are unread; read them as you send, or omit \"id\"");
+    const std::string why =
+        fmt::format("over {} of answers are unread; read them as you send, or omit \"id\"",
+                    HumanBytes(limits::kUnreadReplyBytes));
     answer = {"", EncodeFailure("null", {kLimit, why})};
     // What it has sent so far still counts. Its next write fails, so nothing is lost unnoticed.
     shutdown(fd(), SHUT_RD);

@@ -1,4 +1,5 @@
 #include "tracker/intake/connections.h"
+#include <fmt/format.h>
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -36,17 +37,20 @@ Status Connections::Listen(const OwnedDir& scope) {
 
 Status Connections::Admit(uint32_t uid, int32_t pid) {
   if (uid != geteuid()) {
-    return Error{kForbidden, Concat("this tracker serves only uid ", geteuid(),
-                                    "; each user has a tracker of their own")};
+    return Error{
+        kForbidden,
+        fmt::format("this tracker serves only uid {}; each user has a tracker of their own",
+                    geteuid())};
   }
   const auto own = per_process_.find(pid);
   // With few descriptors to go round, no one process gets them all.
   const size_t share = std::min(limits::kConnectionsPerProcess, most_ / 2);
   if (own != per_process_.end() && own->second >= share) {
-    return Error{kLimit, Concat("one process can have ", share, " connections; close some")};
+    return Error{kLimit, fmt::format("one process can have {} connections; close some", share)};
   }
   if (size() < most_) return {};
-  return Error{kLimit, Concat("the tracker is at its limit of ", most_, " connections; try again")};
+  return Error{kLimit,
+               fmt::format("the tracker is at its limit of {} connections; try again", most_)};
 }
 
 void Connections::AcceptAll() {

@@ -1,4 +1,5 @@
 #include "tracker/store/sqlite.h"
+#include <fmt/format.h>
 
 #include <sqlite3.h>
 
@@ -16,7 +17,7 @@ Status Check(sqlite3* handle, int result) {
   // The statements are fixed, so a plain error means that the tables are not what they should be.
   const bool damaged =
       result == SQLITE_CORRUPT || result == SQLITE_NOTADB || result == SQLITE_ERROR;
-  return Error{damaged ? kCorrupt : kStorage, Concat("SQLite: ", sqlite3_errmsg(handle))};
+  return Error{damaged ? kCorrupt : kStorage, fmt::format("SQLite: {}", sqlite3_errmsg(handle))};
 }
 
 // SQLite would replace each link in a path by its target. That would turn a path through a checked
@@ -119,7 +120,7 @@ Result<Statement> Database::Prepare(const char* sql) {
 }
 
 Result<int64_t> Database::Pragma(const char* name) {
-  Result<Statement> statement = Prepare(Concat("PRAGMA ", name).c_str());
+  Result<Statement> statement = Prepare(fmt::format("PRAGMA {}", name).c_str());
   SHMWARDEN_TRY(statement);
   int64_t value = 0;
   SHMWARDEN_TRY(statement->Query([&](Statement& row) { value = row.Get<int64_t>(name); }));

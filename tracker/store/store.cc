@@ -1,4 +1,5 @@
 #include "tracker/store/store.h"
+#include <fmt/format.h>
 
 #include "common/base/text.h"
 #include "schema/bounds.h"
@@ -21,15 +22,15 @@ Status Migrate(Database& database) {
   if (*version < 0) return Error{kCorrupt, "its format version is negative"};
   if (static_cast<size_t>(*version) > kMigrations.size()) {
     return Error{kTooNew,
-                 Concat("it has format ", *version,
-                        ", from a newer release, and this one reads up to ", kMigrations.size(),
-                        "; upgrade shmwarden, or set SHMWARDEN_DIR ", "to another directory")};
+                 fmt::format("it has format {}, from a newer release, and this one reads up to {}; "
+                             "upgrade shmwarden, or set SHMWARDEN_DIR to another directory",
+                             *version, kMigrations.size())};
   }
   if (*version == 0) SHMWARDEN_TRY(database.Execute("PRAGMA auto_vacuum=INCREMENTAL"));
   SHMWARDEN_TRY(database.Execute(kSettings));
   for (auto step = static_cast<size_t>(*version); step < kMigrations.size(); ++step) {
     SHMWARDEN_TRY(database.Execute(
-        Concat("BEGIN;", kMigrations.at(step), ";PRAGMA user_version=", step + 1, ";COMMIT")));
+        fmt::format("BEGIN;{};PRAGMA user_version={};COMMIT", kMigrations.at(step), step + 1)));
   }
   return {};
 }

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -74,7 +75,7 @@ Result<Plan> MakePlan(const std::vector<std::string>& given, SystemTime newest) 
     if (!MayClean(resource)) continue;
     if (MatchesAny(resource.kind, resource.name, globs)) {
       Consider(plan, resource.kind, resource.name,
-               Concat("kept by process ", resource.owner.pid, ", which has ended"), newest);
+               fmt::format("kept by process {}, which has ended", resource.owner.pid), newest);
     } else {
       ++plan.other_names;
     }
@@ -103,7 +104,7 @@ Result<size_t> Remove(std::vector<Leftover>& leftovers) {
   {
     Progress progress;
     for (Leftover& leftover : leftovers) {
-      progress.Show(Concat("removing ", ++done, " of ", leftovers.size()));
+      progress.Show(fmt::format("removing {} of {}", ++done, leftovers.size()));
       const Result<Reply> reply = remote->Ask(
           {op::Clean{{leftover.entry.kind, leftover.entry.name}, leftover.entry.identity}});
       if (!reply.ok() && IsUnanswered(reply.error())) return reply.error();
@@ -132,20 +133,21 @@ void PrintText(const Plan& plan, bool removing) {
     count += removed || !removing ? 1 : 0;
     bytes += removed || !removing ? entry.bytes : 0;
   }
-  const std::string total = Concat(Counted(count, "object"), " (", HumanBytes(bytes), ')');
+  const std::string total = fmt::format("{} ({})", Counted(count, "object"), HumanBytes(bytes));
   if (plan.leftovers.empty()) {
     Print("Nothing to remove.\n");
   } else {
     table.Print();
-    Print(removing ? Concat("Removed ", total, ".\n")
-                   : Concat("Add --yes to remove ", total, ".\nA segment that is open nowhere may ",
-                            "still be waiting in a running program's queue.\n"));
+    Print(removing ? fmt::format("Removed {}.\n", total)
+                   : fmt::format("Add --yes to remove {}.\nA segment that is open nowhere may "
+                                 "still be waiting in a running program's queue.\n",
+                                 total));
   }
-  if (plan.in_use > 0) Print(Concat("Spared as open or mapped: ", plan.in_use, '\n'));
+  if (plan.in_use > 0) Print(fmt::format("Spared as open or mapped: {}\n", plan.in_use));
   if (plan.too_young > 0)
-    Print(Concat("Spared as too young (see --older-than): ", plan.too_young, '\n'));
+    Print(fmt::format("Spared as too young (see --older-than): {}\n", plan.too_young));
   if (plan.other_names > 0)
-    Print(Concat("Spared as not temporary names (give a GLOB): ", plan.other_names, '\n'));
+    Print(fmt::format("Spared as not temporary names (give a GLOB): {}\n", plan.other_names));
 }
 
 Result<int> Clean(const Arguments& arguments) {

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <glob.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -80,7 +81,8 @@ Finding CheckTracker() {
   if (!status->warnings.empty()) {
     return {"tracker", Finding::kNote, Join(status->warnings, "; "), "its log is " + status->log};
   }
-  if (status->running) return {"tracker", Finding::kOk, Concat("running as process ", status->pid)};
+  if (status->running)
+    return {"tracker", Finding::kOk, fmt::format("running as process {}", status->pid)};
   std::string place = StatePlace::OfThisProcess().FindRoot();
   while (!Exists(place)) place = ParentOf(place);
   if (access(place.c_str(), W_OK | X_OK) == 0)
@@ -91,7 +93,8 @@ Finding CheckTracker() {
 
 Finding CheckRoom() {
   const FreeSpace space = FreeSpaceInShm();
-  const std::string detail = Concat(HumanBytes(space.free), " free of ", HumanBytes(space.size));
+  const std::string detail =
+      fmt::format("{} free of {}", HumanBytes(space.free), HumanBytes(space.size));
   if (space.free < space.size / 10) {
     return {"/dev/shm", Finding::kProblem, detail, "`shmwarden du` shows what fills it"};
   }
@@ -122,7 +125,7 @@ std::vector<Finding> CheckKernel() {
           Feature("/proc", ReadStat(1).has_value(), "other users' processes are hidden",
                   "nothing, unless you need `why` to see them: mount /proc without hidepid"),
           Feature("descriptors", limit.rlim_max >= kComfortableDescriptors,
-                  Concat("only ", limit.rlim_max, ": some clients will be polled"),
+                  fmt::format("only {}: some clients will be polled", limit.rlim_max),
                   "raise ulimit -Hn")};
 }
 
@@ -171,10 +174,9 @@ Result<int> Diagnose(const Arguments& arguments) {
     std::string level = kLevelNames.at(finding.level);
     level.resize(9, ' ');
     finding.check.resize(14, ' ');
-    Print(Concat(Coloured(level, kColours.at(finding.level)), finding.check,
-                 Printable(finding.detail), '\n'));
-    if (!finding.advice.empty())
-      Print(Concat(std::string(9, ' '), "-> ", Printable(finding.advice), '\n'));
+    Print(fmt::format("{}{}{}\n", Coloured(level, kColours.at(finding.level)), finding.check,
+                      Printable(finding.detail)));
+    if (!finding.advice.empty()) Print(fmt::format("{:9}-> {}\n", "", Printable(finding.advice)));
   }
   return healthy ? kSuccess : kFailure;
 }

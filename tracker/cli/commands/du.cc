@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <algorithm>
 #include <map>
 #include <span>
@@ -84,7 +85,7 @@ Usage Measure(std::vector<ResourceView> resources, const std::vector<JobView>& l
   for (const ShmEntry& entry : UntrackedEntries(resources)) {
     Share& stray = strays[LeafOf(PathOrName(entry.kind, entry.name))];
     stray.note =
-        Concat("uid ", entry.uid, ", ", HumanDuration(SystemNow() - entry.changed), " old");
+        fmt::format("uid {}, {} old", entry.uid, HumanDuration(SystemNow() - entry.changed));
     stray.Add(entry);
     usage.untracked.Add(entry);
   }
@@ -136,28 +137,29 @@ void PrintShares(const std::vector<Share>& shares, Column label, const std::stri
                    {"", Column::kOptional},
                    {note_title, Column::kShrinks}});
   for (const Share& share : std::span(shares).first(std::min(shares.size(), kRowsShown))) {
-    table.Add(
-        {share.label, Concat(share.objects), HumanBytes(share.bytes), HumanBytes(share.allocated),
-         Bar(static_cast<double>(share.allocated) / scale,
-             static_cast<double>(share.bytes) / scale),
-         (share.orphaned ? "orphaned: " : "") + share.note},
-        share.orphaned ? Colour::kYellow : Colour::kPlain);
+    table.Add({share.label, fmt::to_string(share.objects), HumanBytes(share.bytes),
+               HumanBytes(share.allocated),
+               Bar(static_cast<double>(share.allocated) / scale,
+                   static_cast<double>(share.bytes) / scale),
+               (share.orphaned ? "orphaned: " : "") + share.note},
+              share.orphaned ? Colour::kYellow : Colour::kPlain);
   }
   Print("\n");
   table.Print();
-  if (shares.size() > kRowsShown) Print(Concat("and ", shares.size() - kRowsShown, " more\n"));
+  if (shares.size() > kRowsShown) Print(fmt::format("and {} more\n", shares.size() - kRowsShown));
 }
 
 void PrintUsage(const Usage& usage) {
   const FreeSpace& space = usage.space;
-  Print(Concat("/dev/shm: ", HumanBytes(space.used()), " of ", HumanBytes(space.size), " used, ",
-               Coloured(HumanBytes(space.free) + " free",
-                        space.free < space.size / 10 ? Colour::kRed : Colour::kPlain),
-               "\ntracked ", HumanBytes(usage.tracked.allocated), ", untracked ",
-               HumanBytes(usage.untracked.allocated), ", unnamed or tracker state ",
-               HumanBytes(usage.unexplained), '\n'));
+  Print(fmt::format(
+      "/dev/shm: {} of {} used, {}\ntracked {}, untracked {}, unnamed or tracker state {}\n",
+      HumanBytes(space.used()), HumanBytes(space.size),
+      Coloured(HumanBytes(space.free) + " free",
+               space.free < space.size / 10 ? Colour::kRed : Colour::kPlain),
+      HumanBytes(usage.tracked.allocated), HumanBytes(usage.untracked.allocated),
+      HumanBytes(usage.unexplained)));
   if (usage.neighbours.objects > 0) {
-    Print(Concat("tracked in other containers ", HumanBytes(usage.neighbours.allocated), '\n'));
+    Print(fmt::format("tracked in other containers {}\n", HumanBytes(usage.neighbours.allocated)));
   }
   uint64_t scale = 1;
   for (const auto* shares : {&usage.jobs, &usage.commands, &usage.strays}) {
@@ -171,7 +173,7 @@ void PrintUsage(const Usage& usage) {
       !usage.jobs.empty() && usage.jobs[0].allocated >= usage.untracked.allocated;
   if (!job_leads && usage.strays.empty()) return;
   const Share& culprit = job_leads ? usage.jobs[0] : usage.strays[0];
-  Print(Concat("\nNext: shmwarden why ", ShellWord(culprit.largest), '\n'));
+  Print(fmt::format("\nNext: shmwarden why {}\n", ShellWord(culprit.largest)));
 }
 
 Result<int> ShowUsage(const Arguments& arguments) {

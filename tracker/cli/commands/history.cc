@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "tracker/cli/command.h"
@@ -19,8 +20,8 @@ void PrintTable(const std::vector<HistoryRow>& rows) {
                    {"COMMAND", Column::kShrinks}});
   for (const HistoryRow& row : rows) {
     table.Add({LocalTime(row.time), std::string(NameOf(row.kind)), row.name, HumanBytes(row.bytes),
-               std::string(NameOf(row.cause)), row.owner_pid != 0 ? Concat(row.owner_pid) : "-",
-               row.owner_command});
+               std::string(NameOf(row.cause)),
+               row.owner_pid != 0 ? fmt::to_string(row.owner_pid) : "-", row.owner_command});
   }
   table.Print();
 }
@@ -38,8 +39,8 @@ Result<int> ShowHistory(const Arguments& arguments) {
   if (arguments.Has("--json")) {
     PrintJsonArray(*rows);
   } else if (rows->empty()) {
-    Print(
-        Concat("Nothing has been reclaimed", since != SystemTime() ? " in that time" : "", ".\n"));
+    Print(fmt::format("Nothing has been reclaimed{}.\n",
+                      since != SystemTime() ? " in that time" : ""));
   } else {
     PrintTable(*rows);
   }

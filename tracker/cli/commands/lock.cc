@@ -1,4 +1,5 @@
 #include "libclient/locks/lock.h"
+#include <fmt/format.h>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
@@ -32,7 +33,7 @@ Result<int> RunUnderLock(const Arguments& arguments) {
     return kLockBusy;
   }
   SHMWARDEN_TRY(slot);
-  settings::kSlot.Set(Concat(slot->number).c_str());
+  settings::kSlot.Set(fmt::to_string(slot->number).c_str());
   const int status = Exec(arguments.program);
   (void)slot->Release();
   return status;

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <algorithm>
 
 #include "common/base/clock.h"
@@ -48,16 +49,16 @@ void PrintTable(const std::vector<ResourceView>& rows) {
   for (const ResourceView& row : rows) {
     const bool owned = row.owner.pid != 0;
     table.Add({std::string(NameOf(row.kind)), row.name, HumanBytes(row.bytes),
-               HumanDuration(now - row.registered), owned ? Concat(row.owner.pid) : "-",
-               Concat(row.attachers.size()), owned ? std::string(NameOf(row.lifetime)) : "-",
-               row.state, row.owner.command},
+               HumanDuration(now - row.registered), owned ? fmt::to_string(row.owner.pid) : "-",
+               fmt::to_string(row.attachers.size()),
+               owned ? std::string(NameOf(row.lifetime)) : "-", row.state, row.owner.command},
               row.orphaned ? Colour::kYellow : Colour::kPlain);
     if (row.orphaned) orphaned = row.job;
   }
   table.Print();
   if (orphaned == 0) return;
-  Print(Concat("\nWorkers have outlived their main process. To end them: shmwarden reap ",
-               JobText(orphaned), '\n'));
+  Print(fmt::format("\nWorkers have outlived their main process. To end them: shmwarden reap {}\n",
+                    JobText(orphaned)));
 }
 
 Result<int> ListResources(const Arguments& arguments) {

@@ -1,4 +1,5 @@
 // Every label comes from a fixed set, so the number of series never grows.
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -67,13 +68,13 @@ std::string AsPrometheus(const std::vector<Metric>& metrics) {
   std::string text;
   for (const Metric& metric : metrics) {
     const std::string name = "shmwarden_" + metric.name;
-    text += Concat("# HELP ", name, ' ', metric.help, "\n# TYPE ", name,
-                   name.ends_with("_total") ? " counter\n" : " gauge\n");
+    text += fmt::format("# HELP {} {}\n# TYPE {} {}\n", name, metric.help, name,
+                        name.ends_with("_total") ? "counter" : "gauge");
     for (const Sample& sample : metric.samples) {
       const std::string labels =
           sample.kind.empty() ? ""
-                              : Concat("kind=\"", sample.kind, "\",state=\"", sample.state, "\",");
-      text += Concat(name, '{', labels, "uid=\"", geteuid(), "\"} ", sample.value, '\n');
+                              : fmt::format("kind=\"{}\",state=\"{}\",", sample.kind, sample.state);
+      text += fmt::format("{}{{{}uid=\"{}\"}} {}\n", name, labels, geteuid(), sample.value);
     }
   }
   return text;

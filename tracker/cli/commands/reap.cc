@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <algorithm>
 
 #include "common/base/clock.h"
@@ -17,14 +18,16 @@ Result<JobId> FindJob(const std::vector<JobView>& jobs, const std::string& typed
   std::vector<std::string> orphaned;
   std::vector<JobId> matches;
   for (const JobView& job : jobs) {
-    if (JobText(job.id) == typed || Concat(MainPid(job.id)) == typed) matches.push_back(job.id);
+    if (JobText(job.id) == typed || fmt::to_string(MainPid(job.id)) == typed)
+      matches.push_back(job.id);
     if (job.orphaned) orphaned.push_back(JobText(job.id));
   }
   if (matches.size() == 1) return matches[0];
   return Error{
       kNotFound,
-      Concat(matches.empty() ? "there is no job " : "there are several jobs ", Quoted(typed),
-             orphaned.empty() ? ", and none is orphaned" : "; orphaned: " + Join(orphaned, ", "))};
+      fmt::format(
+          "there {} {}{}", matches.empty() ? "is no job" : "are several jobs", Quoted(typed),
+          orphaned.empty() ? ", and none is orphaned" : "; orphaned: " + Join(orphaned, ", "))};
 }
 
 Status AwaitEnd(Remote& remote, JobId id) {
@@ -36,8 +39,8 @@ Status AwaitEnd(Remote& remote, JobId id) {
     if (std::ranges::count(*jobs, id, &JobView::id) == 0) return remote.Sweep();
     progress.Show("waiting for the workers to end");
   }
-  return Error{kTimedOut,
-               Concat("job ", JobText(id), " still has a process that is stuck or out of reach")};
+  return Error{kTimedOut, fmt::format("job {} still has a process that is stuck or out of reach",
+                                      JobText(id))};
 }
 
 Result<int> Reap(const Arguments& arguments) {
@@ -54,9 +57,10 @@ Result<int> Reap(const Arguments& arguments) {
   SHMWARDEN_TRY(AwaitEnd(*remote, *job));
   const Result<StatusView> after = remote->GetStatus();
   SHMWARDEN_TRY(after);
-  Print(Concat("Ended ", Counted(ReadPids(reply->line).size(), "worker"), "; reclaimed ",
-               Counted(after->reclaimed - before->reclaimed, "object"), " (",
-               HumanBytes(after->reclaimed_bytes - before->reclaimed_bytes), ").\n"));
+  Print(fmt::format("Ended {}; reclaimed {} ({}).\n",
+                    Counted(ReadPids(reply->line).size(), "worker"),
+                    Counted(after->reclaimed - before->reclaimed, "object"),
+                    HumanBytes(after->reclaimed_bytes - before->reclaimed_bytes)));
   return kSuccess;
 }
 

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,8 +28,8 @@ constexpr size_t kLeaksNamed = 50;
 
 void Prepend(const settings::Setting& variable, const std::string& entry) {
   const std::string list = variable.Get();
-  if (Concat(list, ':').starts_with(entry + ":")) return;
-  variable.Set((list.empty() ? entry : Concat(entry, ':', list)).c_str());
+  if ((list + ":").starts_with(entry + ":")) return;
+  variable.Set((list.empty() ? entry : fmt::format("{}:{}", entry, list)).c_str());
 }
 
 // It waits for as long as room keeps coming back, and no longer. If there is no tracker to be had,
@@ -50,8 +51,9 @@ Status PutShimOnPath() {
   SHMWARDEN_TRY(package);
   // Python would take the two halves for two directories, and load code from both.
   if (package->find(':') != std::string::npos) {
-    return Error{kUnavailable, Concat("PYTHONPATH cannot hold ", Quoted(*package),
-                                      "; install shmwarden in a path with no colon")};
+    return Error{kUnavailable,
+                 fmt::format("PYTHONPATH cannot hold {}; install shmwarden in a path with no colon",
+                             Quoted(*package))};
   }
   Prepend(settings::kPythonPath, *package + "/_boot");
   return {};
@@ -61,8 +63,10 @@ Status PreloadEverywhere(const std::vector<std::string>& globs) {
   const Result<std::string> library = FindPreloadLibrary();
   SHMWARDEN_TRY(library);
   if (library->find_first_of(": ") != std::string::npos) {
-    return Error{kUnavailable, Concat("LD_PRELOAD cannot hold ", Quoted(*library),
-                                      "; install shmwarden in a path with no space or colon")};
+    return Error{
+        kUnavailable,
+        fmt::format("LD_PRELOAD cannot hold {}; install shmwarden in a path with no space or colon",
+                    Quoted(*library))};
   }
   std::vector<std::string> patterns;
   for (const std::string& glob : globs) {
@@ -101,9 +105,9 @@ Result<std::vector<std::string>> FindLeaks(uint64_t run) {
   SHMWARDEN_TRY(history);
   std::vector<std::string> leaks;
   const auto add = [&](const auto& row, int32_t pid, const std::string& command) {
-    leaks.push_back(Concat(Describe(row.kind, row.name), " (", HumanBytes(row.bytes), "), made by ",
-                           DescribeProcess(pid, command), row.origin.empty() ? "" : " at ",
-                           Printable(row.origin)));
+    leaks.push_back(fmt::format("{} ({}), made by {}{}{}", Describe(row.kind, row.name),
+                                HumanBytes(row.bytes), DescribeProcess(pid, command),
+                                row.origin.empty() ? "" : " at ", Printable(row.origin)));
   };
   for (const HistoryRow& row : *history) {
     const bool asked_for = row.cause == Cause::kCountReachedZero || row.cause == Cause::kCleaned;
@@ -120,7 +124,7 @@ bool ReportLeaks(uint64_t run) {
   const Result<std::vector<std::string>> leaks = FindLeaks(run);
   if (!leaks.ok()) Complain("cannot check for leaks: " + leaks.error().message);
   if (!leaks.ok() || leaks->empty()) return !leaks.ok();
-  std::string report = Concat("the program left ", Counted(leaks->size(), "object"), ':');
+  std::string report = fmt::format("the program left {}:", Counted(leaks->size(), "object"));
   for (size_t index = 0; index < std::min(leaks->size(), kLeaksNamed); ++index) {
     report += "\n  " + leaks->at(index);
   }
@@ -148,7 +152,7 @@ Result<int> Run(const Arguments& arguments) {
 
   const bool checks = arguments.Has("--fail-on-leak");
   if (!checks && getpid() != 1) return StartProgram(arguments);
-  const uint64_t run = Hash(Concat(getpid(), ' ', Nanoseconds(SystemNow()))) >> 1 | 1;
+  const uint64_t run = Hash(fmt::format("{} {}", getpid(), Nanoseconds(SystemNow()))) >> 1 | 1;
   if (checks) settings::kRun.Set(Hex(run).c_str());
   const int ending = RunAndWatch([&] { return StartProgram(arguments); });
   if (getpid() == 1 && !off) EndContainer();

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "tracker/cli/command.h"
@@ -22,16 +23,18 @@ Result<int> ShowStatus(const Arguments& arguments) {
   }
   text = "tracker    not running; the next program that needs one starts it\n";
   if (status->running) {
-    text =
-        Concat("tracker    running as process ", status->pid, " for ",
-               HumanDuration(SystemNow() - status->started), ", version ",
-               Printable(status->version), "\nwatching   ", Counted(status->resources, "resource"),
-               " of ", Counted(status->processes, "process"), " in ", Counted(status->jobs, "job"),
-               "\nreclaimed  ", Counted(status->reclaimed, "object"), " (",
-               HumanBytes(status->reclaimed_bytes), ") since it started\n");
+    text = fmt::format(
+        "tracker    running as process {} for {}, version {}\n"
+        "watching   {} of {} in {}\n"
+        "reclaimed  {} ({}) since it started\n",
+        status->pid, HumanDuration(SystemNow() - status->started), Printable(status->version),
+        Counted(status->resources, "resource"), Counted(status->processes, "process"),
+        Counted(status->jobs, "job"), Counted(status->reclaimed, "object"),
+        HumanBytes(status->reclaimed_bytes));
   }
-  Print(Concat(text, "socket     ", Printable(status->socket), "\ndatabase   ",
-               Printable(status->database), "\nlog        ", Printable(status->log), '\n'));
+  Print(fmt::format("{}socket     {}\ndatabase   {}\nlog        {}\n", text,
+                    Printable(status->socket), Printable(status->database),
+                    Printable(status->log)));
   for (const std::string& warning : status->warnings) {
     Print(Coloured("warning    " + Printable(warning), Colour::kYellow) + '\n');
   }

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <cstdio>
 
 #include "common/base/text.h"
@@ -13,10 +14,10 @@ namespace {
 std::string LineFor(const EventView& event) {
   std::string word = Printable(event.event);
   word.resize(11, ' ');
-  std::string line = Concat(LocalTime(event.time), "  ",
-                            Coloured(word, event.cause ? Colour::kYellow : Colour::kPlain), "  ",
-                            Describe(event.kind, event.name));
-  if (event.cause) line += Concat("  ", HumanBytes(event.bytes), "  ", NameOf(*event.cause));
+  std::string line = fmt::format("{}  {}  {}", LocalTime(event.time),
+                                 Coloured(word, event.cause ? Colour::kYellow : Colour::kPlain),
+                                 Describe(event.kind, event.name));
+  if (event.cause) line += fmt::format("  {}  {}", HumanBytes(event.bytes), NameOf(*event.cause));
   if (event.process.pid != 0)
     line += "  " + DescribeProcess(event.process.pid, event.process.command);
   return line;

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,7 +21,7 @@ constexpr size_t kUsersNamed = 10;
 std::string CleanHint(const ObjectReport& report) {
   const std::string name = PathOrName(report.object.kind, report.object.name);
   const bool young = report.entry && SystemNow() - report.entry->changed < 1h;
-  return Concat("shmwarden clean ", young ? "--older-than 0 " : "", "--yes ", ShellWord(name));
+  return fmt::format("shmwarden clean {}--yes {}", young ? "--older-than 0 " : "", ShellWord(name));
 }
 
 std::string Fate(const ObjectReport& report) {
@@ -31,24 +32,24 @@ std::string Fate(const ObjectReport& report) {
     const bool removable =
         report.users.empty() && report.entry && report.entry->uid == geteuid() &&
         (owned ? MayClean(*report.resource) : IsInShm(report.object.kind, report.object.name));
-    return removable ? Concat(why, "\n  to remove   ", CleanHint(report)) : why;
+    return removable ? fmt::format("{}\n  to remove   {}", why, CleanHint(report)) : why;
   }
   const ResourceView& resource = *report.resource;
   if (resource.state == state::kDue) return "now";
   if (resource.lifetime == Lifetime::kLastUser)
     return "when its owner and every attacher have gone";
   if (resource.lifetime == Lifetime::kCreator)
-    return Concat("when process ", resource.owner.pid, " ends");
+    return fmt::format("when process {} ends", resource.owner.pid);
   const std::string job = JobText(resource.job);
-  if (!resource.orphaned) return Concat("when the last process of job ", job, " ends");
-  return Concat("when the orphaned workers of job ", job, " end\n  to end them shmwarden reap ",
-                job);
+  if (!resource.orphaned) return fmt::format("when the last process of job {} ends", job);
+  return fmt::format("when the orphaned workers of job {} end\n  to end them shmwarden reap {}",
+                     job, job);
 }
 
 void PrintText(const ObjectReport& report) {
   const auto line = [](std::string label, const std::string& text) {
     label.resize(12, ' ');
-    Print(Concat("  ", label, text, '\n'));
+    Print(fmt::format("  {}{}\n", label, text));
   };
   const auto made_by = [&](int32_t pid, const std::string& command, const std::string& origin) {
     line("made by", DescribeProcess(pid, command) +
@@ -59,27 +60,26 @@ void PrintText(const ObjectReport& report) {
       Coloured(Describe(report.object.kind, report.object.name), Colour::kBold);
   if (!report.entry && !report.resource) {
     const HistoryRow& removal = *report.last_removal;
-    Print(Concat(title, ": ", HumanBytes(removal.bytes), ", reclaimed ",
-                 HumanDuration(SystemNow() - removal.time), " ago\n"));
+    Print(fmt::format("{}: {}, reclaimed {} ago\n", title, HumanBytes(removal.bytes),
+                      HumanDuration(SystemNow() - removal.time)));
     if (removal.owner_pid != 0) made_by(removal.owner_pid, removal.owner_command, removal.origin);
-    line("went", Concat("at ", LocalTime(removal.time), ": ",
-                        DescribeCause(removal.cause, removal.cause_pid)));
+    line("went", fmt::format("at {}: {}", LocalTime(removal.time),
+                             DescribeCause(removal.cause, removal.cause_pid)));
     return;
   }
   const ShmEntry entry = report.entry.value_or(ShmEntry{});
-  Print(Concat(
-      title, ": ", HumanBytes(entry.bytes), ", ",
-      report.resource ? report.resource->state : "untracked", ", ",
-      HumanDuration(SystemNow() - (report.resource ? report.resource->registered : entry.changed)),
-      " old\n"));
+  Print(fmt::format("{}: {}, {}, {} old\n", title, HumanBytes(entry.bytes),
+                    report.resource ? report.resource->state : "untracked",
+                    HumanDuration(SystemNow() - (report.resource ? report.resource->registered
+                                                                 : entry.changed))));
   if (report.resource && report.resource->owner.pid != 0) {
     made_by(report.resource->owner.pid, report.resource->owner.command, report.resource->origin);
   } else {
-    line("made by", Concat("an unknown process of uid ", entry.uid));
+    line("made by", fmt::format("an unknown process of uid {}", entry.uid));
   }
   if (report.resource && !report.resource->attachers.empty()) {
     std::vector<std::string> pids;
-    for (const int32_t pid : report.resource->attachers) pids.push_back(Concat(pid));
+    for (const int32_t pid : report.resource->attachers) pids.push_back(fmt::to_string(pid));
     line("attachers", Join(pids, ", "));
   }
   for (size_t index = 0; index < std::min(report.users.size(), kUsersNamed); ++index) {
@@ -88,7 +88,7 @@ void PrintText(const ObjectReport& report) {
          DescribeProcess(user.process.pid, CommandOf(user.process.pid)));
   }
   if (report.users.size() > kUsersNamed)
-    line("", Concat("and ", report.users.size() - kUsersNamed, " more"));
+    line("", fmt::format("and {} more", report.users.size() - kUsersNamed));
   if (report.users.empty() && OpsOf(report.object.kind).PathOf(report.object.name))
     line("open in", "no process that you can see");
   line("goes", Fate(report));

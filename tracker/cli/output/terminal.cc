@@ -1,4 +1,5 @@
 #include "tracker/cli/output/terminal.h"
+#include <fmt/format.h>
 
 #include <langinfo.h>
 #include <sys/ioctl.h>
@@ -61,7 +62,7 @@ void Print(std::string_view text) { (void)fwrite(text.data(), 1, text.size(), st
 
 void Complain(std::string_view message) {
   (void)fflush(stdout);
-  PrintError(Concat("shmwarden: ", message, '\n'));
+  PrintError(fmt::format("shmwarden: {}\n", message));
 }
 
 std::string Coloured(std::string_view text, Colour colour) {
@@ -69,7 +70,7 @@ std::string Coloured(std::string_view text, Colour colour) {
       isatty(STDOUT_FILENO) != 0 && !settings::kNoColor.IsSet() && !settings::kTerminal.Is("dumb");
   constexpr std::array kCodes{0, 1, 31, 32, 33};
   if (!kWanted || colour == Colour::kPlain) return std::string(text);
-  return Concat("\x1b[", kCodes.at(static_cast<size_t>(colour)), 'm', text, "\x1b[0m");
+  return fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<size_t>(colour)), text);
 }
 
 std::string Bar(double full, double part) {
@@ -125,7 +126,7 @@ void TextTable::PrintRow(const std::vector<std::string>& cells, Colour colour,
     if (widths[index] == 0) continue;
     std::string cell = cells[index];
     if (Fit(cell).second > widths[index]) {
-      cell = Concat(Fit(cell, widths[index] - 1).first, SpeaksUtf8() ? "…" : "~");
+      cell = fmt::format("{}{}", Fit(cell, widths[index] - 1).first, SpeaksUtf8() ? "…" : "~");
     }
     const std::string padding(widths[index] - Fit(cell).second, ' ');
     line += columns_[index].style == Column::kRight ? padding + cell : cell + padding;
@@ -155,7 +156,7 @@ void Progress::Show(std::string_view text) {
   if (SteadyNow() < next_at_) return;
   next_at_ = SteadyNow() + kProgressPeriod;
   shown_ = true;
-  PrintError(Concat("\r\x1b[K", text));
+  PrintError(fmt::format("\r\x1b[K{}", text));
 }
 
 }  // namespace shmwarden

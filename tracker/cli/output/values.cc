@@ -1,4 +1,5 @@
 #include "tracker/cli/output/values.h"
+#include <fmt/format.h>
 
 #include <fnmatch.h>
 
@@ -28,9 +29,9 @@ std::string DurationHint(std::string_view text) {
   const size_t unit = text.find_first_not_of(' ', number.size());
   if (number.empty() || unit == std::string_view::npos) return "";
   const auto letter = static_cast<char>(std::tolower(static_cast<unsigned char>(text[unit])));
-  const std::string guess = Concat(number, letter);
+  const std::string guess = fmt::format("{}{}", number, letter);
   const bool known = std::string_view("dhms").find(letter) != std::string_view::npos;
-  return known && guess != text ? Concat("; did you mean '", guess, "'?") : "";
+  return known && guess != text ? fmt::format("; did you mean '{}'?", guess) : "";
 }
 
 }  // namespace
@@ -51,19 +52,20 @@ Result<Duration> ParseDuration(std::string_view text, std::string_view option) {
     rest.remove_prefix(end);
   }
   if (total >= 0 && total < kLongestDuration) return Duration(static_cast<int64_t>(total));
-  return Error{kBadRequest, Concat(option, " takes a duration such as 90s, 15m, 2h or 1d, not ",
-                                   Quoted(text), DurationHint(text))};
+  return Error{kBadRequest, fmt::format("{} takes a duration such as 90s, 15m, 2h or 1d, not {}{}",
+                                        option, Quoted(text), DurationHint(text))};
 }
 
 Result<int32_t> ParseCount(std::string_view text, std::string_view option) {
   const auto count = ParseNumber<int32_t>(text);
   if (count && *count > 0) return *count;
-  return Error{kBadRequest, Concat(option, " takes a whole number above 0, not ", Quoted(text))};
+  return Error{kBadRequest,
+               fmt::format("{} takes a whole number above 0, not {}", option, Quoted(text))};
 }
 
 std::string HumanDuration(Duration duration) {
   for (const auto& [symbol, length] : kUnits) {
-    if (duration >= length && length >= 1s) return Concat(duration / length, symbol);
+    if (duration >= length && length >= 1s) return fmt::format("{}{}", duration / length, symbol);
   }
   return "0s";
 }
@@ -76,33 +78,34 @@ std::string LocalTime(SystemTime time) {
 }
 
 std::string Counted(uint64_t count, std::string_view noun) {
-  return Concat(count, ' ', noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : noun.ends_with('s') ? "es" : "s");
 }
 
 std::string Join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string text;
   for (const std::string& part : parts)
-    text += Concat(&part == parts.data() ? "" : separator, part);
+    text += fmt::format("{}{}", &part == parts.data() ? "" : separator, part);
   return text;
 }
 
 std::string DescribeProcess(int32_t pid, std::string_view command) {
-  return Concat("process ", pid, command.empty() ? "" : Concat(" (", Printable(command), ')'));
+  return fmt::format("process {}{}", pid,
+                     command.empty() ? "" : fmt::format(" ({})", Printable(command)));
 }
 
 std::string DescribeCause(Cause cause, int32_t cause_pid) {
-  const std::string who = cause_pid != 0 ? Concat(", process ", cause_pid, ',') : "";
+  const std::string who = cause_pid != 0 ? fmt::format(", process {},", cause_pid) : "";
   switch (cause) {
     case Cause::kOwnerDied:
-      return Concat("its owner", who, " ended");
+      return fmt::format("its owner{} ended", who);
     case Cause::kOwnerExec:
-      return Concat("its owner", who, " called exec");
+      return fmt::format("its owner{} called exec", who);
     case Cause::kJobEnded:
-      return Concat("the last of its job", who, " ended");
+      return fmt::format("the last of its job{} ended", who);
     case Cause::kLastUserGone:
-      return Concat("its last user", who, " left");
+      return fmt::format("its last user{} left", who);
     case Cause::kCountReachedZero:
-      return Concat("its last user", who, " released it");
+      return fmt::format("its last user{} released it", who);
     case Cause::kScopeAbandoned:
       return "its container had gone";
     default:
@@ -161,7 +164,7 @@ std::string DidYouMean(std::string_view typed, const std::vector<std::string>& k
     const size_t distance = begins ? 1 : gap >= best ? gap : EditDistance(typed, word);
     if (distance >= best) continue;
     best = distance;
-    hint = Concat("; did you mean ", Quoted(word), '?');
+    hint = fmt::format("; did you mean {}?", Quoted(word));
   }
   return hint;
 }
