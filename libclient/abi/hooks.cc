@@ -154,7 +154,7 @@ int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode, un
 }
 
 int shmwarden_hook_segment(const char* name, int opening, uint64_t size, unsigned options,
-                           int* created, char* identity) {
+                           int* created) {
   return Exported([&]() -> Result<int> {
     const Claim claim = ClaimOf(options);
     Result<ObjectName> object = ObjectOrPath(SHMWARDEN_SHM, name);
@@ -163,8 +163,14 @@ int shmwarden_hook_segment(const char* name, int opening, uint64_t size, unsigne
     const Result<bool> made = OpenTracked(opened, static_cast<Opening>(opening), {size}, claim);
     SHMWARDEN_TRY(made);
     *created = *made ? 1 : 0;
-    identity[ToText(opened.identity).copy(identity, kHookIdentityBytes - 1)] = '\0';
     return opened.fd.Release();
+  });
+}
+
+int shmwarden_hook_identify(int fd, char* identity) {
+  return Exported([&] {
+    identity[ToText(IdentityOf(fd)).copy(identity, kHookIdentityBytes - 1)] = '\0';
+    return Status();
   });
 }
 

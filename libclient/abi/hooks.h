@@ -1,5 +1,6 @@
 // What the Python package and the preload library need beyond the public interface. They ship with
-// this library, so these may change from one release to the next.
+// this library, so a release may add or drop one. It may not change one: an upgrade can leave a
+// running program with parts of two releases.
 #pragma once
 
 #include <cstdint>
@@ -44,8 +45,9 @@ SHMWARDEN_API int shmwarden_hook_send(int op, int kind, const char* name, unsign
 SHMWARDEN_API int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode,
                                       unsigned options);
 SHMWARDEN_API int shmwarden_hook_segment(const char* name, int opening, uint64_t size,
-                                         unsigned options, int* created, char* identity);
-// Removes the segment only if it has the identity that the last call gave.
+                                         unsigned options, int* created);
+// Writes the identity of an open file, and removes a segment only if it still has that one.
+SHMWARDEN_API int shmwarden_hook_identify(int fd, char* identity);
 SHMWARDEN_API int shmwarden_hook_remove_segment(const char* name, const char* identity);
 SHMWARDEN_API int shmwarden_hook_semaphore(const char* name, unsigned mode, unsigned value,
                                            unsigned options);

@@ -96,7 +96,8 @@ class Spellings(Case):
         with contextlib.closing(sqlite3.connect(database)) as connection, connection:
             connection.execute(
                 "UPDATE resources SET name = ?,"
-                " identity = (SELECT identity FROM resources WHERE kind = 'shm') WHERE kind = 'file'",
+                " identity = (SELECT identity FROM resources WHERE kind = 'shm')"
+                " WHERE kind = 'file'",
                 [bytes(SHM / self.name())],
             )
         self.end(second)

@@ -6,6 +6,10 @@ import ctypes
 import errno
 import os
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _PATH = os.path.join(os.path.dirname(os.path.abspath(__file__)), "libshmwarden.so")
 lib = ctypes.CDLL(_PATH)
 # For calls that as a rule take less time than to let go of the GIL and get it back.
@@ -65,6 +69,13 @@ def check(result: int) -> int:
     if result < 0:
         raise OSError(-result, last_error())
     return result
+
+
+def segment_remover(name: bytes, fd: int) -> Callable[[], object]:
+    """What removes that name, so long as it stands for the segment that is open as `fd` now."""
+    identity = ctypes.create_string_buffer(Wire.IDENTITY_BYTES)
+    lib.shmwarden_hook_identify(fd, identity)
+    return lambda: check(lib.shmwarden_hook_remove_segment(name, identity))
 
 
 def encode(name: str | bytes | os.PathLike[str]) -> bytes:

@@ -7,6 +7,7 @@ import mmap
 import operator
 import os
 
+from . import _library, _upgrade
 from ._library import Wire, check, encode, lib, lifetime_number
 from ._shim import shim
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
     from ._ownership import Lifetime
 
+_upgrade.complete(_library)
 _OPENINGS = {True: Wire.CREATE, False: Wire.ATTACH, None: Wire.CREATE_OR_ATTACH}
 
 
@@ -48,19 +50,14 @@ class SharedMemory:
         options = shim.claim(Wire.SHM)
         if lifetime is not None:
             options = Wire.ENDS_AT_EXEC | lifetime_number(lifetime) << Wire.LIFETIME_SHIFT
-        created, identity = ctypes.c_int(), ctypes.create_string_buffer(Wire.IDENTITY_BYTES)
+        created = ctypes.c_int()
         opening = _OPENINGS[None if create is None else bool(create)]
         fd = check(
             lib.shmwarden_hook_segment(
-                self._encoded,
-                opening,
-                ctypes.c_uint64(size),
-                options,
-                ctypes.byref(created),
-                identity,
+                self._encoded, opening, ctypes.c_uint64(size), options, ctypes.byref(created)
             )
         )
-        self._identity = identity.value
+        self._remove = _library.segment_remover(self._encoded, fd)
         self.created: bool = bool(created.value)
         self._attached = not self.created
         try:
@@ -93,7 +90,7 @@ class SharedMemory:
 
     def unlink(self) -> None:
         """Removes the name now. A successor under the same name is left alone."""
-        check(lib.shmwarden_hook_remove_segment(self._encoded, self._identity))
+        self._remove()
         self._attached = False
 
     def __enter__(self) -> SharedMemory:

@@ -1,0 +1,64 @@
+"""This build, installed over release 0.1 while that one's programs and tracker run."""
+
+from tests.support import BUILD, ROOT, SHM, Case, ProgramError, until
+
+OLD_BUILD = ROOT / "build/release-0.1/build"
+
+
+class Upgrade(Case):
+    def setUp(self):
+        super().setUp()
+        self.shmwarden = self.dir / "prefix/bin/shmwarden"
+        self.install(OLD_BUILD)
+
+    def install(self, build):
+        self.command("cmake", "--install", build, "--prefix", self.dir / "prefix")
+
+    def installed(self, *flags):
+        return self.program(run=None, prefix=[self.shmwarden, "run", *flags, "--"])
+
+    def tracker_version(self):
+        return self.query("status").get("version")
+
+    def test_old_programs_go_on_under_the_new_tracker(self):
+        old = self.installed().do(f"make({self.name('a')!r}); make({self.name('kept')!r})")
+        native = self.installed("--native").do(f"open('/dev/shm/{self.name('n')}', 'x')")
+        self.assertEqual(self.tracker_version(), "0.1.0")
+
+        self.install(BUILD)
+        new = self.installed().do(f"make({self.name('b')!r})")
+        until(lambda: self.tracker_version() != "0.1.0", "the new tracker")
+        old.do(f"make({self.name('c')!r})")
+        old.do(f"resource_tracker.unregister('/{self.name('kept')}', 'shared_memory')")
+        for suffix in "abcn":
+            self.assert_stays(self.name(suffix))
+
+        old.kill(), native.kill()
+        for suffix in "acn":
+            self.assert_goes(self.name(suffix))
+        self.assert_stays(self.name("kept")), self.assert_stays(self.name("b"))
+        new.kill()
+        self.assert_goes(self.name("b"))
+
+    def test_an_old_program_can_first_use_the_api_after_the_upgrade(self):
+        old = self.installed().do(f"import shmwarden; make({self.name('a')!r})")
+        self.install(BUILD)
+        create = f"shmwarden.SharedMemory({self.name('b')!r}, True, 64)"
+        old.do(f"first = {create}; first.unlink(); second = {create}")
+        with self.assertRaisesRegex(ProgramError, "has been replaced"):
+            old.do("first.unlink()")
+        old.do("with shmwarden.Lock('lock'): assert shmwarden.resources()")
+        old.kill()
+        self.assert_goes(self.name("a")), self.assert_goes(self.name("b"))
+
+    def test_an_object_that_had_two_owners_outlives_the_first(self):
+        name = self.segment()
+        first, second = (self.program(run=None).do("") for _ in range(2))
+        self.command(self.shmwarden, "track", "shm", name, "--pid", first.pid)
+        self.command(self.shmwarden, "track", "file", SHM / name, "--pid", second.pid)
+        self.install(BUILD)
+        self.command(self.shmwarden, "sweep")
+        second.kill()
+        self.assert_stays(name)
+        first.kill()
+        self.assert_goes(name)
