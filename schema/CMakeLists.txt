@@ -13,5 +13,4 @@ sources_in(sources .)
 add_library(shmwarden_schema STATIC ${sources})
 target_include_directories(shmwarden_schema
   PUBLIC ${PROJECT_BINARY_DIR}/generated)
-target_compile_definitions(shmwarden_schema PUBLIC SHMWARDEN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shmwarden_schema PUBLIC shmwarden_common PRIVATE nlohmann_json::nlohmann_json)

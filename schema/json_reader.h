@@ -26,8 +26,8 @@ using Json = nlohmann::json;
 class ParsedJson : public Json {
  public:
   explicit ParsedJson(std::string_view text) : ParsedJson() {
-    auto input = nlohmann::detail::input_adapter(text.begin(), text.end());
-    nlohmann::detail::parser<Json, decltype(input)>(std::move(input), nullptr, false)
+    using Input = decltype(nlohmann::detail::input_adapter(text.begin(), text.end()));
+    nlohmann::detail::parser<Json, Input>(Input(text.begin(), text.end()), nullptr, false)
         .parse(true, *this);
   }
   ~ParsedJson() { Empty(*this, kDeepestReply); }
