@@ -7,11 +7,27 @@ namespace {
 
 size_t NameBytes(const Resource& resource) { return resource.name.size() + resource.origin.size(); }
 
+uint64_t HashOfKey(const ObjectKey& key) { return std::hash<std::string_view>()(key.name); }
+
+// The stem keeps the hard links of one file apart.
+uint64_t HashOfLooks(Kind kind, std::string_view name, const Identity& identity) {
+  uint64_t hash = identity.high * 0x9e3779b97f4a7c15 + identity.low;
+  // Some file systems ignore the case of a name, so this ignores the bit that makes it.
+  for (const char letter : StemOf(kind, name))
+    hash = hash * 31 + static_cast<uint8_t>(letter | 0x20);
+  return hash;
+}
+
+uint64_t HashOfLooks(const Resource& resource) {
+  return HashOfLooks(resource.kind, resource.name, resource.identity);
+}
+
 }  // namespace
 
 const Resource* Table::Find(Kind kind, std::string_view name) const {
-  const auto found = by_key_.find(KeyOf(kind, name));
-  return found == by_key_.end() ? nullptr : *found;
+  const ObjectKey key = KeyOf(kind, name);
+  return by_key_.Find(HashOfKey(key),
+                      [&](const Resource& one) { return KeyOf(one.kind, one.name) == key; });
 }
 
 const Resource* Table::Find(RowId id) const {
@@ -40,32 +56,24 @@ Process* Table::FindProcess(RowId id) {
   return found == processes_.end() ? nullptr : &found->second;
 }
 
-size_t Table::ByLooks::HashOf(const Looks& looks) {
-  uint64_t hash = looks.identity.high * 0x9e3779b97f4a7c15 + looks.identity.low;
-  // Some file systems ignore the case of a name, so this ignores the bit that makes it.
-  for (const char letter : looks.stem) hash = hash * 31 + static_cast<uint8_t>(letter | 0x20);
-  return hash;
-}
-
 std::vector<Resource*> Table::FindLookalikes(const ObjectName& object, const Identity& identity) {
-  const auto [first, last] =
-      by_looks_.equal_range(ByLooks::Looks{identity, StemOf(object.kind, object.name)});
-  return {first, last};
+  std::vector<Resource*> lookalikes;
+  by_looks_.Find(HashOfLooks(object.kind, object.name, identity), [&](Resource& one) {
+    if (one.identity == identity) lookalikes.push_back(&one);
+    return false;
+  });
+  return lookalikes;
 }
 
 void Table::Index(Resource& resource) {
-  const bool is_new = by_key_.insert(&resource).second;
-  SHMWARDEN_CHECK(is_new);
-  if (resource.identity.known()) by_looks_.insert(&resource);
+  SHMWARDEN_CHECK(Find(resource.kind, resource.name) == nullptr);
+  by_key_.Insert(HashOfKey(KeyOf(resource.kind, resource.name)), resource);
+  if (resource.identity.known()) by_looks_.Insert(HashOfLooks(resource), resource);
 }
 
 void Table::Unindex(Resource& resource) {
-  by_key_.erase(&resource);
-  if (!resource.identity.known()) return;
-  const auto [first, last] = by_looks_.equal_range(&resource);
-  const auto own = std::find(first, last, &resource);
-  SHMWARDEN_CHECK(own != last);
-  by_looks_.erase(own);
+  by_key_.Erase(HashOfKey(KeyOf(resource.kind, resource.name)), resource);
+  if (resource.identity.known()) by_looks_.Erase(HashOfLooks(resource), resource);
 }
 
 Resource& Table::AddResource(ResourceRow row) {
@@ -134,7 +142,7 @@ void Table::Respell(Resource& resource, const ObjectName& spelling) {
 void Table::SetIdentity(Resource& resource, const Identity& identity) {
   SHMWARDEN_CHECK(!resource.identity.known() && identity.known());
   resource.identity = identity;
-  by_looks_.insert(&resource);
+  by_looks_.Insert(HashOfLooks(resource), resource);
   Touch(resource);
 }
 

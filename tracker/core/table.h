@@ -10,10 +10,10 @@
 #include <set>
 #include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
 #include "tracker/core/entities.h"
+#include "tracker/core/hash_index.h"
 #include "tracker/core/unsaved_changes.h"
 
 namespace shmwarden {
@@ -81,35 +81,6 @@ class Table {
   void CheckInvariants() const;
 
  private:
-  // Hashes and compares resources by their keys, which it does not have to store.
-  struct ByKey {
-    using is_transparent = void;
-    static ObjectKey Of(const ObjectKey& key) { return key; }
-    static ObjectKey Of(const Resource* resource) { return KeyOf(resource->kind, resource->name); }
-    size_t operator()(const auto& item) const {
-      return std::hash<std::string_view>()(Of(item).name);
-    }
-    bool operator()(const auto& one, const auto& other) const { return Of(one) == Of(other); }
-  };
-
-  // The same for their identities. The stem keeps the hard links of one file apart.
-  struct ByLooks {
-    using is_transparent = void;
-    struct Looks {
-      const Identity& identity;
-      std::string_view stem;
-    };
-    static Looks Of(const Looks& looks) { return looks; }
-    static Looks Of(const Resource* resource) {
-      return {resource->identity, StemOf(resource->kind, resource->name)};
-    }
-    static size_t HashOf(const Looks& looks);
-    size_t operator()(const auto& item) const { return HashOf(Of(item)); }
-    bool operator()(const auto& one, const auto& other) const {
-      return Of(one).identity == Of(other).identity && HashOf(Of(one)) == HashOf(Of(other));
-    }
-  };
-
   template <typename Row>
   static Row* Writable(const Row* row) {
     return const_cast<Row*>(row);
@@ -123,8 +94,8 @@ class Table {
   void CheckLinks(const Job& job) const;
 
   std::map<RowId, Resource> resources_;
-  std::unordered_set<Resource*, ByKey, ByKey> by_key_;
-  std::unordered_multiset<Resource*, ByLooks, ByLooks> by_looks_;  // Those that have an identity.
+  HashIndex<Resource> by_key_;
+  HashIndex<Resource> by_looks_;  // Those that have an identity.
   std::unordered_map<RowId, Process> processes_;
   std::map<ProcessKey, Process*> live_;
   std::map<JobId, Job> jobs_;

@@ -66,13 +66,13 @@ int Statement::FindParameter(const char* name, int guess) const {
   return index;
 }
 
-int Statement::FindColumn(const char* name) {
+int Statement::FindColumn(std::string_view name) {
   if (columns_.empty()) {
     for (int index = 0; index < sqlite3_column_count(statement_.get()); ++index) {
       columns_.emplace_back(sqlite3_column_name(statement_.get(), index));
     }
   }
-  size_t index = next_column_ % columns_.size();
+  size_t index = next_column_ < columns_.size() ? next_column_ : 0;
   if (columns_[index] != name) index = std::ranges::find(columns_, name) - columns_.begin();
   SHMWARDEN_CHECK(index < columns_.size());
   next_column_ = index + 1;

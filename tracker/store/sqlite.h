@@ -54,7 +54,7 @@ class Statement {
 
   // That column of the current row.
   template <typename T>
-  T Get(const char* column) {
+  T Get(std::string_view column) {
     const int index = FindColumn(column);
     if constexpr (std::same_as<T, std::string>) {
       return BytesAt(index);
@@ -72,7 +72,7 @@ class Statement {
 
   // Names mostly come in the statement's own order, so these two try the next one first.
   int FindParameter(const char* name, int guess) const;
-  int FindColumn(const char* name);
+  int FindColumn(std::string_view name);
   size_t CountParameters() const;
 
   void Bind(int index, std::integral auto value) {
