@@ -34,9 +34,9 @@ inline int Report(const Result<int>& result) {
 int ReportException() noexcept;
 
 // `body` returns a Status or a Result<int>. No exception gets past this but the end of the thread,
-// which is not ours to stop.
+// which is not ours to stop. That one has no object, which UBSan would take for a null reference.
 template <typename Body>
-int Exported(Body body) {
+__attribute__((no_sanitize("null"))) int Exported(Body body) {
   if (Session::IsOpenOnThisThread()) return -EDEADLK;
   const Inside inside;
   try {
@@ -50,7 +50,8 @@ int Exported(Body body) {
 
 // Calls a function of the program's. What that throws says nothing about our own state.
 template <typename Row>
-Result<int> CallBack(int (*function)(const Row*, void*), const Row& row, void* context) {
+__attribute__((no_sanitize("null"))) Result<int> CallBack(int (*function)(const Row*, void*),
+                                                          const Row& row, void* context) {
   try {
     const ProgramMayUnwind may_unwind;
     return function(&row, context);

@@ -61,7 +61,8 @@ TEST(Boundary, ACancellationWaitsForACreateToFinish) {
   const pthread_t creator = Started(
       [](void* wanted) -> void* {
         pthread_cancel(pthread_self());
-        shmwarden_object* object = nullptr;
+        // ASan does not see a cancellation unwind, and would leave a local's guard bytes behind.
+        static shmwarden_object* object = nullptr;
         shmwarden_open(SHMWARDEN_SHM, static_cast<char*>(wanted), SHMWARDEN_CREATE, 64,
                        SHMWARDEN_DEFAULT, &object);
         shmwarden_close(object);
