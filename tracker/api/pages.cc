@@ -32,7 +32,7 @@ bool WriteIfThere(Core& core, const Resource& resource, JsonWriter& json) {
   const KindOps& ops = OpsOf(resource.kind);
   Result<ObjectFacts> facts = ops.Inspect(resource.name, resource.identity.scheme);
   const bool is_there = facts.ok() && facts->identity == resource.identity;
-  if (!is_there && !core.StillExists(resource.id)) return false;
+  if (!is_there && !core.Refresh(resource.id)) return false;
   ResourceView view = ViewOf(resource);
   if (is_there) {
     ops.AddContents(resource.name, *facts, kEntriesMeasuredForARow);

@@ -68,7 +68,7 @@ void Core::ApplyFromWorker(JobId job_id, const WorkerChange& change, bool born_i
              change);
 }
 
-bool Core::StillExists(RowId id) {
+bool Core::Refresh(RowId id) {
   Resource& resource = Existing(id);
   return IsDue(resource) ? !registry_.IsGone(resource) : !registry_.DropIfGone(resource);
 }

@@ -33,7 +33,9 @@ class Core {
   const Resource* Find(const ObjectName& object) { return registry_.Find(object); }
 
   // The same, but the record of an object that has gone is dropped and not returned.
-  const Resource* FindPresent(const ObjectName& object) { return registry_.FindPresent(object); }
+  const Resource* RefreshAndFind(const ObjectName& object) {
+    return registry_.RefreshAndFind(object);
+  }
 
   // The store. `read` hands over the rows, and says whether it could read them all.
   void Load(const std::function<bool(RowSink&)>& read);
@@ -66,8 +68,9 @@ class Core {
 
   // Keeping up with objects that come and go unannounced. registry.h explains these.
   bool DropIfGone(RowId id) { return registry_.DropIfGone(Existing(id)); }
-  // Also drops the record if not, unless it is due: a removal that is under way still needs it.
-  bool StillExists(RowId id);
+  // Says whether the object exists. If not, it drops the record, unless that is due: a removal that
+  // is under way still needs it.
+  bool Refresh(RowId id);
   void BindExpected() { registry_.BindExpected(); }
   void SetBlindSince(std::optional<SystemTime> time) { registry_.SetBlindSince(time); }
 

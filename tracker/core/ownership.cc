@@ -142,7 +142,7 @@ void Ownership::HandOver(Resource& resource, Process& heir, Lifetime lifetime) {
 }
 
 Resource* Ownership::FindToRelease(const ObjectName& object, const Identity& identity) {
-  Resource* resource = registry_.FindPresent(object);
+  Resource* resource = registry_.RefreshAndFind(object);
   if (resource == nullptr || !registry_.Bind(*resource)) return resource;
   return !identity.known() || registry_.IsSameObject(*resource, identity) ? resource : nullptr;
 }
@@ -263,7 +263,7 @@ void Ownership::KeepAllInReach(const Process& process) {
 
 void Ownership::Inherit(const Resource& kept) {
   SHMWARDEN_CHECK(kept.kept && kept.owner != nullptr);
-  if (registry_.FindPresent(kept.object()) != nullptr) return;
+  if (registry_.RefreshAndFind(kept.object()) != nullptr) return;
   ResourceRow row = kept;
   row.id = 0;
   Process& owner = AddDeadOwner(kept.owner->key, kept.owner->command, kept.job_id);

@@ -41,7 +41,7 @@ Resource* Registry::Find(const ObjectName& object) {
   return records.current != nullptr ? records.current : records.stale;
 }
 
-Resource* Registry::FindPresent(const ObjectName& object) {
+Resource* Registry::RefreshAndFind(const ObjectName& object) {
   const Records records = FindRecords(object);
   if (records.stale != nullptr) Drop(*records.stale);
   return records.current;

@@ -34,7 +34,7 @@ class Registry {
   // The record of that object, or null. It may be of a predecessor that has gone.
   Resource* Find(const ObjectName& object);
   // The same, but the record of an object that has gone is dropped and not returned.
-  Resource* FindPresent(const ObjectName& object);
+  Resource* RefreshAndFind(const ObjectName& object);
   // The record of that very object, or null if it has none. A predecessor's is dropped on the way.
   // Fails if the message is itself about a predecessor.
   Result<Resource*> Match(const Mention& mention);

@@ -64,7 +64,7 @@ class DeadScope {
     while (const std::optional<Due> due = core_.NextDue()) {
       const Resource& resource = *core_.table().Find(due->resource);
       // If our own scope has a record of the object, that one decides.
-      if (!IsInReach(resource) || own.core().FindPresent(resource.object()) != nullptr) continue;
+      if (!IsInReach(resource) || own.core().RefreshAndFind(resource.object()) != nullptr) continue;
       if (!own.reclaimer().RemoveAbandoned(resource, *due)) core_.Keep(resource.id);
     }
   }

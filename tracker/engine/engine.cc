@@ -19,7 +19,7 @@ Status Engine::Recover(SystemTime last_seen) {
 
 void Engine::Turn(Clients& clients) {
   CatchUp(clients);
-  if (standing_ == Standing::kBlind) return;
+  if (standing_ == Standing::kCannotRead) return;
   // Nobody is being answered during recovery, so there is no hurry to start.
   if (phase_ == Phase::kServing || standing_ == Standing::kCaughtUp)
     reclaimer_.RunFor(kRemovalSlice);
@@ -44,7 +44,7 @@ void Engine::CatchUp(Clients& clients) {
 
     has_read_all = may_remove;
     if (!Read(clients, may_remove)) {
-      standing_ = Standing::kBlind;
+      standing_ = Standing::kCannotRead;
       noted_.jobs.clear();  // Unlike deaths, they are noted again.
       return;
     }
@@ -79,12 +79,12 @@ void Engine::DropSomeThatAreGone() {
     const auto next = table().resources().upper_bound(looked_up_to_);
     looked_up_to_ = next == table().resources().end() ? 0 : next->first;
     if (looked_up_to_ == 0) return;
-    core_.StillExists(looked_up_to_);
+    core_.Refresh(looked_up_to_);
   }
 }
 
 Duration Engine::TimeToNextTurn(const Clients& clients) const {
-  if (standing_ == Standing::kBlind) return kPollPeriod;
+  if (standing_ == Standing::kCannotRead) return kPollPeriod;
   const bool can_answer = phase_ == Phase::kServing && clients.HasAnswerableQueries();
   const bool can_work = core_.CountDue() > 0 ? !reclaimer_.saturated() : committer_.HasBacklog();
   if (standing_ == Standing::kBehind || can_answer || can_work || inputs_.records.HasUnread())

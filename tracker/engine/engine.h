@@ -76,8 +76,8 @@ class Engine final : private Listener {
   // How the last CatchUp ended.
   enum class Standing : uint8_t {
     kCaughtUp,
-    kBehind,  // More has ended than one turn takes.
-    kBlind,   // There may be records that it could not read, so nothing is removed or answered.
+    kBehind,      // More has ended than one turn takes.
+    kCannotRead,  // There may be records out of its reach, so nothing is removed or answered.
   };
 
   // Steps 2 and 3.

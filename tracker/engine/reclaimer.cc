@@ -67,7 +67,7 @@ void Reclaimer::Reclaim(Gate& gate, Due due) {
 
 Result<bool> Reclaimer::Clean(const op::Clean& clean) {
   const std::string what = Describe(clean.object);
-  const Resource* record = core_.FindPresent(clean.object);
+  const Resource* record = core_.RefreshAndFind(clean.object);
   if (record != nullptr && !MayClean(ViewOf(*record)))
     return Error{kAlreadyOwned, what + " has a live owner or attacher"};
 
