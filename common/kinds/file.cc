@@ -7,7 +7,8 @@ namespace {
 
 class FileKind final : public FileSystemKind {
  public:
-  constexpr FileKind() : FileSystemKind(Kind::kFile, {.word = "file", .named_by_path = true}) {}
+  constexpr FileKind()
+      : FileSystemKind(Kind::kFile, {.word = "file", .named_by_path = true, .heeds_locks = true}) {}
 
   Result<std::string> Normalize(std::string_view name) const override {
     return NormalizePath(name);

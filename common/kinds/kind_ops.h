@@ -62,6 +62,8 @@ class KindOps {
     // Its name is any path. So it has links to resolve, it can be registered before it exists, and
     // what a client names must be looked at with more care.
     bool named_by_path = false;
+    // It is not removed while another process has it locked.
+    bool heeds_locks = false;
     // A create needs a size above 0, and an attach fails if the object is smaller than asked for.
     bool has_fixed_size = false;
     // It can be created without a name, and then gets one from the system.

@@ -57,6 +57,10 @@ Result<Kind> ParseKind(std::string_view word) {
   return Error{kUnknownKind, Concat("unknown kind ", Quoted(word), "; use one of ", choices)};
 }
 
+bool IsNamedByPath(Kind kind) { return OpsOf(kind).traits.named_by_path; }
+
+bool HeedsLocks(Kind kind) { return OpsOf(kind).traits.heeds_locks; }
+
 Result<std::string> NormalizeName(Kind kind, std::string_view name) {
   if (!IsValid(kind)) return Error{kUnknownKind, Concat("unknown kind ", static_cast<int>(kind))};
   if (name.find('\0') == std::string_view::npos) return OpsOf(kind).Normalize(name);

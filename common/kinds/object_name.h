@@ -24,6 +24,9 @@ bool IsValid(Kind kind);
 // "shm", or "" for kNone.
 std::string_view NameOf(Kind kind);
 Result<Kind> ParseKind(std::string_view word);
+// These two are among the traits in kind_ops.h.
+bool IsNamedByPath(Kind kind);
+bool HeedsLocks(Kind kind);
 
 // An object as a client names it.
 struct ObjectName {

@@ -1,6 +1,7 @@
 """One object has one record, however it is named."""
 
 import contextlib
+import fcntl
 import os
 import sqlite3
 import subprocess
@@ -86,6 +87,26 @@ class Spellings(Case):
         self.assertEqual(self.listed(self.name())["kind"], "shm")
         program.do(f"shmwarden.keep('file', {path!r})").finish()
         self.assert_stays(self.name())
+
+    def test_a_segment_that_is_adopted_as_a_file_is_spared_while_it_is_locked(self):
+        path = SHM / self.segment()
+        first = self.background("cat")
+        self.cli("track", "shm", self.name(), "--pid", first.pid)
+        heir = self.program("import shmwarden").do(f"shmwarden.adopt('file', {str(path)!r})")
+        with path.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            heir.kill()
+            self.assert_stays(self.name())
+        self.assert_goes(self.name())
+
+    def test_it_is_removed_by_the_name_that_its_owner_gave_last(self):
+        owner, before, after = self.background("cat"), self.dir / "before", self.dir / "after"
+        before.mkdir(), (before / "a").touch()
+        self.cli("track", "file", before / "a", "--pid", owner.pid)
+        before.rename(after), before.symlink_to(after)
+        self.cli("track", "file", after / "a", "--pid", owner.pid)
+        self.end(owner)
+        self.assertFalse((after / "a").exists())
 
     def test_rows_that_were_stored_under_two_spellings_merge_and_spare_the_object(self):
         first, second = self.background("cat"), self.background("cat")

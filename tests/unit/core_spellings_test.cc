@@ -56,7 +56,7 @@ TEST_P(TwoSpellings, ShareAnAdopt) {
   Send(kStranger, op::Adopt{other_, identity_});
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{});
-  EXPECT_EQ(OwnerOf("/a"), kStranger.pid);
+  EXPECT_EQ(core_->Find(kAsSegment)->owner->key, kStranger);
 }
 
 TEST_P(TwoSpellings, DoNotLetOneThatWasExpectedTakeTheMakersObject) {
@@ -65,7 +65,55 @@ TEST_P(TwoSpellings, DoNotLetOneThatWasExpectedTakeTheMakersObject) {
   Create(kMain, "/a");
   Die(kStranger);
   EXPECT_EQ(Reclaim(), Lines{});
-  EXPECT_EQ(OwnerOf("/a"), kMain.pid);
+  EXPECT_EQ(core_->Find(kAsSegment)->owner->key, kMain);
+}
+
+TEST_P(TwoSpellings, HeedALockOnceAnyOwnerHasNamedAFile) {
+  const std::vector<std::function<void()>> ways{
+      [&] {
+        Send(kStranger, op::Adopt{other_, identity_});
+      },
+      [&] {
+        Send(kMain, op::Register{other_, identity_});
+      },
+      [&] {
+        EXPECT_TRUE(Succeeded(core_->Transfer(kMain, {other_, identity_}, kStranger)));
+      }};
+  for (const auto& name_a_file : ways) {
+    Restart();
+    EXPECT_TRUE(Succeeded(Claim(kMain, "/a")));
+    name_a_file();
+    EXPECT_EQ(core_->Find(kAsSegment)->object(), other_);
+    Send(kOther, op::Adopt{kAsSegment, identity_});
+    EXPECT_EQ(core_->Find(kAsSegment)->object(), other_);
+  }
+}
+
+// kMain expects the object under one name. An attacher knows it by the other, and is heard first or
+// second.
+TEST_P(TwoSpellings, ShareAKeepOfWhatWasExpected) {
+  for (const bool attacher_is_first : {true, false}) {
+    for (const ObjectName& kept_as : {other_, kAsSegment}) {
+      Restart();
+      const op::Register expect{.object = other_, .expected = true};
+      if (!attacher_is_first) Send(kMain, expect);
+      Attach(kStranger, "/a");
+      if (attacher_is_first) Send(kMain, expect);
+      EXPECT_EQ(table().resources().size(), 1U);
+      Send(kMain, op::Unregister{kept_as});
+      Detach(kStranger, "/a");
+      core_->BindExpected();
+      core_->ProcessDied(kMain);
+      EXPECT_EQ(Reclaim(), Lines{});
+    }
+  }
+}
+
+TEST_P(TwoSpellings, ShareAKeepBeforeWhatWasExpectedHasBeenSeen) {
+  Send(kMain, op::Register{.object = other_, .expected = true});
+  Unregister(kMain, "/a");
+  Die(kMain);
+  EXPECT_EQ(Reclaim(), Lines{});
 }
 
 // The rows as release 0.1 could leave them: kMain's first, and kStranger's under the other name.
@@ -73,7 +121,7 @@ class StoredTwice : public TwoSpellings {
  protected:
   static constexpr JobId kStrangersJob = MakeJobId(kStranger.pid, 1);
 
-  void Load() {
+  void Load(size_t rows_left = 1) {
     const ProcessRow main{.id = 1, .key = kMain, .job_id = kMainJob};
     const ProcessRow stranger{.id = 2, .key = kStranger, .job_id = kStrangersJob};
     const ProcessRow other{.id = 3, .key = kOther, .job_id = kStrangersJob};
@@ -85,7 +133,7 @@ class StoredTwice : public TwoSpellings {
       Restart();
       Commit();
     }
-    EXPECT_EQ(StoredRows(*store_).resources.size(), 1U);
+    EXPECT_EQ(StoredRows(*store_).resources.size(), rows_left);
   }
 
   void EndEverything() {
@@ -113,7 +161,7 @@ TEST_P(StoredTwice, OutlastsTheFirstOwner) {
   Die(kMain);
   EXPECT_EQ(Reclaim(), Lines{});
   Die(kStranger);
-  EXPECT_EQ(Reclaim(), Lines{"/a last-user-gone"});
+  EXPECT_EQ(Reclaim(), Lines{other_.name + " last-user-gone"});
 }
 
 TEST_P(StoredTwice, OutlastsTheSecondOwner) {
@@ -121,7 +169,22 @@ TEST_P(StoredTwice, OutlastsTheSecondOwner) {
   Die(kStranger);
   EXPECT_EQ(Reclaim(), Lines{});
   Die(kMain);
-  EXPECT_EQ(Reclaim(), Lines{"/a last-user-gone"});
+  EXPECT_EQ(Reclaim(), Lines{other_.name + " last-user-gone"});
+}
+
+TEST_P(StoredTwice, HeedsALockIfEitherDid) {
+  Load();
+  EXPECT_EQ(core_->Find(kAsSegment)->object(), other_);
+}
+
+TEST_P(StoredTwice, IsNotHiddenByAPredecessorWhileItIsExpected) {
+  second_.identity = {};
+  Unlink("/a");
+  Load(other_ == kAsFile ? 1 : 2);
+  host_.Make("/a");
+  core_->BindExpected();
+  Die(kStranger);
+  EXPECT_EQ(Reclaim().size(), 1U);
 }
 
 TEST_P(StoredTwice, IsKeptIfEitherWas) {

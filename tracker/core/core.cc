@@ -52,7 +52,7 @@ Status Core::Transfer(const ProcessKey& sender, const op::Transfer& transfer,
   const Result<Resource*> resource =
       ownership_.FindTransferable(processes_.Enrol(sender), transfer);
   SHMWARDEN_TRY(resource);
-  return ownership_.Transfer(**resource, processes_.Enrol(heir), transfer.lifetime);
+  return ownership_.Transfer(**resource, processes_.Enrol(heir), transfer);
 }
 
 void Core::ApplyFromWorker(JobId job_id, const WorkerChange& change, bool born_in_job,

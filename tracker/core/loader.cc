@@ -46,8 +46,9 @@ void Loader::Restore(ResourceRow row) {
 Resource* Loader::FindTwin(const ResourceRow& row) {
   if (Resource* same_key = table_.Find(row.kind, row.name)) {
     // An expected row has no object to speak for, so it gives way to one that has.
-    if (!row.identity.known()) return nullptr;
-    if (!same_key->identity.known()) {
+    if (!row.identity.known()) {
+      registry_.DropIfGone(*same_key);
+    } else if (!same_key->identity.known()) {
       table_.Erase(*same_key, false);
     } else if (registry_.IsSameObject(*same_key, row.identity)) {
       return same_key;
@@ -62,8 +63,9 @@ void Loader::Merge(Resource& resource, const ResourceRow& twin, Process* twins_o
   merged_into_[twin.id] = resource.id;
   if (twins_owner == nullptr) return;
   table_.Touch(resource);
-  if (resource.owner == nullptr) {
+  if (resource.owner == nullptr || HeedsLocks(twin.kind))
     registry_.Respell(resource, twin.object());
+  if (resource.owner == nullptr) {
     table_.SetOwner(resource, twins_owner, &table_.OpenJob(twin.job_id));
     table_.SetKept(resource, twin.kept);
     resource.terms = twin.terms;

@@ -53,6 +53,7 @@ Status Ownership::Adopt(Process& sender, const op::Adopt& adopt, SystemTime time
       Record(&sender, Role::kCreator, {adopt.object, adopt.identity, adopt.origin, time});
   SHMWARDEN_TRY(resource);
   if ((*resource)->owner != nullptr) {
+    registry_.Respell(**resource, adopt.object);
     HandOver(**resource, sender, adopt.terms.lifetime);
   } else {
     Own(sender, *sender.job, **resource, {.object = adopt.object, .terms = adopt.terms});
@@ -74,6 +75,7 @@ Status Ownership::Claim(Process& claimant, Resource& resource, const op::Registe
       Own(claimant, *claimant.job, resource, claim);
       break;
     case ClaimOutcome::kRenew:
+      registry_.Respell(resource, claim.object);
       Renew(resource, claim.terms);
       break;
     case ClaimOutcome::kAttach:
@@ -99,7 +101,6 @@ void Ownership::Renew(Resource& resource, const Terms& terms) {
 }
 
 void Ownership::Own(Process& owner, Job& job, Resource& resource, const op::Register& claim) {
-  // The owner's spelling counts, and not an attacher's: a `file` is spared while it is locked.
   registry_.Respell(resource, claim.object);
   table_.SetOwner(resource, &owner, &job);
   table_.SetKept(resource, false);
@@ -121,9 +122,10 @@ Result<Resource*> Ownership::FindTransferable(const Process& sender, const op::T
                            Describe(transfer.object))};
 }
 
-Status Ownership::Transfer(Resource& resource, Process& heir, Lifetime lifetime) {
+Status Ownership::Transfer(Resource& resource, Process& heir, const op::Transfer& transfer) {
   SHMWARDEN_TRY(CheckQuota(heir));
-  HandOver(resource, heir, lifetime);
+  registry_.Respell(resource, transfer.object);
+  HandOver(resource, heir, transfer.lifetime);
   return {};
 }
 

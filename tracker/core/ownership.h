@@ -19,7 +19,7 @@ class Ownership {
   Status Adopt(Process& sender, const op::Adopt& adopt, SystemTime time);
   // The resource, if the sender may transfer it.
   Result<Resource*> FindTransferable(const Process& sender, const op::Transfer& transfer);
-  Status Transfer(Resource& resource, Process& heir, Lifetime lifetime);
+  Status Transfer(Resource& resource, Process& heir, const op::Transfer& transfer);
   // Without a sender, it comes from some worker of that job.
   void Unregister(Process* sender, const Job& job, const op::Unregister& unregister);
   void Detach(Process& sender, const op::Detach& detach);

@@ -26,14 +26,33 @@ Resource* Registry::FindAlias(const ObjectName& object, const Identity& identity
   return nullptr;
 }
 
+Resource* Registry::FindExpectedAlias(const ObjectName& object) {
+  if (expected_.empty()) return nullptr;
+  const std::string stem(StemOf(object.kind, object.name));
+  for (auto next = expected_.lower_bound({stem, 0}); next != expected_.end() && next->first == stem;
+       ++next) {
+    Resource* resource = table_.Find(next->second);
+    if (resource != nullptr && !resource->identity.known() &&
+        host_.NameOneObject(resource->object(), object) &&
+        host_.FindExpected(resource->kind, resource->name)) {
+      return resource;
+    }
+  }
+  return nullptr;
+}
+
 Registry::Records Registry::FindRecords(const ObjectName& object) {
   Resource* named = table_.Find(object.kind, object.name);
   const Identity recorded = named != nullptr ? named->identity : Identity();
   const Lookup lookup = host_.Identify(object.kind, object.name, recorded.scheme);
   if (recorded.known() && !lookup.RulesOut(recorded)) return {named};
   Resource* alias = FindAlias(object, lookup.identity);
-  if (recorded.known()) return {alias, named};
-  return {alias != nullptr ? alias : named};
+  Resource* stale = recorded.known() ? std::exchange(named, nullptr) : nullptr;
+  if (named == nullptr && lookup.identity.known()) named = FindExpectedAlias(object);
+  if (alias == nullptr) return {named, stale};
+  // Left standing, an expected resource would take the object once the alias had gone, and would
+  // not have heard what was said of it.
+  return {alias, named != nullptr ? named : stale};
 }
 
 Resource* Registry::Find(const ObjectName& object) {
@@ -57,13 +76,22 @@ Result<Resource*> Registry::Match(const Mention& mention) {
     }
     Drop(*std::exchange(named, nullptr));
   }
-  if (Resource* alias = FindAlias(mention.object, mention.identity)) return alias;
+  // What a client expects may have come before its message is read.
+  const Identity present =
+      mention.identity.known()
+          ? mention.identity
+          : host_.Identify(mention.object.kind, mention.object.name, {}).identity;
+  if (Resource* alias = FindAlias(mention.object, present)) return alias;
+  if (named == nullptr && present.known()) named = FindExpectedAlias(mention.object);
   if (named != nullptr && mention.identity.known()) table_.SetIdentity(*named, mention.identity);
   return named;
 }
 
 void Registry::Respell(Resource& resource, const ObjectName& spelling) {
   if (resource.kind == spelling.kind && resource.name == spelling.name) return;
+  const bool would_ignore_a_lock =
+      resource.owner != nullptr && HeedsLocks(resource.kind) && !HeedsLocks(spelling.kind);
+  if (would_ignore_a_lock && !IsGone(resource)) return;
   const Resource* in_the_way = table_.Find(spelling.kind, spelling.name);
   if (in_the_way == nullptr || in_the_way == &resource) table_.Respell(resource, spelling);
 }
@@ -74,8 +102,13 @@ Resource& Registry::Add(const Mention& mention) {
                                            .identity = mention.identity,
                                            .registered = mention.time,
                                            .kind = mention.object.kind});
-  if (!resource.identity.known()) expected_.insert(resource.id);
+  NoteExpected(resource);
   return resource;
+}
+
+void Registry::NoteExpected(const Resource& resource) {
+  if (!resource.identity.known())
+    expected_.emplace(StemOf(resource.kind, resource.name), resource.id);
 }
 
 bool Registry::IsSameObject(Resource& resource, const Identity& identity) {
@@ -118,16 +151,14 @@ bool Registry::Bind(Resource& resource) {
 }
 
 void Registry::BindExpected() {
-  std::erase_if(expected_, [&](RowId id) {
-    Resource* resource = table_.Find(id);
+  std::erase_if(expected_, [&](const auto& entry) {
+    Resource* resource = table_.Find(entry.second);
     return resource == nullptr || Bind(*resource);
   });
 }
 
 void Registry::FindExpected() {
-  for (const auto& [id, resource] : table_.resources()) {
-    if (!resource.identity.known()) expected_.insert(id);
-  }
+  for (const auto& [id, resource] : table_.resources()) NoteExpected(resource);
 }
 
 }  // namespace shmwarden

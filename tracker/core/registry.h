@@ -6,12 +6,14 @@
 // its id or a path through a bind mount, are aliases: they are found by their identity.
 //
 // An expected resource is one that was registered before its object existed. It has no identity
-// until it is bound to the first object that appears under its name.
+// until it is bound to the first object that appears under its name. So it cannot be found by its
+// identity, and an alias finds it by its stem.
 #pragma once
 
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "tracker/core/host.h"
 #include "tracker/core/table.h"
@@ -42,7 +44,8 @@ class Registry {
   Resource& Add(const Mention& mention);
   // The record that has that identity under another key, or null.
   Resource* FindAlias(const ObjectName& object, const Identity& identity);
-  // Lists the resource, and in the end removes it, by that name and as that kind.
+  // For an owner's spelling: lists the resource, and in the end removes it, by that name and as
+  // that kind. But a lock that an earlier owner relied on stays heeded.
   void Respell(Resource& resource, const ObjectName& spelling);
   // An expected resource takes the identity.
   bool IsSameObject(Resource& resource, const Identity& identity);
@@ -63,10 +66,13 @@ class Registry {
  private:
   struct Records {
     Resource* current = nullptr;
-    Resource* stale = nullptr;  // It has the name, and its object is gone.
+    Resource* stale = nullptr;  // It has the name, and what is there is not its object.
   };
 
   Records FindRecords(const ObjectName& object);
+  // The expected resource whose name, under another key, leads to that object. It may be null.
+  Resource* FindExpectedAlias(const ObjectName& object);
+  void NoteExpected(const Resource& resource);
   Lookup LookAt(const Resource& resource, Identity::Scheme scheme);
   bool IsThere(const Resource& resource, const Identity& identity);
   void Drop(Resource& resource);
@@ -74,7 +80,8 @@ class Registry {
   Table& table_;
   Host& host_;
   Listener& listener_;
-  std::set<RowId> expected_;
+  // By stem. Some may have been bound or erased since.
+  std::set<std::pair<std::string, RowId>> expected_;
   std::optional<SystemTime> blind_since_;
 };
 
