@@ -68,6 +68,15 @@ struct Wanted {
   }
 };
 
+// As it was when the process started, or "".
+std::string VariableOf(int32_t pid, std::string_view name) {
+  const auto environment = ReadFile(ProcDirectory(pid) + "/environ", kLongestProcFile).value_or("");
+  for (const std::string_view entry : Split(environment, '\0')) {
+    if (entry.starts_with(Concat(name, '='))) return std::string(entry.substr(name.size() + 1));
+  }
+  return "";
+}
+
 }  // namespace
 
 std::vector<User> FindUsers(const std::string& path) {
@@ -108,14 +117,11 @@ TreeMembers FindTreeMembers(std::string_view job) {
   return members;
 }
 
-std::string HomeOf(int32_t pid) {
-  const auto environment = ReadFile(ProcDirectory(pid) + "/environ", kLongestProcFile).value_or("");
-  for (const std::string_view entry : Split(environment, '\0')) {
-    if (entry.starts_with(Concat(settings::kHome.name, '=')))
-      return std::string(entry.substr(entry.find('=') + 1));
-  }
-  return "";
+bool IsTreeMember(int32_t pid, std::string_view job) {
+  return VariableOf(pid, settings::kJob.name) == job;
 }
+
+std::string HomeOf(int32_t pid) { return VariableOf(pid, settings::kHome.name); }
 
 bool SharesOurCgroup(int32_t pid) {
   const auto theirs = ReadFile(ProcDirectory(pid) + "/cgroup");

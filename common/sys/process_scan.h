@@ -25,6 +25,7 @@ struct TreeMembers {
 };
 // The processes whose environment names the job, as it does under `run --native`.
 TreeMembers FindTreeMembers(std::string_view job);
+bool IsTreeMember(int32_t pid, std::string_view job);
 
 // Its HOME when it started, or "".
 std::string HomeOf(int32_t pid);

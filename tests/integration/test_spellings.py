@@ -3,11 +3,12 @@
 import contextlib
 import fcntl
 import os
+import signal
 import sqlite3
 import subprocess
 from pathlib import Path
 
-from tests.support import SHM, Case, in_namespaces
+from tests.support import SHM, SHMWARDEN, Case, in_namespaces
 
 
 class Spellings(Case):
@@ -87,6 +88,21 @@ class Spellings(Case):
         self.assertEqual(self.listed(self.name())["kind"], "shm")
         program.do(f"shmwarden.keep('file', {path!r})").finish()
         self.assert_stays(self.name())
+
+    def test_under_native_a_script_can_track_what_a_command_of_its_own_has_made(self):
+        path = SHM / self.name()
+        script = f"""touch {path}; sleep 1000 >/dev/null & echo $!; read _
+            {SHMWARDEN} track file {path} --pid $!; echo $?; read _"""
+        shell = self.background(SHMWARDEN, "run", "--native", "--", "sh", "-c", script)
+        owner = int(shell.stdout.readline())
+        outsider = self.background("cat")
+        refused = self.cli("track", "file", path, "--pid", outsider.pid, check=False)
+        self.assertIn("is owned by the job", refused.stderr)
+        print(file=shell.stdin, flush=True)
+        self.assertEqual(shell.stdout.readline(), "0\n")
+        self.assert_stays(self.name())
+        self.signal([owner], signal.SIGKILL)
+        self.assert_goes(self.name())
 
     def test_a_segment_that_is_adopted_as_a_file_is_spared_while_it_is_locked(self):
         path = SHM / self.segment()

@@ -43,6 +43,7 @@ class FakeHost final : public Host, public Listener {
   }
 
   bool HasEnded(const ProcessKey& process) override { return ended.contains(process); }
+  bool IsInTree(const ProcessKey&, JobId) override { return false; }
   std::string CommandOf(const ProcessKey& process) override { return Concat("pid", process.pid); }
   void Watch(const ProcessKey& process) override { watched.insert(process); }
   void KillOrphans(JobId job) override { killed.push_back(job); }

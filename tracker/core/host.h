@@ -31,6 +31,8 @@ class Host {
   virtual std::optional<Found> FindIntended(const op::Intend& intent, int32_t pid) = 0;
   // True of a process that is dead, whether or not the core has been told.
   virtual bool HasEnded(const ProcessKey& process) = 0;
+  // Whether it runs under the `run --native` of that job, though it may never have said so.
+  virtual bool IsInTree(const ProcessKey& process, JobId job) = 0;
   virtual std::string CommandOf(const ProcessKey& process) = 0;
 };
 

@@ -83,9 +83,18 @@ Status Ownership::Claim(Process& claimant, Resource& resource, const op::Registe
       CountUp(resource, claim.terms);
       break;
     case ClaimOutcome::kRefuse:
-      return RefusalOfClaim(resource);
+      // A script makes a file with `mktemp` or `touch`, and then says who is to own it.
+      if (!IsLeftToTreeOf(claimant, resource)) return RefusalOfClaim(resource);
+      Own(claimant, *claimant.job, resource, claim);
+      break;
   }
   return {};
+}
+
+bool Ownership::IsLeftToTreeOf(const Process& claimant, const Resource& resource) {
+  return resource.terms.lifetime == Lifetime::kJob && resource.job->whole_tree &&
+         (resource.owner->ended() || host_.HasEnded(resource.owner->key)) &&
+         (claimant.job == resource.job || host_.IsInTree(claimant.key, resource.job_id));
 }
 
 void Ownership::Renew(Resource& resource, const Terms& terms) {

@@ -47,6 +47,8 @@ class Ownership {
   // The record of the object that an unregister means, if that is still there.
   Resource* FindToRelease(const ObjectName& object, const Identity& identity);
   Status Claim(Process& claimant, Resource& resource, const op::Register& claim);
+  // Whether `run --native` holds it only for want of an owner, and the claimant is of that run.
+  bool IsLeftToTreeOf(const Process& claimant, const Resource& resource);
   void Renew(Resource& resource, const Terms& terms);
   void Own(Process& owner, Job& job, Resource& resource, const op::Register& claim);
   void HandOver(Resource& resource, Process& heir, Lifetime lifetime);

@@ -19,6 +19,7 @@ namespace {
 // Its pids may be other processes' here, so none of them is looked at.
 struct DeadScopeHost final : SystemHost, Listener {
   bool HasEnded(const ProcessKey&) override { return false; }
+  bool IsInTree(const ProcessKey&, JobId) override { return false; }
   std::string CommandOf(const ProcessKey&) override { return ""; }
   void Watch(const ProcessKey& process) override { processes.insert(process); }
   void KillOrphans(JobId) override {}

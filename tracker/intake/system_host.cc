@@ -4,6 +4,7 @@
 
 #include "common/kinds/kind_ops.h"
 #include "common/sys/process.h"
+#include "common/sys/process_scan.h"
 
 namespace shmwarden {
 
@@ -30,6 +31,10 @@ std::optional<Host::Found> SystemHost::FindIntended(const op::Intend& intent, in
 }
 
 bool SystemHost::HasEnded(const ProcessKey& process) { return shmwarden::HasEnded(process); }
+
+bool SystemHost::IsInTree(const ProcessKey& process, JobId job) {
+  return IsTreeMember(process.pid, JobText(job)) && !HasEnded(process);
+}
 
 std::string SystemHost::CommandOf(const ProcessKey& process) {
   // In this order, it cannot be the command of a later process with the same pid.

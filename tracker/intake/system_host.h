@@ -14,6 +14,7 @@ class SystemHost : public Host {
   std::optional<Found> FindExpected(Kind kind, const std::string& name) final;
   std::optional<Found> FindIntended(const op::Intend& intent, int32_t pid) final;
   bool HasEnded(const ProcessKey& process) override;
+  bool IsInTree(const ProcessKey& process, JobId job) override;
   std::string CommandOf(const ProcessKey& process) override;
 };
 
