@@ -12,6 +12,7 @@
 #include "libclient/link/client.h"
 #include "schema/bounds.h"
 #include "tests/unit/checks.h"
+#include "tests/unit/fake_host.h"
 #include "tests/unit/scratch.h"
 
 namespace shmwarden {
@@ -126,7 +127,9 @@ TEST_F(RunningDaemon, EndsAtAFailedCheckAndRemovesNothing) {
   const auto remove_without_an_identity = [&] {
     StopAtFailedChecks();
     SystemObjects objects(lock_.place());
-    Gate(objects).Pass({Kind::kFile, path, Identity()}, Grounds::kLifetimeEnded);
+    FakeHost host;
+    Core core(host, host);
+    Gate(core, objects).Pass({Kind::kFile, path, Identity()}, Grounds::kLifetimeEnded);
   };
   EXPECT_EXIT(remove_without_an_identity(), testing::ExitedWithCode(EX_SOFTWARE), "");
   EXPECT_TRUE(Exists(path));

@@ -73,6 +73,19 @@ bool Core::Refresh(RowId id) {
   return IsDue(resource) ? !registry_.IsGone(resource) : !registry_.DropIfGone(resource);
 }
 
+const Resource* Core::FindOwnedInside(Kind kind, const std::string& name) {
+  if (!IsNamedByPath(kind)) return nullptr;
+  // A live owner that counts its directory down has asked for all of it to go.
+  const Resource* outer = table_.Find(kind, name);
+  const Process* asker = outer != nullptr && outer->owner != nullptr && !outer->owner->ended()
+                             ? outer->owner
+                             : nullptr;
+  return table_.FindUnder(name, [&](Resource& inner) {
+    return IsSpokenFor(inner) && inner.owner != asker && registry_.Bind(inner) &&
+           !registry_.IsGone(inner);
+  });
+}
+
 void Core::RecordsLost(const ProcessKey& key) {
   if (const Process* process = table_.FindLive(key)) ownership_.KeepAllInReach(*process);
 }

@@ -62,6 +62,8 @@ class Core {
   size_t CountDue() const { return due_.size(); }
   std::optional<Due> NextDue() { return due_.Next(); }
   std::optional<Due> DueNow(RowId id) { return due_.Take(Existing(id)); }
+  // A resource that would go along with that directory before its own lifetime has ended, or null.
+  const Resource* FindOwnedInside(Kind kind, const std::string& name);
   void Requeue(const Due& due) { due_.AddAgain(due); }
   void Gone(RowId id) { table_.Erase(Existing(id), true); }
   void Keep(RowId id) { ownership_.Keep(Existing(id), nullptr); }

@@ -65,15 +65,27 @@ std::vector<Resource*> Table::FindLookalikes(const ObjectName& object, const Ide
   return lookalikes;
 }
 
+Resource* Table::FindUnder(const std::string& path,
+                           const std::function<bool(Resource&)>& is_wanted) {
+  const std::string start = path + '/';
+  for (auto next = by_path_.lower_bound({start, 0});
+       next != by_path_.end() && next->first.starts_with(start); ++next) {
+    if (Resource* resource = Find(next->second); is_wanted(*resource)) return resource;
+  }
+  return nullptr;
+}
+
 void Table::Index(Resource& resource) {
   SHMWARDEN_CHECK(Find(resource.kind, resource.name) == nullptr);
   by_key_.Insert(HashOfKey(KeyOf(resource.kind, resource.name)), resource);
   if (resource.identity.known()) by_looks_.Insert(HashOfLooks(resource), resource);
+  if (IsNamedByPath(resource.kind)) by_path_.emplace(resource.name, resource.id);
 }
 
 void Table::Unindex(Resource& resource) {
   by_key_.Erase(HashOfKey(KeyOf(resource.kind, resource.name)), resource);
   if (resource.identity.known()) by_looks_.Erase(HashOfLooks(resource), resource);
+  if (IsNamedByPath(resource.kind)) by_path_.erase({resource.name, resource.id});
 }
 
 Resource& Table::AddResource(ResourceRow row) {
@@ -242,14 +254,16 @@ void Table::FinishLoading() {
 void Table::CheckInvariants() const {
   size_t kept = 0;
   size_t identified = 0;
+  size_t paths = 0;
   for (const auto& [id, resource] : resources_) {
     SHMWARDEN_CHECK(id == resource.id && id <= last_id_);
     CheckLinks(resource);
     kept += resource.kept ? 1 : 0;
     identified += resource.identity.known() ? 1 : 0;
+    paths += IsNamedByPath(resource.kind) ? 1 : 0;
   }
   SHMWARDEN_CHECK(kept == kept_ && by_key_.size() == resources_.size() &&
-                  by_looks_.size() == identified);
+                  by_looks_.size() == identified && by_path_.size() == paths);
   for (const auto& [id, process] : processes_) CheckLinks(process);
   for (const auto& [key, process] : live_)
     SHMWARDEN_CHECK(key == process->key && !process->ended());

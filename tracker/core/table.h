@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <set>
 #include <string_view>
@@ -37,6 +38,8 @@ class Table {
   Process* FindProcess(RowId id);
   // The resources that may be that object under another key.
   std::vector<Resource*> FindLookalikes(const ObjectName& object, const Identity& identity);
+  // The first resource for which `is_wanted` holds, of those whose path lies under that one.
+  Resource* FindUnder(const std::string& path, const std::function<bool(Resource&)>& is_wanted);
 
   const std::map<RowId, Resource>& resources() const { return resources_; }
   const std::map<ProcessKey, Process*>& live() const { return live_; }
@@ -95,7 +98,8 @@ class Table {
 
   std::map<RowId, Resource> resources_;
   HashIndex<Resource> by_key_;
-  HashIndex<Resource> by_looks_;  // Those that have an identity.
+  HashIndex<Resource> by_looks_;                          // Those that have an identity.
+  std::set<std::pair<std::string_view, RowId>> by_path_;  // Those that are named by one.
   std::unordered_map<RowId, Process> processes_;
   std::map<ProcessKey, Process*> live_;
   std::map<JobId, Job> jobs_;

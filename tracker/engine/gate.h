@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "tracker/core/core.h"
 #include "tracker/engine/inputs.h"
 
 namespace shmwarden {
@@ -17,11 +18,12 @@ enum class Grounds : uint8_t {
 // It lives for one run of removals.
 class Gate {
  public:
-  explicit Gate(Objects& objects) : objects_(objects) {}
+  Gate(Core& core, Objects& objects) : core_(core), objects_(objects) {}
 
   Removal Pass(const Target& target, Grounds grounds);
 
  private:
+  Core& core_;
   Objects& objects_;
   ParentCache parents_;
 };

@@ -23,13 +23,14 @@ void Reclaimer::RunFor(Duration duration) {
   const SteadyTime deadline = inputs_.clock.Steady() + duration;
   const uint64_t count = reclaimed_;
   const uint64_t bytes = reclaimed_bytes_;
-  Gate gate(inputs_.objects);
+  Gate gate(core_, inputs_.objects);
   while (!saturated() && inputs_.clock.Steady() < deadline) {
     const std::optional<Due> due = core_.NextDue();
     if (!due) break;
     Reclaim(gate, *due);
   }
   if (reclaimed_ == count) return;
+  Requeue(waiting_);
   LogInfo(
       fmt::format("reclaimed {} ({})", reclaimed_ - count, HumanBytes(reclaimed_bytes_ - bytes)));
 }
@@ -37,7 +38,7 @@ void Reclaimer::RunFor(Duration duration) {
 bool Reclaimer::saturated() const { return freeing_ >= kMostFreeing; }
 
 void Reclaimer::Settle(RowId id) {
-  Gate gate(inputs_.objects);
+  Gate gate(core_, inputs_.objects);
   if (const std::optional<Due> due = core_.DueNow(id)) Reclaim(gate, *due);
 }
 
@@ -55,6 +56,7 @@ void Reclaimer::Reclaim(Gate& gate, Due due) {
     case Removal::kNotThere:
       return core_.Gone(resource.id);
     case Removal::kInUse:
+      return waiting_.push_back(due);
     case Removal::kTryLater:
       if (++due.attempts < kMostAttempts) return postponed_.push_back(due);
       [[fallthrough]];
@@ -72,7 +74,7 @@ Result<bool> Reclaimer::Clean(const op::Clean& clean) {
     return Error{kAlreadyOwned, what + " has a live owner or attacher"};
 
   Removal removal =
-      Gate(inputs_.objects)
+      Gate(core_, inputs_.objects)
           .Pass({clean.object.kind, clean.object.name, clean.identity}, Grounds::kCleaning);
   if (removal.outcome == Removal::kNotThere) return false;
   if (removal.outcome != Removal::kRemoved) {
@@ -90,7 +92,8 @@ Result<bool> Reclaimer::Clean(const op::Clean& clean) {
 
 bool Reclaimer::RemoveAbandoned(const Resource& resource, Due due) {
   SHMWARDEN_CHECK(IsDue(resource));
-  const Removal removal = Gate(inputs_.objects).Pass(TargetOf(resource), Grounds::kScopeAbandoned);
+  const Removal removal =
+      Gate(core_, inputs_.objects).Pass(TargetOf(resource), Grounds::kScopeAbandoned);
   if (removal.outcome != Removal::kRemoved) return false;
   // At once, since the record that a successor would need is about to go with its scope.
   if (removal.rest) removal.rest();
@@ -110,7 +113,12 @@ void Reclaimer::FreeInBackground(std::function<void()> rest, RowId record) {
 }
 
 void Reclaimer::RetryPostponed() {
-  for (const Due& due : std::exchange(postponed_, {})) core_.Requeue(due);
+  Requeue(postponed_);
+  Requeue(waiting_);
+}
+
+void Reclaimer::Requeue(std::vector<Due>& put_off) {
+  for (const Due& due : std::exchange(put_off, {})) core_.Requeue(due);
 }
 
 void Reclaimer::Report(const Resource& resource, const Due& due, uint64_t bytes) {

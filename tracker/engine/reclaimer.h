@@ -36,6 +36,7 @@ class Reclaimer {
 
  private:
   void Reclaim(Gate& gate, Due due);
+  void Requeue(std::vector<Due>& put_off);
   // `record` is dropped when that is done, if it is not 0.
   void FreeInBackground(std::function<void()> rest, RowId record);
   void Report(const Resource& resource, const Due& due, uint64_t bytes);
@@ -44,6 +45,7 @@ class Reclaimer {
   Committer& committer_;
   const EngineInputs& inputs_;
   std::vector<Due> postponed_;
+  std::vector<Due> waiting_;  // For other resources to go, however long that takes.
   std::set<RowId> emptying_;  // Their records stay, so that a successor can finish the work.
   size_t freeing_ = 0;
   uint64_t reclaimed_ = 0;
