@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -79,6 +80,19 @@ class LifeCycle(Case):
             self.signal([tracker], signal.SIGKILL)
             until(lambda dead=tracker: len(set(self.trackers()) - {dead}) == 2, "a new tracker")
             self.assertIn(supervisor, self.trackers())
+        program.kill()
+        self.assert_goes(self.name())
+
+    def test_the_supervisor_replaces_a_tracker_that_has_run_out_of_memory(self):
+        program, (supervisor, tracker) = self.holder(), self.supervisor_and_tracker()
+        client = self.connect()
+        resource.prlimit(tracker, resource.RLIMIT_AS, (0, 0))
+        with self.assertRaises(OSError):
+            for number in range(100_000):
+                path = f"{self.dir}/{number}/{'x/' * 1000}x"
+                client.send(op="register", kind="file", name=path, expected=True)
+        until(lambda: len(set(self.trackers()) - {tracker}) == 2, "a new tracker")
+        self.assertIn(supervisor, self.trackers())
         program.kill()
         self.assert_goes(self.name())
 

@@ -17,8 +17,10 @@ struct Work {
   EventLoop::Task done;
 };
 
+// An exception ends the process here. To unwind through libuv would run more tasks, on a core that
+// may be half changed.
 template <typename Handle, typename... Ignored>
-void RunTask(Handle* handle, Ignored...) {
+void RunTask(Handle* handle, Ignored...) noexcept {
   const EventLoop::Task& task = *static_cast<EventLoop::Task*>(handle->data);
   if (task) task();
 }
@@ -105,8 +107,8 @@ void EventLoop::Offload(Task work, Task done) {
   job->request.data = job;
   uv_queue_work(
       &state_->loop, &job->request,
-      [](uv_work_t* request) { static_cast<Work*>(request->data)->work(); },
-      [](uv_work_t* request, int) {
+      [](uv_work_t* request) noexcept { static_cast<Work*>(request->data)->work(); },
+      [](uv_work_t* request, int) noexcept {
         const std::unique_ptr<Work> finished(static_cast<Work*>(request->data));
         finished->done();
       });

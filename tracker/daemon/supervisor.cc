@@ -9,6 +9,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <exception>
 
 #include "common/base/clock.h"
 #include "common/base/log.h"
@@ -52,7 +53,8 @@ Result<Fd> HoldScope(const StatePlace& place) {
   return std::move(dir->lock);
 }
 
-int Serve(const ServeOptions& options, Fd report) {
+// An exception must not come back as an exit status, which would be taken for a deliberate one.
+int Serve(const ServeOptions& options, Fd report) noexcept {
   const Result<size_t> descriptors = RaiseDescriptorLimit();
   if (!descriptors.ok()) return Fail(report, descriptors.error());
   InstanceLock instance_lock(options.place);
@@ -65,6 +67,14 @@ int Serve(const ServeOptions& options, Fd report) {
   StopAtFailedChecks();
   tracker.Run();
   return EXIT_SUCCESS;
+}
+
+void LogLastWords(const char* why) noexcept {
+  try {
+    LogWarning(std::string("stopping: ") + why);
+  } catch (const std::bad_alloc&) {
+    return;  // It must stop all the same.
+  }
 }
 
 // Passes signals on until the tracker has gone, and notes the last of them.
@@ -82,7 +92,15 @@ int AwaitTracker(pid_t tracker, const sigset_t& signals, int& ending_signal) {
 
 void StopAtFailedChecks() {
   OnFailedCheck([](const CheckFailure& failure) {
-    LogWarning(std::string("stopping: ") + failure.what());
+    LogLastWords(failure.what());
+    _exit(EX_SOFTWARE);
+  });
+  std::set_terminate([] {
+    try {
+      if (std::current_exception()) throw;
+    } catch (const std::exception& failure) {
+      LogLastWords(failure.what());
+    }
     _exit(EX_SOFTWARE);
   });
 }

@@ -17,8 +17,8 @@ struct ServeOptions {
   int report_fd = -1;
 };
 
-// From now on a failed check ends this process on the spot. Nothing more is removed, committed or
-// released, so the next tracker starts from the last state that was sound.
+// From now on a failed check or an exception ends this process on the spot. Nothing more is
+// removed, committed or released, so the next tracker starts from the last state that was sound.
 void StopAtFailedChecks();
 
 // Returns the exit status. It is 0 also if another tracker has the scope.
