@@ -154,6 +154,36 @@ class OwnState(Case):
         self.assert_stays(self.name())
         self.assertEqual(self.listed(self.name())["state"], "kept")
 
+    def test_it_goes_on_reclaiming_when_the_path_leads_nowhere(self):
+        for number, block in enumerate([Path.touch, lambda path: path.symlink_to(path)]):
+            parent = self.dir / f"parent{number}"
+            self.env["SHMWARDEN_DIR"] = str(parent / "state")
+            program = self.holder()
+            parent.rename(self.dir / f"moved{number}"), block(parent)
+            program.kill()
+            self.assert_goes(self.name())
+            until(lambda: not self.trackers(), "the tracker's exit")
+
+    def test_while_it_cannot_follow_its_clients_it_removes_nothing_and_heeds_sigterm(self):
+        program, tracker, scope = self.holder(), self.query("status")["pid"], self.scope()
+        self.signal([tracker], signal.SIGSTOP)
+        (self.dir / "state").rename(self.dir / "moved")
+        for path in (
+            scope.parent,
+            scope,
+            scope / "journals",
+            scope / "jobs",
+            scope / "tracker.lock",
+        ):
+            path.mkdir(0o700)
+        program.kill()
+        self.signal([tracker], signal.SIGCONT)
+        self.signal([tracker], signal.SIGTERM)
+        until(lambda: not self.trackers(), "the tracker's exit")
+        self.assertTrue((SHM / self.name()).exists())
+        log = (self.dir / "moved" / scope.name / "tracker.log").read_text()
+        self.assertEqual(log.count("tracker.lock"), 1)
+
     def test_a_directory_that_is_moved_away_takes_no_stale_records_along(self):
         program, database = self.holder(), self.scope() / "state.db"
         (self.dir / "state").rename(self.dir / "moved")

@@ -90,6 +90,8 @@ void Daemon::Turn() {
   for (const JobId job : engine_.TakeOrphanedJobs()) orphans_.Begin(job);
   orphans_.Continue();
   if (ShouldExit()) ExitUnlessNeeded();
+  // The sockets that it could not deal with stay readable, and would wake the loop at once.
+  if (engine_.CannotRead()) Nap(kPollPeriod);
   const SteadyTime deadline = std::min(orphans_.next_deadline(), keeper_.next_deadline());
   loop_.WakeAfter(std::min({engine_.TimeToNextTurn(router_), deadline - SteadyNow(), kTickPeriod}));
 }

@@ -1,10 +1,16 @@
 #include "tracker/daemon/directory_keeper.h"
 
+#include <algorithm>
+#include <array>
+
+#include "common/base/log.h"
+
 namespace shmwarden {
 namespace {
 
 // Long enough for an `rm -r` to finish.
 constexpr Duration kRebuildDelay = 200ms;
+constexpr std::array kNoWayThere{ENOENT, ENOTDIR, ELOOP, EACCES};
 
 }  // namespace
 
@@ -32,10 +38,12 @@ bool DirectoryKeeper::Follow() {
 }
 
 bool DirectoryKeeper::HasBeenMadeAgain() const {
-  // What is missing or cannot be trusted is of no use to a client either. Any other failure, such
-  // as a lack of descriptors, leaves that open.
+  // What is missing, out of reach or not to be trusted is of no use to a client either. Any other
+  // failure, such as a lack of descriptors, leaves that open.
   const auto may_be_usable = [](const Result<OwnedDir>& directory) {
-    return directory.ok() || !(directory.Is(ENOENT) || directory.error().code == kForbidden);
+    const auto is_the_failure = [&](int number) { return directory.Is(number); };
+    return directory.ok() || (directory.error().code != kForbidden &&
+                              std::ranges::none_of(kNoWayThere, is_the_failure));
   };
   const Result<OwnedDir> scope = lock_.place().OpenScope();
   if (!scope.ok()) return may_be_usable(scope);
@@ -45,6 +53,8 @@ bool DirectoryKeeper::HasBeenMadeAgain() const {
 
 bool DirectoryKeeper::TakeAgain() {
   const Result<bool> taken = lock_.Take();
+  const std::string failure = taken.ok() ? "" : taken.error().message;
+  if (std::exchange(last_failure_, failure) != failure && !taken.ok()) LogWarning(failure);
   if (!taken.ok()) return false;
   state_ = *taken ? State::kAtHome : State::kGivenUp;
   if (*taken) move_in_();

@@ -8,7 +8,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
+#include <string>
 
 #include "common/base/clock.h"
 #include "tracker/daemon/instance_lock.h"
@@ -45,6 +45,7 @@ class DirectoryKeeper {
   std::function<void()> move_in_;
   State state_ = State::kAtHome;
   SteadyTime rebuild_at_;
+  std::string last_failure_;  // So that each is logged once.
   bool inspect_ = false;
 };
 

@@ -9,6 +9,8 @@ namespace {
 
 // The client that started us has yet to connect.
 constexpr Duration kShortestIdle = 100ms;
+// Until it can read it applies no death, so a drain would never end.
+constexpr Duration kLongestWithoutReading = 2s;
 
 bool HasSomethingToReclaim(const Job& job) {
   return !job.ended &&
@@ -40,7 +42,9 @@ bool LifeCycle::IsDrained() const {
 bool LifeCycle::ShouldExit(bool has_connections) {
   const SteadyTime now = SteadyNow();
   if (has_connections || !HasNothingToWatch()) busy_at_ = now;
-  if (stopping() || (state_ == State::kDraining && IsDrained())) return true;
+  if (!engine_.CannotRead()) read_at_ = now;
+  const bool is_stuck = now - read_at_ > kLongestWithoutReading;
+  if (stopping() || (state_ == State::kDraining && (IsDrained() || is_stuck))) return true;
   return idle_ && now - busy_at_ > std::max(*idle_, kShortestIdle);
 }
 

@@ -2,7 +2,8 @@
 //
 //   serving    It exits when it has been idle for long enough.
 //   draining   After SIGTERM or SIGHUP. Schedulers signal every process at once, so the owners have
-//              yet to die. It exits when those in its cgroup have gone and their objects with them.
+//              yet to die. It exits when those in its cgroup have gone and their objects with them,
+//              or when it has long been unable to read their records.
 //   stopping   After SIGINT or a request to stop. It exits at the end of the turn.
 //
 // It only ever moves down that list.
@@ -43,6 +44,7 @@ class LifeCycle {
   const OrphanKiller& orphans_;
   State state_ = State::kServing;
   SteadyTime busy_at_ = SteadyNow();
+  SteadyTime read_at_ = SteadyNow();
 };
 
 }  // namespace shmwarden

@@ -61,6 +61,7 @@ class Engine final : private Listener {
   // Whether every ending has been applied, and all that is due has gone.
   bool IsSwept() const { return standing_ == Standing::kCaughtUp && !IsReclaiming(); }
   bool IsReclaiming() const { return reclaimer_.pending() > 0; }
+  bool CannotRead() const { return standing_ == Standing::kCannotRead; }
   bool IsServing() const { return phase_ == Phase::kServing; }
   // The jobs whose workers are to be ended, as their programs asked.
   std::vector<JobId> TakeOrphanedJobs() { return std::exchange(orphaned_, {}); }
