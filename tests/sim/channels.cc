@@ -46,6 +46,10 @@ void FakeRecords::Resume(const Cursors& cursors) {
 
 std::optional<Records> FakeRecords::Read(SteadyTime cutoff) {
   meanwhile_();
+  if (!reliable_ && chance_.OneIn(20)) {
+    Trace("  cannot read");
+    return std::nullopt;
+  }
   Trace("  read");
   Records records;
   for (; HasUnread() && written_[read_ - released_].time <= cutoff; ++read_) {

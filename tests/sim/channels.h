@@ -17,8 +17,11 @@ namespace shmwarden::sim {
 // read again after a crash.
 class FakeRecords final : public RecordSource {
  public:
-  FakeRecords(FakeClock& clock, Meanwhile meanwhile)
-      : clock_(clock), meanwhile_(std::move(meanwhile)) {}
+  FakeRecords(FakeClock& clock, Chance& chance, Meanwhile meanwhile)
+      : clock_(clock), chance_(chance), meanwhile_(std::move(meanwhile)) {}
+
+  // Otherwise a read fails now and then.
+  void SetReliable(bool reliable) { reliable_ = reliable; }
 
   void Journal(const ProcessKey& sender, const Change& change);
   void JobLine(JobId job, const WorkerChange& change);
@@ -45,7 +48,9 @@ class FakeRecords final : public RecordSource {
   };
 
   FakeClock& clock_;
+  Chance& chance_;
   Meanwhile meanwhile_;
+  bool reliable_ = false;
   std::deque<Written> written_;
   size_t released_ = 0;
   size_t read_ = 0;

@@ -76,6 +76,7 @@ void Simulation::Settle() {
   const auto set_calm = [&](bool calm) {
     undisturbed_ = calm;
     objects_.SetReliable(calm);
+    records_.SetReliable(calm);
     socket_.SetQueryWaiting(calm);
   };
   set_calm(true);

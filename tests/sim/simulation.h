@@ -46,7 +46,7 @@ class Simulation {
   FakeClock clock_;
   FakeHost host_{world_};
   FakeEndings endings_{world_, chance_, meanwhile_};
-  FakeRecords records_{clock_, meanwhile_};
+  FakeRecords records_{clock_, chance_, meanwhile_};
   FakeStorage storage_{meanwhile_};
   FakeObjects objects_{world_, clock_, chance_, meanwhile_};
   FakeClients socket_{world_, chance_, meanwhile_};
