@@ -50,17 +50,17 @@ std::vector<std::string> Matches(const std::string& directory, std::string_view 
   return {matches.gl_pathv, matches.gl_pathv + matches.gl_pathc};
 }
 
-// The patterns start from the directory of our own file. If `directory_name` is given, a match
+// The patterns start from the directory of `from`. If `directory_name` is given, a match
 // counts only in a directory of that name.
-Result<std::string> FindNearby(std::string_view what,
-                               std::initializer_list<std::string_view> patterns,
-                               std::string_view directory_name = {}) {
-  const Trust trust(OwnFile());
+Result<std::string> FindNear(const std::string& from, std::string_view what,
+                             std::initializer_list<std::string_view> patterns,
+                             std::string_view directory_name = {}) {
+  const Trust trust(from);
   // The root is written as nothing, so that a slash can always be added.
   const auto up = [](const std::string& path) { return path.substr(0, path.rfind('/')); };
   std::string passed_over;
   for (std::string_view pattern : patterns) {
-    std::string top = up(OwnFile());
+    std::string top = up(from);
     for (; pattern.starts_with("../"); pattern.remove_prefix(3)) top = up(top);
     for (const std::string& file : Matches(top, pattern)) {
       if (!directory_name.empty() && LeafOf(ParentOf(file)) != directory_name) continue;
@@ -70,7 +70,7 @@ Result<std::string> FindNearby(std::string_view what,
       if (!trusted.ok() && passed_over.empty()) passed_over = trusted.error().message;
     }
   }
-  const std::string failure = Concat("cannot find ", what, " near ", Quoted(OwnFile()));
+  const std::string failure = Concat("cannot find ", what, " near ", Quoted(from));
   if (passed_over.empty()) return Error{kNotFound, failure + "; install shmwarden again"};
   return Error{kNotFound, Concat(failure, " that is safe to run: ", passed_over,
                                  "; change that, or install shmwarden again")};
@@ -80,18 +80,22 @@ Result<std::string> FindNearby(std::string_view what,
 
 Result<std::string> FindProgram() {
   if (LeafOf(OwnFile()) == "shmwarden") return OwnFile();
-  return FindNearby("the shmwarden program",
-                    {"bin/shmwarden", "../bin/shmwarden", "../../bin/shmwarden"});
+  return FindProgramAs(OwnFile());
+}
+
+Result<std::string> FindProgramAs(const std::string& library) {
+  return FindNear(library, "the shmwarden program",
+                  {"bin/shmwarden", "../bin/shmwarden", "../../bin/shmwarden"});
 }
 
 Result<std::string> FindPythonPackage() {
   const Result<std::string> marker =
-      FindNearby("the shmwarden Python package",
-                 {"../python/shmwarden/_shim.py", "../_shim.py", "../shmwarden/_shim.py",
-                  "../lib/shmwarden/python/shmwarden/_shim.py",
-                  "../lib/python3*/*-packages/shmwarden/_shim.py",
-                  "../lib64/python3*/*-packages/shmwarden/_shim.py"},
-                 "shmwarden");
+      FindNear(OwnFile(), "the shmwarden Python package",
+               {"../python/shmwarden/_shim.py", "../_shim.py", "../shmwarden/_shim.py",
+                "../lib/shmwarden/python/shmwarden/_shim.py",
+                "../lib/python3*/*-packages/shmwarden/_shim.py",
+                "../lib64/python3*/*-packages/shmwarden/_shim.py"},
+               "shmwarden");
   SHMWARDEN_TRY(marker);
   return ParentOf(*marker);
 }
@@ -101,13 +105,13 @@ Result<std::string> FindPreloadLibrary() {
   if (package.ok() && Exists(*package + "/libshmwarden-preload.so")) {
     return *package + "/libshmwarden-preload.so";
   }
-  return FindNearby("the preload library",
-                    {"../lib*/libshmwarden-preload.so", "../lib/*/libshmwarden-preload.so"});
+  return FindNear(OwnFile(), "the preload library",
+                  {"../lib*/libshmwarden-preload.so", "../lib/*/libshmwarden-preload.so"});
 }
 
 Result<std::string> FindOwnPython() {
-  SHMWARDEN_TRY(FindNearby("a Python environment", {"../pyvenv.cfg", "../conda-meta"}));
-  return FindNearby("the environment's Python", {"python3"});
+  SHMWARDEN_TRY(FindNear(OwnFile(), "a Python environment", {"../pyvenv.cfg", "../conda-meta"}));
+  return FindNear(OwnFile(), "the environment's Python", {"python3"});
 }
 
 }  // namespace shmwarden

@@ -12,6 +12,8 @@
 namespace shmwarden {
 
 Result<std::string> FindProgram();
+// What FindProgram gives inside the library that has that real path.
+Result<std::string> FindProgramAs(const std::string& library);
 // The directory of the Python package itself.
 Result<std::string> FindPythonPackage();
 Result<std::string> FindPreloadLibrary();

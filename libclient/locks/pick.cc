@@ -1,5 +1,7 @@
 #include "libclient/locks/pick.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 
@@ -25,7 +27,8 @@ std::string DefaultPrefix() {
   if (!settings::kDir.IsSet()) return "/tmp/shmwarden-pick-";
   // Users who name the same directory share the count, even if their state has to go elsewhere.
   const StatePlace place = StatePlace::OfThisProcess();
-  return (Exists(place.usual_root()) ? place.usual_root() : place.FindRoot()) + "/pick-";
+  const bool is_shared = access(place.usual_root().c_str(), R_OK | W_OK | X_OK) == 0;
+  return (is_shared ? place.usual_root() : place.FindRoot()) + "/pick-";
 }
 
 std::string AsFileName(std::string_view choice) {

@@ -6,7 +6,7 @@ import signal
 import socket
 from pathlib import Path
 
-from tests.support import NOBODY, SHM, Case, in_namespaces, needs_root, until
+from tests.support import NOBODY, SHM, SHMWARDEN, Case, in_namespaces, needs_root, until
 
 USUAL = SHM / ".shmwarden-0"
 KEEP = "resource_tracker.unregister({!r}, 'shared_memory')".format
@@ -93,6 +93,13 @@ class Strangers(Case):
         self.assertEqual(self.holder().finish(), "")
         self.assert_goes(self.name())
         self.assertEqual(self.scope().parent.name, "state.fallback-1")
+
+    def test_pick_uses_the_fallback_if_the_chosen_directory_is_closed_to_it(self):
+        self.dir.chmod(0o1777)
+        (self.dir / "state").mkdir(0o700), give_to_a_stranger(self.dir / "state")
+        powerless = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
+        pick = [SHMWARDEN, "pick", "--among", "7", "--env", "X", "ls", "state.fallback-1"]
+        self.assertIn("pick-7.0", self.command(*powerless, *pick).stdout)
 
     @in_namespaces()
     def test_a_program_that_changes_its_user_goes_on_with_the_same_tracker(self):

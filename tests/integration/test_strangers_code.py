@@ -58,6 +58,14 @@ class Anyone(Shared):
         self.assertEqual(done.stdout.strip(), "")
         self.assertIn(f"'{package}' can be written by anyone", done.stderr)
 
+    def test_doctor_says_when_the_library_would_refuse_the_tracker(self):
+        (self.put_package("shmwarden").parent / "bin").symlink_to("mine")
+        doctor = [self.shmwarden, "doctor", "--python", sys.executable]
+        self.assertIn("starts when needed", self.command(*doctor, check=False).stdout)
+        (self.shared / "mine").chmod(0o777)
+        done = self.command(*doctor, check=False)
+        self.assertRegex(done.stdout, "problem +tracker .* can be written by anyone")
+
     def test_nothing_else_is_imported_from_beside_the_package(self):
         self.put_package("shmwarden")
         for module in ("multiprocessing", "ctypes", "copy", "threading"):

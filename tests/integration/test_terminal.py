@@ -69,8 +69,9 @@ class Terminal(Case):
             self.assertIn(hint, done.stderr)
 
     def test_a_flag_that_is_given_as_false_is_not_set(self):
-        self.assertEqual(self.cli("ls", "--json=true").stdout.strip(), "[]")
-        self.assertEqual(self.cli("ls", "--json=false").stdout, self.cli("ls").stdout)
+        for yes, no in [("true", "false"), ("Y", "n"), (2, 0)]:
+            self.assertEqual(self.cli("ls", f"--json={yes}").stdout.strip(), "[]")
+            self.assertEqual(self.cli("ls", f"--json={no}").stdout, self.cli("ls").stdout)
         for value in ("", "perhaps"):
             done = self.cli("ls", f"--json={value}", check=False)
             self.assertEqual(done.returncode, 2)

@@ -2,6 +2,8 @@
 // that the library makes before it writes to its journal are made here.
 #include <fmt/format.h>
 
+#include <concepts>
+
 #include "common/base/overloaded.h"
 #include "common/sys/process.h"
 #include "common/sys/process_scan.h"
@@ -10,6 +12,14 @@
 
 namespace shmwarden {
 namespace {
+
+template <typename Op, typename... Listed>
+constexpr bool kIsAmong = (std::same_as<Op, Listed> || ...);
+
+// They are listed, so that a new change does not compile until someone has decided what it needs.
+template <typename Op>
+concept TakesNothingOn = kIsAmong<Op, op::Join, op::Intend, op::CancelIntent, op::Unregister,
+                                  op::Detach, op::Forget, op::Share, op::ShareAll, op::CountDown>;
 
 Result<ProcessKey> NamedProcess(int32_t pid) {
   if (const std::optional<ProcessKey> live = FindLiveProcess(pid)) return *live;
@@ -36,7 +46,7 @@ Status HandleChange(const Services& services, const ProcessKey& sender, Change c
           },
           [&](op::Adopt& adopt) { return ValidateClaim(services, sender, adopt); },
           [](op::Attach& attach) { return Validate(attach); },
-          [](const auto& /*takes nothing on*/) { return Status(); },
+          [](const TakesNothingOn auto&) { return Status(); },
       },
       change));
   const Result<ProcessKey> subject = for_pid != 0 ? NamedProcess(for_pid) : sender;

@@ -20,8 +20,13 @@ bool LooksLikeOption(std::string_view word) {
 
 std::optional<bool> ParseYesOrNo(std::string word) {
   for (char& letter : word) letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
-  if (word == "true" || word == "yes" || word == "on" || word == "1") return true;
-  if (word == "false" || word == "no" || word == "off" || word == "0") return false;
+  if (const auto number = ParseNumber<int64_t>(word)) return *number > 0;
+  for (const char* yes : {"true", "t", "yes", "y", "on", "enable", "+"}) {
+    if (word == yes) return true;
+  }
+  for (const char* no : {"false", "f", "no", "n", "off", "disable", "-"}) {
+    if (word == no) return false;
+  }
   return std::nullopt;
 }
 

@@ -74,7 +74,16 @@ Finding CheckShim(const std::string& python) {
           "name a CPython of 3.9 or later with --python"};
 }
 
+// The library starts the tracker for every program, and may refuse a file that this one runs from.
+Status CheckLibraryCanStartIt() {
+  const Result<std::string> package = FindPythonPackage();
+  const auto library = package.ok() ? RealPath(*package + "/libshmwarden.so") : std::nullopt;
+  return library ? FindProgramAs(*library).status() : Status();
+}
+
 Finding CheckTracker() {
+  if (const Status startable = CheckLibraryCanStartIt(); !startable.ok())
+    return {"tracker", Finding::kProblem, startable.error().message};
   Result<Remote> remote = Remote::Open(Remote::kToRecover);
   const Result<StatusView> status = remote.ok() ? remote->GetStatus() : remote.error();
   if (!status.ok()) return {"tracker", Finding::kProblem, status.error().message};

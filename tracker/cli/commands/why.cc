@@ -27,8 +27,9 @@ std::string CleanHint(const ObjectReport& report) {
 std::string Fate(const ObjectReport& report) {
   const bool owned = report.resource && report.resource->owner.pid != 0;
   if (!owned || report.resource->state == state::kKept) {
-    const std::string why = owned ? "never by itself: its owner let it stay"
-                                  : "never by itself: it has no owner on record";
+    const std::string why =
+        owned ? "never by itself: its owner let it stay, or the tracker was in doubt"
+              : "never by itself: it has no owner on record";
     const bool removable =
         report.users.empty() && report.entry && report.entry->uid == geteuid() &&
         (owned ? MayClean(*report.resource) : IsInShm(report.object.kind, report.object.name));
