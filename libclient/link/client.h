@@ -18,6 +18,7 @@
 //
 // If one of our own checks fails, or memory runs out, tracking is switched off for good. The
 // program goes on, and all that it owns is kept, since we can no longer vouch for the record of it.
+// That takes a journal to say so. Without one, only the unregisters still get through.
 //
 // It is not thread-safe. Reach it through a Session.
 #pragma once

@@ -22,11 +22,13 @@
 //   Sockets first in 2, and last in 3
 //                A client that asks has written its earlier changes to its journal. They are read
 //                after its request has arrived, and are applied before it.
-//   4 before 6   A query sees every death that came before it.
+//   4 before 6   A query sees every death that came before it. The exception is one with a change,
+//                or over 64 queries, behind it on its connection: it is answered in step 3, since
+//                that change may be a "keep", which cannot wait until after step 4.
 //   5 before 7   A removal never waits for the disk. If we are killed, the next tracker finds the
 //                object gone, which is no harm.
 //   7 before 8   What has been released or answered can never be read again, so it must be on
-//   record.
+//                record.
 //
 // After a start the engine is recovering: it sends no answer until all that is due has gone, so
 // that a restarted program finds its names and its room free.

@@ -5,8 +5,9 @@
  * threads and fork. None waits more than 2 s for the tracker, which is started when needed.
  *
  * None throws. If a callback does, its call ends with -ECANCELED. If the library runs out of memory
- * or finds a fault in itself, it stops tracking for good, and what the process owns is kept. A
- * thread can be cancelled only in a callback, or while it waits for a lock. */
+ * or finds a fault in itself, it stops tracking for good, and what the process owns is kept;
+ * without a journal, only what it then unregisters. A thread can be cancelled only in a callback,
+ * or while it waits for a lock. */
 #ifndef SHMWARDEN_SHMWARDEN_H_
 #define SHMWARDEN_SHMWARDEN_H_
 

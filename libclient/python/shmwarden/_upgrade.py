@@ -2,6 +2,9 @@
 
 Our modules are imported when they are first used. So a program can have loaded the old `_library`
 and its libshmwarden, and then import a module of this release that expects more of them.
+
+The numbers and the unlink here are that release's, and are frozen with it. This module is needed
+for as long as an upgrade straight from 0.1 is supported.
 """
 
 from __future__ import annotations
