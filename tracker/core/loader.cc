@@ -46,11 +46,9 @@ void Loader::Restore(ResourceRow row) {
 Resource* Loader::FindTwin(const ResourceRow& row) {
   if (Resource* same_key = table_.Find(row.kind, row.name)) {
     // An expected row has no object to speak for, so it gives way to one that has.
-    if (!row.identity.known()) {
-      registry_.DropIfGone(*same_key);
-    } else if (!same_key->identity.known()) {
+    if (row.identity.known() && !same_key->identity.known()) {
       table_.Erase(*same_key, false);
-    } else if (registry_.IsSameObject(*same_key, row.identity)) {
+    } else if (row.identity.known() && registry_.IsSameObject(*same_key, row.identity)) {
       return same_key;
     } else {
       registry_.DropIfGone(*same_key);
