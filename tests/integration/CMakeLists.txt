@@ -12,7 +12,8 @@ function(add_python_test name python module)
     ENVIRONMENT SHMWARDEN_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600 COST 10)
 endfunction()
 
-# One test for each class, so that they can run side by side.
+# One test for each class, so that they can run side by side. A base class starts with "_", since
+# Python 3.12 fails a run that has no tests.
 function(add_python_tests directory python suffix)
   set(place ${PROJECT_SOURCE_DIR}/tests/${directory})
   file(GLOB files ${place}/test_*.py)

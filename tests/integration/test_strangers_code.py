@@ -10,7 +10,7 @@ SHOW_PATHS = ["sh", "-c", 'echo "$PYTHONPATH $LD_PRELOAD"']
 TEAM = 4242
 
 
-class Shared(Case):
+class _Shared(Case):
     """The program is in shared/mine, and `shared` is like /tmp."""
 
     def setUp(self):
@@ -40,7 +40,7 @@ class Shared(Case):
         return self.command(self.shmwarden, "run", *flags, "--", *SHOW_PATHS)
 
 
-class Anyone(Shared):
+class Anyone(_Shared):
     def test_a_package_of_ones_own_is_found_there(self):
         package = self.put_package("shmwarden")
         done = self.paths()
@@ -90,7 +90,7 @@ class Anyone(Shared):
 
 
 @needs_root
-class Strangers(Shared):
+class Strangers(_Shared):
     def test_their_package_is_passed_over_for_ours(self):
         theirs = self.put_package("python/shmwarden").parent
         self.give_away(theirs)
