@@ -5,6 +5,9 @@ project(shmwarden_examples C CXX)
 if(NOT TARGET shmwarden::shmwarden)
   find_package(shmwarden REQUIRED)
 endif()
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 NEW)  # Boost says itself where it is.
+endif()
 find_package(Boost REQUIRED)  # Only for <shmwarden/arena.hpp>.
 
 add_executable(frames frames.c)
