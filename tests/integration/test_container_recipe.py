@@ -17,7 +17,7 @@ ARGS = json.loads(re.search(r"^ +args: (.*)", POD, re.MULTILINE)[1])
 
 # Two of these do not fit the 64 MB that the tests give /dev/shm.
 TRAIN = """\
-import os, signal, sys
+import os, select, signal, sys
 from multiprocessing.shared_memory import SharedMemory
 
 signal.signal(signal.SIGTERM, lambda *_: os._exit(7))
@@ -25,7 +25,9 @@ size = int(os.environ.get("MEGABYTES", 40)) << 20
 segment = SharedMemory(os.environ.get("SEGMENT"), create=True, size=size)
 os.posix_fallocate(os.open(f"/dev/shm/{segment.name}", os.O_RDWR), 0, size)
 print(segment.name, flush=True)
-sys.stdin.read()
+# Python misses a signal that comes just before a call that blocks, until that call returns.
+while not select.select([sys.stdin], [], [], 0.1)[0]:
+    pass
 """
 
 
