@@ -37,12 +37,16 @@ class Nested(Case):
         self.assert_goes(outer)
 
     @in_namespaces()
-    def test_clean_spares_it(self):
+    def test_clean_spares_a_kept_one(self):
         outer, data = self.scratch(SHM)
-        owner = self.track("dir", data.parent)
+        owner = self.track("file", data)
+        keeper = self.program("import shmwarden")
+        keeper.do(
+            f"for call in shmwarden.track, shmwarden.keep: call('dir', {str(outer)!r})"
+        ).finish()
         self.cli("clean", "--older-than", 0, "--yes", "outer", check=False)
         self.assert_stays(data)
-        owner.kill()
-        self.assert_goes(data)
+        owner.kill(), owner.wait()
+        self.cli("sweep")
         self.cli("clean", "--older-than", 0, "--yes", "outer")
         self.assertFalse(outer.exists())
