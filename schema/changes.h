@@ -20,6 +20,7 @@ struct Terms {
   bool follows_fork = false;  // A later share gives it to the job.
   bool ends_at_exec = false;  // The owner's exec counts as its death.
   bool counted = false;       // Each register counts up, and a count down to zero removes it.
+  bool seen = false;          // Its program never asked for this: we only saw it being made.
 
   bool operator==(const Terms&) const = default;
 };

@@ -42,8 +42,9 @@ std::string EncodeFailure(std::string_view id, const Error& error);
 // What every client needs of a reply. views.h reads the rest.
 struct Reply {
   std::string line;
-  std::string version;  // Hello.
-  bool gone = false;    // Settle, clean: the name is free. Stop: it is stopping.
+  std::string version;        // Hello.
+  bool out_of_reach = false;  // Hello: the tracker cannot see the files that the client sees.
+  bool gone = false;          // Settle, clean: the name is free. Stop: it is stopping.
 };
 // A refusal comes back as its error.
 Result<Reply> DecodeReply(std::string line);

@@ -58,7 +58,8 @@ class RequestFields : public JsonReader {
   SystemTime ReadNotBefore() { return SystemTime(Duration(Count<int64_t>("not_before_ns"))); }
 
   Terms ReadTerms() {
-    return {ReadLifetime(), Boolean("follows_fork"), Boolean("ends_at_exec"), Boolean("counted")};
+    return {ReadLifetime(), Boolean("follows_fork"), Boolean("ends_at_exec"), Boolean("counted"),
+            Boolean("seen")};
   }
 
   Filter ReadFilter() {
@@ -243,7 +244,8 @@ Result<Reply> DecodeReply(std::string line) {
     JsonReader error = fields.Object("error");
     return Error{CodeNamed(error.Text("code")), error.Text("message")};
   }
-  return Reply{std::move(line), fields.Text("version"), fields.Boolean("gone")};
+  return Reply{std::move(line), fields.Text("version"), fields.Boolean("out_of_reach"),
+               fields.Boolean("gone")};
 }
 
 }  // namespace shmwarden

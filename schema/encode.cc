@@ -95,6 +95,7 @@ class RequestWriter {
     Unless0("follows_fork", terms.follows_fork);
     Unless0("ends_at_exec", terms.ends_at_exec);
     Unless0("counted", terms.counted);
+    Unless0("seen", terms.seen);
   }
 
   void Write(const Filter& filter) {

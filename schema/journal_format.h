@@ -19,8 +19,16 @@
 namespace shmwarden::journal {
 
 inline constexpr uint64_t kMagic = 0x6c616e72756f6a77;  // "wjournal"
-inline constexpr uint32_t kFormatVersion = 1;
+// Format 2 is format 1 in a single page, whose header has less room for an intent. Larger journals
+// are still written in format 1.
+inline constexpr uint32_t kFormatVersion = 2;
 inline constexpr size_t kHeaderBytes = 4096;
+inline constexpr size_t kOnePageBytes = 4096;
+inline constexpr size_t kOnePageHeaderBytes = 1024;
+constexpr uint32_t VersionFor(size_t file_bytes) { return file_bytes > kOnePageBytes ? 1 : 2; }
+constexpr size_t HeaderBytesFor(size_t file_bytes) {
+  return file_bytes > kOnePageBytes ? kHeaderBytes : kOnePageHeaderBytes;
+}
 inline constexpr size_t kRecordAlignment = 8;
 inline constexpr size_t kLongestRecord = 3904;
 
@@ -28,7 +36,8 @@ enum HeaderFlag : uint32_t {
   kLockShowsLife = 1 << 0,  // The writer has seen that its mapping holds the file's lock.
   kSealed = 1 << 1,         // The writer has gone on to another file.
   kLostRecords = 1 << 2,    // For lack of room, the writer dropped a record that spares an object.
-  kReaderGone = 1 << 3,     // The tracker has exited, so the next write should start another.
+  kReaderGone = 1 << 3,     // The tracker has exited, or the file has been deleted.
+  kFromElsewhere = 1 << 4,  // Another scope has left it here, so its times are of another clock.
 };
 
 struct Header {
@@ -37,6 +46,7 @@ struct Header {
   uint32_t capacity;  // Of the ring.
   std::atomic<uint32_t> flags;
   std::atomic<JobId> job;  // As last joined, for a tracker that has lost its database.
+  uint64_t view;           // What its paths mean, as ViewIdOf gives it. Release 0.1 leaves it 0.
   alignas(64) std::atomic<uint64_t> head;  // The client moves it, after writing a record.
   std::atomic<uint32_t> intent_bytes;      // Not 0 while a create is under way.
   alignas(64) std::atomic<uint64_t> tail;  // The tracker moves it, after its commit.
@@ -45,6 +55,9 @@ struct Header {
   alignas(64) std::array<char, kLongestRecord> intent;
 };
 static_assert(sizeof(Header) == kHeaderBytes);
+constexpr size_t IntentBytesFor(size_t file_bytes) {
+  return HeaderBytesFor(file_bytes) - (kHeaderBytes - kLongestRecord);
+}
 static_assert(std::atomic<uint64_t>::is_always_lock_free);
 
 // "PID-START-IMAGE-SEQUENCE"

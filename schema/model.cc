@@ -16,6 +16,9 @@ constexpr std::array<std::string_view, 7> kCauses{
     "owner-died",         "owner-exec",      "job-ended", "last-user-gone",
     "count-reached-zero", "scope-abandoned", "cleaned"};
 
+constexpr std::array<std::string_view, 6> kDoubts{
+    "", "record-lost", "owner-out-of-sight", "job-unknown", "birth-unknown", "not-removable"};
+
 template <typename Enum>
 std::string_view WordFor(Names names, Enum value) {
   const auto index = static_cast<size_t>(value);
@@ -37,6 +40,7 @@ Result<Enum> Parse(Names names, std::string_view text, Code code, std::string_vi
 std::string_view NameOf(Role role) { return WordFor(kRoles, role); }
 std::string_view NameOf(Lifetime lifetime) { return WordFor(kLifetimes, lifetime); }
 std::string_view NameOf(Cause cause) { return WordFor(kCauses, cause); }
+std::string_view NameOf(Doubt doubt) { return WordFor(kDoubts, doubt); }
 
 Result<Role> ParseRole(std::string_view text) {
   return Parse<Role>(kRoles, text, kUnknownRole, "role");

@@ -27,9 +27,20 @@ enum class Cause : uint8_t {
   kCleaned,
 };
 
+// Why the tracker keeps an object that its owner may not have wanted kept.
+enum class Doubt : uint8_t {
+  kNone,
+  kRecordLost,
+  kOwnerOutOfSight,
+  kJobUnknown,
+  kBirthUnknown,
+  kNotRemovable,
+};
+
 std::string_view NameOf(Role role);
 std::string_view NameOf(Lifetime lifetime);
 std::string_view NameOf(Cause cause);
+std::string_view NameOf(Doubt doubt);
 Result<Role> ParseRole(std::string_view text);
 Result<Lifetime> ParseLifetime(std::string_view text);
 Result<Cause> ParseCause(std::string_view text);

@@ -45,7 +45,9 @@ ResourceView ReadResource(JsonReader fields) {
           .run = fields.HexNumber("run"),
           .registered = fields.Time("registered"),
           .identity = fields.Parsed("identity", ParseIdentity, "an identity"),
-          .origin = fields.Text("origin")};
+          .origin = fields.Text("origin"),
+          .doubt = fields.Text("doubt"),
+          .reason = fields.Text("reason")};
 }
 
 HistoryRow ReadEntry(JsonReader fields) {
@@ -99,6 +101,8 @@ StatusView ReadStatus(std::string_view reply) {
           .reclaiming = fields.Count<uint64_t>("reclaiming"),
           .reclaimed = fields.Count<uint64_t>("reclaimed"),
           .reclaimed_bytes = fields.Count<uint64_t>("reclaimed_bytes"),
+          .waiting = fields.Count<uint64_t>("waiting"),
+          .in_doubt = fields.Count<uint64_t>("in_doubt"),
           .warnings = ReadArray<std::string>(fields, "warnings", text)};
 }
 

@@ -32,6 +32,10 @@ struct JobRow {
   std::string command;
   bool whole_tree = false;
   bool kill_orphans = false;
+  bool ended = false;
+  bool has_no_file = false;    // It stands for one process that has never opened a job.
+  bool has_lines = false;      // Workers without the shim write to its file.
+  bool outlives_file = false;  // It was found to have a process that does not hold its file.
 
   bool operator==(const JobRow&) const = default;
 };
@@ -49,6 +53,8 @@ struct ResourceRow {
   Terms terms = {Lifetime::kCreator};
   bool made = false;  // Its owner created it, or took it over, and did not only claim it.
   bool kept = false;
+  Doubt doubt = Doubt::kNone;  // Only if it is kept.
+  bool abandoned = false;      // It fell due in a scope of which only free locks told the end.
 
   ObjectName object() const { return {kind, name}; }
 };

@@ -25,6 +25,11 @@ bool IsJobFileName(std::string_view leaf) {
   return job && JobText(*job) == leaf;
 }
 
+bool IsNotesName(std::string_view leaf) {
+  const std::string job_file(leaf.substr(0, leaf.find('.')));
+  return IsJobFileName(job_file) && NotesNameOf(job_file) == leaf;
+}
+
 bool IsDraftName(std::string_view leaf) {
   return leaf.starts_with('.') && (IsJournalName(leaf.substr(1)) || IsJobFileName(leaf.substr(1)));
 }

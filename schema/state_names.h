@@ -12,6 +12,12 @@ namespace shmwarden {
 bool IsJournalName(std::string_view leaf);
 bool IsJobFileName(std::string_view leaf);
 
+// A process that cannot get at its job's file makes one of its own, which has this mode. A free
+// lock on such a copy says nothing of the job's other processes.
+inline constexpr unsigned kJobFileCopyMode = 0700;
+// A directory beside a job's file, with an empty file for each thing that `run --native` notes.
+inline std::string NotesNameOf(const std::string& job_file) { return job_file + ".notes"; }
+bool IsNotesName(std::string_view leaf);
 // A client makes its journal or job file under this name, and renames it when it is whole.
 inline std::string DraftNameOf(const std::string& leaf) { return "." + leaf; }
 bool IsDraftName(std::string_view leaf);

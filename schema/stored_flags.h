@@ -17,6 +17,13 @@ enum Flag : uint16_t {
   kHoldOnly = 1 << 6,  // It makes a Detach of an unregister.
   kWholeTree = 1 << 7,
   kKillOrphans = 1 << 8,
+  kSeen = 1 << 9,
+  // The rest are only in the database.
+  kAbandoned = 1 << 10,
+  kJobEnded = 1 << 11,
+  kHasNoFile = 1 << 12,
+  kHasLines = 1 << 13,
+  kOutlivesFile = 1 << 14,
 };
 
 constexpr uint16_t Bit(bool is_set, Flag flag) { return is_set ? flag : 0; }
@@ -24,11 +31,12 @@ constexpr bool Has(uint16_t flags, Flag flag) { return (flags & flag) != 0; }
 
 constexpr uint16_t FlagsOf(const Terms& terms) {
   return Bit(terms.follows_fork, kFollowsFork) | Bit(terms.ends_at_exec, kEndsAtExec) |
-         Bit(terms.counted, kCounted);
+         Bit(terms.counted, kCounted) | Bit(terms.seen, kSeen);
 }
 
 constexpr Terms TermsOf(Lifetime lifetime, uint16_t flags) {
-  return {lifetime, Has(flags, kFollowsFork), Has(flags, kEndsAtExec), Has(flags, kCounted)};
+  return {lifetime, Has(flags, kFollowsFork), Has(flags, kEndsAtExec), Has(flags, kCounted),
+          Has(flags, kSeen)};
 }
 
 }  // namespace shmwarden::stored

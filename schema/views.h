@@ -21,7 +21,8 @@ inline constexpr std::string_view kKept = "kept";          // Its owner let it s
 inline constexpr std::string_view kUnowned = "unowned";    // It has only attachers.
 inline constexpr std::string_view kExpected = "expected";  // It has not been made yet.
 inline constexpr std::string_view kDue = "due";
-inline constexpr std::array kAll{kOwned, kOrphaned, kKept, kUnowned, kExpected, kDue};
+inline constexpr std::string_view kWaiting = "waiting";  // It is due, and someone still needs it.
+inline constexpr std::array kAll{kOwned, kOrphaned, kKept, kUnowned, kExpected, kDue, kWaiting};
 }  // namespace state
 
 struct ProcessView {
@@ -45,6 +46,8 @@ struct ResourceView {
   SystemTime registered;
   Identity identity;
   std::string origin;
+  std::string doubt;   // The name of a Doubt, or from a later release another. It may be empty.
+  std::string reason;  // Why it waits or is in doubt, for people.
 };
 
 struct JobView {
@@ -69,6 +72,8 @@ struct StatusView {
   uint64_t reclaiming = 0;
   uint64_t reclaimed = 0;  // This and the next count from the tracker's start.
   uint64_t reclaimed_bytes = 0;
+  uint64_t waiting = 0;
+  uint64_t in_doubt = 0;
   std::vector<std::string> warnings;  // What the tracker cannot do here.
 };
 

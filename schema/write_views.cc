@@ -36,6 +36,8 @@ void Write(JsonWriter& json, const ResourceView& resource) {
   json.Field("orphaned", resource.orphaned).Time("registered", resource.registered);
   json.TextOrNull("identity", ToText(resource.identity));
   WriteLineage(json, resource.job, resource.run, resource.origin);
+  if (!resource.doubt.empty()) json.Field("doubt", resource.doubt);
+  if (!resource.reason.empty()) json.Field("reason", resource.reason);
   json.Close('}');
 }
 
@@ -80,6 +82,7 @@ void WriteFields(JsonWriter& json, const StatusView& status) {
   json.Field("processes", status.processes).Field("jobs", status.jobs);
   json.Field("resources", status.resources).Field("reclaiming", status.reclaiming);
   json.Field("reclaimed", status.reclaimed).Field("reclaimed_bytes", status.reclaimed_bytes);
+  json.Field("waiting", status.waiting).Field("in_doubt", status.in_doubt);
   json.Key("warnings").Open('[');
   for (const std::string& warning : status.warnings) json.Value(warning);
   json.Close(']');

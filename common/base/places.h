@@ -7,4 +7,15 @@ namespace shmwarden {
 // Where glibc keeps segments and semaphores.
 inline constexpr std::string_view kShmDirectory = "/dev/shm";
 
+// The part of a name that leads into another mount namespace, or "". common/sys/view.h explains it.
+constexpr std::string_view ViewPrefixOf(std::string_view name) {
+  constexpr std::string_view kDescriptors = "/proc/self/fd/";
+  return name.starts_with(kDescriptors) ? name.substr(0, name.find('/', kDescriptors.size())) : "";
+}
+
+// The name as its owner gave it.
+constexpr std::string_view PlainName(std::string_view name) {
+  return name.substr(ViewPrefixOf(name).size());
+}
+
 }  // namespace shmwarden

@@ -8,7 +8,9 @@
 #include <algorithm>
 #include <cstdio>
 #include <memory>
+#include <set>
 
+#include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/kinds/file_system_kind.h"
 #include "common/sys/process_scan.h"
@@ -20,6 +22,8 @@ namespace {
 
 // The size in the history may fall short, so that a huge tree does not hold up the tracker.
 constexpr size_t kEntriesMeasured = 2000;
+// A process that has it as its working directory can add to it while it is being emptied.
+constexpr int kMostPasses = 2;
 
 bool HoldsAHome(const std::string& path, const std::string& known_home) {
   if (ParentOf(path) == "/home") return true;
@@ -50,21 +54,48 @@ bool RenameToFreeName(int parent, const std::string& from, const std::string& to
   return !StatAt(parent, to.c_str()) && renameat(parent, from.c_str(), parent, to.c_str()) == 0;
 }
 
-void EmptyAndRemove(int parent, const std::string& aside, const std::string& leaf) {
+Status EmptyAndRemove(int parent, const std::string& aside, const std::string& leaf) {
   const uid_t user = geteuid();
-  WalkTree(parent, aside, true, [&](int at, const std::string& name, const struct statx& facts) {
+  const auto remove = [&](int at, const std::string& name, const struct statx& facts) {
     if (facts.stx_uid == user)
       unlinkat(at, name.c_str(), S_ISDIR(facts.stx_mode) ? AT_REMOVEDIR : 0);
     return true;
-  });
-  // A mount or another user's file is left, and belongs where its users expect it.
-  if (unlinkat(parent, aside.c_str(), AT_REMOVEDIR) != 0) RenameToFreeName(parent, aside, leaf);
+  };
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    WalkTree(parent, aside, true, remove);
+    if (unlinkat(parent, aside.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT) return {};
+  }
+  // What is left belongs where its users expect it.
+  const bool is_back = RenameToFreeName(parent, aside, leaf);
+  return Error{kForbidden,
+               Concat("it holds a mount, another user's file, or one that cannot be removed",
+                      is_back ? "" : "; it is now called " + aside)};
+}
+
+// The stronger reason to wait.
+Use Worse(Use one, Use other) {
+  for (const Use use : {Use::kInUse, Use::kCannotTell, Use::kNoneVisible}) {
+    if (one == use || other == use) return use;
+  }
+  return Use::kUnused;
+}
+
+Use ProbeEntry(int parent, const std::string& leaf, const struct statx& facts) {
+  if (facts.stx_uid != geteuid()) return Use::kCannotTell;
+  if (S_ISSOCK(facts.stx_mode)) return ProbeSocket(parent, leaf);
+  if (S_ISDIR(facts.stx_mode)) return ProbeFileLocks(parent, leaf);
+  // To open a FIFO would disturb those who use it, so that is left to /proc.
+  if (!S_ISREG(facts.stx_mode)) return Use::kUnused;
+  const Lease lease = ProbeLease(parent, leaf);
+  return lease.use == Use::kNoneVisible ? Worse(lease.use, ProbeFileLocks(parent, leaf))
+                                        : lease.use;
 }
 
 class DirKind final : public FileSystemKind {
  public:
   constexpr DirKind()
-      : FileSystemKind(Kind::kDir, {.word = "dir", .named_by_path = true}, S_IFDIR) {}
+      : FileSystemKind(Kind::kDir, {.word = "dir", .named_by_path = true, .heeds_locks = true},
+                       S_IFDIR) {}
 
   Result<std::string> Normalize(std::string_view name) const override {
     return NormalizePath(name);
@@ -80,13 +111,29 @@ class DirKind final : public FileSystemKind {
 
   // A lease says nothing of a working directory, so /proc is searched in any case.
   Use ProbeUse(const std::string& name) const override {
-    Use use = Use::kUnused;
-    WalkTree(AT_FDCWD, name, false,
-             [&](int at, const std::string& leaf, const struct statx& facts) {
-               if (S_ISREG(facts.stx_mode)) use = ProbeLease(at, leaf).use;
-               return use == Use::kUnused;
-             });
-    return use == Use::kUnused && !FindUsers(name).empty() ? Use::kInUse : use;
+    Use use = ProbeFileLocks(AT_FDCWD, name);
+    std::set<Inode> inside;
+    const bool whole = WalkTree(AT_FDCWD, name, false,
+                                [&](int at, const std::string& leaf, const struct statx& facts) {
+                                  inside.insert(InodeOf(facts));
+                                  use = Worse(use, ProbeEntry(at, leaf, facts));
+                                  return use != Use::kInUse;
+                                });
+    if (use == Use::kInUse || !FindUsers(name, inside).empty()) return Use::kInUse;
+    return whole ? use : Use::kCannotTell;
+  }
+
+  // Its program has asked for all of it to go, so this only looks where programs keep their locks.
+  Use ProbeLocks(const std::string& name, Duration /*grace*/) const override {
+    const Fd directory = Open(name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+    std::vector<std::string> leaves = ListAt(directory.get(), ".");
+    leaves.emplace_back(".");
+    const bool is_locked = std::ranges::any_of(leaves, [&](const std::string& leaf) {
+      const auto facts = StatAt(directory.get(), leaf.c_str());
+      return facts && (S_ISREG(facts->stx_mode) || S_ISDIR(facts->stx_mode)) &&
+             ProbeFileLocks(directory.get(), leaf) == Use::kInUse;
+    });
+    return is_locked ? Use::kInUse : Use::kUnused;
   }
 
   Status Create(OpenObject& opened, const OpenOptions& /*options*/,
@@ -100,14 +147,15 @@ class DirKind final : public FileSystemKind {
   }
 
   Status CheckRemovable(const std::string& path, const std::string& home) const override {
+    const std::string plain(PlainName(path));
     const auto refuse = [&](std::string_view what) {
-      return Error{kForbidden, Concat(Quoted(path), ' ', what, ", which shmwarden never removes; ",
+      return Error{kForbidden, Concat(Quoted(plain), ' ', what, ", which shmwarden never removes; ",
                                       "track a directory made for the purpose")};
     };
-    if (path == "/") return refuse("is the root directory");
+    if (plain.size() <= 1) return refuse("is the root directory");
     if (IsMountPoint(path)) return refuse("is a mount point");
-    if (HoldsAHome(path, home)) return refuse("is or holds a home directory");
-    if (ParentOf(path) == "/") return refuse("is a top-level directory");
+    if (HoldsAHome(plain, home)) return refuse("is or holds a home directory");
+    if (ParentOf(plain) == "/") return refuse("is a top-level directory");
     const auto facts = StatAt(AT_FDCWD, path.c_str());
     if (facts && (facts->stx_mode & S_ISVTX) != 0) {
       return refuse("is a directory shared by all users");
@@ -132,8 +180,8 @@ class DirKind final : public FileSystemKind {
     if (!*held) return Removal::Failed("dup");
     return {.outcome = Removal::kRemoved,
             .bytes = MeasureTree(parent, aside, kEntriesMeasured).bytes,
-            .rest = [held, aside, leaf] { EmptyAndRemove(held->get(), aside, leaf); },
-            .rest_needs_record = true};
+            .rest = [held, aside, leaf] { return EmptyAndRemove(held->get(), aside, leaf); },
+            .rest_decides = true};
   }
 
   Removal MoveAside(int parent, const std::string& leaf, const std::string& aside,

@@ -21,12 +21,16 @@ class FileKind final : public FileSystemKind {
     return {kind, name};
   }
 
+  Use ProbeLocks(const std::string& name, Duration grace) const override {
+    return ProbeFileLocks(AT_FDCWD, name, grace);
+  }
+
  private:
   std::string Path(std::string_view name) const override { return std::string(name); }
 
   // Whoever breaks a stale lock file takes this lock too, so neither of us can unlink a successor.
-  // And to unlink a file that others lock would split them over two inodes.
   Removal RemoveEntry(int parent, const std::string& leaf, const Target& target) const override {
+    if (!target.heeds_locks) return RemoveRegularFile(parent, leaf, target.identity);
     // To open whatever else has the name now, a device for one, could have effects.
     const auto facts = StatAt(parent, leaf.c_str());
     if (!facts) return Removal::Failed("stat");
@@ -36,7 +40,7 @@ class FileKind final : public FileSystemKind {
       return RemoveRegularFile(parent, leaf, target.identity, std::move(held));
     }
     if (IdentifyAt(held.get(), "", target.identity.scheme).RulesOut(target.identity)) return {};
-    return {.outcome = Removal::kTryLater, .why = "it is locked"};
+    return {.outcome = Removal::kNotYet, .why = "it is locked"};
   }
 };
 

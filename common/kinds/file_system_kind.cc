@@ -1,11 +1,8 @@
 #include "common/kinds/file_system_kind.h"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <memory>
 
 #include "common/base/text.h"
@@ -78,23 +75,13 @@ Result<ObjectFacts> FileSystemKind::Inspect(const std::string& name,
                      .changed = ToSystemTime(facts->stx_mtime)};
 }
 
-FileSystemKind::Lease FileSystemKind::ProbeLease(int parent, const std::string& leaf) {
-  const Fd file = OpenAt(parent, leaf, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-  if (!file) return {errno == EWOULDBLOCK ? Use::kInUse : Use::kCannotTell};
-  struct statfs system {};
-  const bool on_tmpfs = fstatfs(file.get(), &system) == 0 && system.f_type == TMPFS_MAGIC;
-  // An open during the lease sends a signal, by default a fatal one.
-  if (fcntl(file.get(), F_SETSIG, SIGURG) != 0) return {};
-  if (fcntl(file.get(), F_SETLEASE, F_WRLCK) == 0) return {Use::kUnused, on_tmpfs};
-  return {errno == EAGAIN ? Use::kInUse : Use::kCannotTell};
-}
-
-// On tmpfs this sees into every container. Elsewhere it also has to search /proc.
+// Where a lease is no proof, locks and /proc are all that can show a user.
 Use FileSystemKind::ProbeUse(const std::string& name) const {
   const std::string path = Path(name);
   const Lease lease = ProbeLease(AT_FDCWD, path);
-  if (lease.use != Use::kUnused || lease.is_proof) return lease.use;
-  return FindUsers(path).empty() ? Use::kUnused : Use::kInUse;
+  if (lease.is_proof || lease.use == Use::kInUse || lease.use == Use::kCannotTell) return lease.use;
+  if (const Use locks = ProbeFileLocks(AT_FDCWD, path); locks != Use::kUnused) return locks;
+  return FindUsers(path).empty() ? lease.use : Use::kInUse;
 }
 
 bool FileSystemKind::IsEmpty(const std::string& /*name*/, const ObjectFacts& facts) const {
@@ -151,7 +138,13 @@ Removal FileSystemKind::Remove(const Target& target, ParentCache& parents) const
   const std::string path = Path(target.name);
   // On some systems /dev/shm is itself a link.
   const int parent = parents.Open(ParentOf(path), !traits.named_by_path);
-  return parent < 0 ? Removal::Failed("open") : RemoveEntry(parent, LeafOf(path), target);
+  if (parent < 0) return Removal::Failed("open");
+  const std::string leaf = LeafOf(path);
+  if (traits.named_by_path && MayRepeat(parent, leaf.c_str(), target.identity)) {
+    return {.outcome = Removal::kRefused,
+            .why = "its file system cannot tell it from a later file of that name"};
+  }
+  return RemoveEntry(parent, leaf, target);
 }
 
 Removal FileSystemKind::RemoveEntry(int parent, const std::string& leaf,
@@ -178,7 +171,12 @@ Removal FileSystemKind::RemoveRegularFile(int parent, const std::string& leaf,
   if (unlinked == Unlinked::kFailed) return Removal::Failed("unlink");
 
   Removal removal{Removal::kRemoved, facts->stx_size};
-  if (slow) removal.rest = [last = std::make_shared<Fd>(std::move(held))] { *last = Fd(); };
+  if (slow) {
+    removal.rest = [last = std::make_shared<Fd>(std::move(held))] {
+      *last = Fd();
+      return Status();
+    };
+  }
   return removal;
 }
 

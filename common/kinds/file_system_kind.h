@@ -41,12 +41,6 @@ class FileSystemKind : public KindOps {
   Result<std::string> NormalizePosixName(std::string_view name, size_t prefix_bytes) const;
   Result<std::string> NormalizePath(std::string_view name) const;
 
-  struct Lease {
-    Use use = Use::kCannotTell;
-    bool is_proof = false;  // Elsewhere than on tmpfs, a lease can miss a user.
-  };
-  // The kernel grants a write lease only on a file that nobody else has open or mapped.
-  static Lease ProbeLease(int parent, const std::string& leaf);
   // `held` may be a descriptor of the file, which is then kept open until its name has gone.
   static Removal RemoveRegularFile(int parent, const std::string& leaf, const Identity& identity,
                                    Fd held = {});

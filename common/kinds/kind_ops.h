@@ -17,6 +17,7 @@
 #include "common/kinds/object_name.h"
 #include "common/kinds/opening.h"
 #include "common/kinds/removal.h"
+#include "common/sys/file_use.h"
 #include "common/sys/state_dir.h"
 
 namespace shmwarden {
@@ -29,15 +30,6 @@ struct ObjectFacts {
   SystemTime born;         // Zero where the system does not say.
   SystemTime changed;
 };
-
-enum class Use : uint8_t {
-  kUnused,
-  kInUse,
-  kCannotTell,
-  kHasNoUsers,  // Objects of this kind are not opened, so there is nobody to count.
-};
-
-constexpr bool MayBeInUse(Use use) { return use == Use::kInUse || use == Use::kCannotTell; }
 
 // A create that its process did not live to confirm.
 struct UnconfirmedCreate {
@@ -91,6 +83,10 @@ class KindOps {
                            size_t /*most_entries*/) const {}
   // Whether any other process has it open or mapped.
   virtual Use ProbeUse(const std::string& name) const = 0;
+  // Whether any has it locked, for a kind that heeds locks. file_use.h explains `grace`.
+  virtual Use ProbeLocks(const std::string& /*name*/, Duration /*grace*/) const {
+    return Use::kUnused;
+  }
   // The object that came of it, if that is beyond doubt. Without an identity, the object must be
   // this user's, untouched, unopened, and born just after the intent.
   virtual std::optional<FoundObject> FindCreated(const UnconfirmedCreate& create) const = 0;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
@@ -61,6 +62,8 @@ bool IsNamedByPath(Kind kind) { return OpsOf(kind).traits.named_by_path; }
 
 bool HeedsLocks(Kind kind) { return OpsOf(kind).traits.heeds_locks; }
 
+bool HasPath(Kind kind) { return OpsOf(kind).PathOf("/").has_value(); }
+
 Result<std::string> NormalizeName(Kind kind, std::string_view name) {
   if (!IsValid(kind)) return Error{kUnknownKind, Concat("unknown kind ", static_cast<int>(kind))};
   if (name.find('\0') == std::string_view::npos) return OpsOf(kind).Normalize(name);
@@ -107,7 +110,7 @@ Status CheckOwnable(const ObjectName& object, const Protected& places) {
   const KindOps& ops = OpsOf(object.kind);
   SHMWARDEN_TRY(ops.CheckRemovable(object.name, places.home));
   if (!ops.traits.named_by_path || !places.state.IsOrHoldsState(object.name)) return {};
-  return Error{kForbidden, Concat(Quoted(object.name),
+  return Error{kForbidden, Concat(Quoted(PlainName(object.name)),
                                   " is or holds shmwarden's own state, which cannot be tracked; "
                                   "keep your files, or SHMWARDEN_DIR, elsewhere")};
 }
@@ -126,7 +129,7 @@ bool NameOneObject(const ObjectName& one, const ObjectName& other) {
 }
 
 std::string Describe(Kind kind, std::string_view name) {
-  return Concat(NameOf(kind), ' ', Quoted(name));
+  return Concat(NameOf(kind), ' ', Quoted(PlainName(name)));
 }
 
 Error KindOps::BadName(std::string_view name, std::string_view why) const {

@@ -27,6 +27,8 @@ Result<Kind> ParseKind(std::string_view word);
 // These two are among the traits in kind_ops.h.
 bool IsNamedByPath(Kind kind);
 bool HeedsLocks(Kind kind);
+// False for a kind that is in no file system.
+bool HasPath(Kind kind);
 
 // An object as a client names it.
 struct ObjectName {

@@ -1,5 +1,6 @@
 #include "common/kinds/removal.h"
 
+#include "common/base/places.h"
 #include "common/base/text.h"
 
 namespace shmwarden {
@@ -7,8 +8,8 @@ namespace {
 
 // Registered paths have no link in them, so one that has now was swapped in.
 Fd OpenWithoutLinks(const std::string& directory) {
-  Fd at = Open("/", O_PATH | O_DIRECTORY);
-  for (const std::string_view part : Split(directory, '/')) {
+  Fd at = Open(Concat(ViewPrefixOf(directory), '/'), O_PATH | O_DIRECTORY);
+  for (const std::string_view part : Split(PlainName(directory), '/')) {
     if (at && !part.empty())
       at = OpenAt(at.get(), std::string(part), O_PATH | O_DIRECTORY | O_NOFOLLOW);
   }
@@ -20,7 +21,7 @@ Fd OpenWithoutLinks(const std::string& directory) {
 Removal Removal::Failed(std::string_view call) {
   if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP) return {};
   const bool lasting = errno == EPERM || errno == EACCES || errno == EROFS;
-  return {.outcome = lasting ? kRefused : kTryLater, .why = SystemError(call).message};
+  return {.outcome = lasting ? kRefused : kNotYet, .why = SystemError(call).message};
 }
 
 Removal Removal::NotOurs(uint32_t uid) {

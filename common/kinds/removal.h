@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "common/base/identity.h"
+#include "common/base/result.h"
 #include "common/kinds/object_name.h"
 #include "common/sys/fd.h"
 #include "common/sys/file_identity.h"
@@ -20,15 +21,15 @@ struct Target {
   Kind kind;
   const std::string& name;
   const Identity& identity;
+  bool heeds_locks = true;  // If its kind does.
 };
 
 struct Removal {
   enum Outcome : uint8_t {
     kRemoved,
     kNotThere,  // It is gone, or the name is another object's.
-    kInUse,
-    kTryLater,
-    kRefused,
+    kNotYet,    // It is in use, or a call has failed that may succeed next time.
+    kRefused,   // To try again would not help.
   };
 
   // What errno means for the object, after that call has failed.
@@ -39,9 +40,10 @@ struct Removal {
   uint64_t bytes = 0;
   std::string why;  // If it is still there.
   // With the name gone, the slow part of freeing the room. Safe on any thread.
-  std::function<void()> rest;
-  // The kernel does not finish `rest` if we are killed, so a successor needs the record to do it.
-  bool rest_needs_record = false;
+  std::function<Status()> rest;
+  // The object has not gone until `rest` has succeeded. If we are killed, a successor needs the
+  // record to finish it. If it fails, what is left is back under its name.
+  bool rest_decides = false;
 };
 
 // Keeps the last directory open through one run of removals, most of which are in the same one.

@@ -156,7 +156,13 @@ Removal SysvKind::Remove(const Target& target, ParentCache& /*parents*/) const {
   std::function<void()> let_go = HoldMemory(facts->id);
   const Unlinked unlinked = Unlink(target.name, target.identity);
   if (unlinked == Unlinked::kDone) {
-    return {.outcome = Removal::kRemoved, .bytes = facts->bytes, .rest = std::move(let_go)};
+    Removal removal{.outcome = Removal::kRemoved, .bytes = facts->bytes};
+    if (!let_go) return removal;
+    removal.rest = [let_go] {
+      let_go();
+      return Status();
+    };
+    return removal;
   }
   Removal removal = unlinked == Unlinked::kFailed ? Removal::Failed("IPC_RMID") : Removal();
   if (let_go) let_go();

@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "common/kinds/sysv_kind.h"
+#include "common/sys/process.h"
 
 namespace shmwarden {
 namespace {
@@ -13,7 +14,19 @@ class SysvSemKind final : public SysvKind {
  public:
   constexpr SysvSemKind() : SysvKind(Kind::kSysvSem, "sysv-sem") {}
 
-  Use ProbeUse(const std::string& /*name*/) const override { return Use::kHasNoUsers; }
+  // A set is not opened. All that shows of a user is that it waits, or was the last to operate.
+  Use ProbeUse(const std::string& name) const override {
+    const std::optional<Facts> facts = Stat(name);
+    if (!facts) return Use::kCannotTell;
+    for (int number = 0; static_cast<uint64_t>(number) < facts->size; ++number) {
+      const int last = semctl(facts->id, number, GETPID);
+      if (semctl(facts->id, number, GETNCNT) > 0 || semctl(facts->id, number, GETZCNT) > 0 ||
+          (last > 0 && FindLiveProcess(last))) {
+        return Use::kInUse;
+      }
+    }
+    return Use::kUnused;
+  }
 
  private:
   int Get(int32_t key, uint64_t size, int flags) const override {

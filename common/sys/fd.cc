@@ -130,4 +130,12 @@ int Allocate(int fd, uint64_t bytes) {
   return 0;
 }
 
+void ReserveRoom(int fd, uint64_t offset, uint64_t bytes) {
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  if (offset >= limit.rlim_cur) return;
+  fallocate(fd, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+            static_cast<off_t>(std::min<uint64_t>(bytes, limit.rlim_cur - offset)));
+}
+
 }  // namespace shmwarden

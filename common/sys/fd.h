@@ -90,5 +90,7 @@ std::string ProcPath(int fd);
 
 // Grows the file and reserves its pages. Returns 0 or an errno, and never raises SIGXFSZ.
 int Allocate(int fd, uint64_t bytes);
+// Reserves pages without growing the file, as far as it can. It never raises SIGXFSZ either.
+void ReserveRoom(int fd, uint64_t offset, uint64_t bytes);
 
 }  // namespace shmwarden

@@ -1,28 +1,58 @@
 #include "common/sys/file_identity.h"
 
 #include <fcntl.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstring>
 
+#include "common/base/places.h"
 #include "common/base/text.h"
+#include "common/sys/file_system.h"
 
 namespace shmwarden {
 namespace {
 
 constexpr int kHandleForComparison = 0x200;  // AT_HANDLE_FID, Linux 6.5.
+constexpr int kFuseMagic = 0x65735546;
+constexpr Duration kLongestTick = 10ms;
 
 Lookup Missed() {
   return {errno == ENOENT || errno == ENOTDIR ? Lookup::kGone : Lookup::kCannotTell, {}};
 }
 
-Lookup ByInode(int directory, const char* path) {
+bool IsOnShm(const struct statx& facts) {
+  const auto shm = StatAt(AT_FDCWD, Concat(kShmDirectory, "/.").c_str());
+  return shm && InodeOf(*shm).first == InodeOf(facts).first;
+}
+
+// On a disk a new file can get the number of the last one, and within one tick of the clock also
+// its birth time. So no such identity is given out until that tick is over.
+std::optional<struct statx> StatAfterBirthTick(int directory, const char* path) {
+  const SystemTime before = BirthClockNow();
   const auto facts = StatAt(directory, path);
+  const SystemTime born = facts ? BirthOf(*facts) : SystemTime();
+  if (born < before || born > before + kLongestTick || IsOnShm(*facts)) return facts;
+  const SteadyTime deadline = SteadyNow() + 2 * kLongestTick;
+  while (BirthClockNow() <= born && SteadyNow() < deadline) Nap(1ms);
+  return StatAt(directory, path);
+}
+
+Lookup ByInode(int directory, const char* path) {
+  const auto facts = StatAfterBirthTick(directory, path);
   if (!facts) return Missed();
   return {Lookup::kPresent,
           {facts->stx_ino, static_cast<uint64_t>(Nanoseconds(BirthOf(*facts))),
            facts->stx_dev_major << 20 | facts->stx_dev_minor, Identity::Scheme::kInode}};
+}
+
+// As opposed to one that is only for comparison, which ByHandle joins with the birth time.
+bool HasFullHandle(int directory, const char* leaf) {
+  file_handle no_room{};
+  int mount = 0;
+  return name_to_handle_at(directory, leaf, &no_room, &mount, 0) != 0 && errno == EOVERFLOW;
 }
 
 Lookup ByHandle(int directory, const char* path) {
@@ -66,6 +96,20 @@ Lookup IdentifyAt(int directory, const char* path, Identity::Scheme scheme) {
   return ByInode(directory, path);
 }
 
+bool MayRepeat(int directory, const char* leaf, const Identity& identity) {
+  if (FileSystemOf(directory) == FileSystem::kMemory) return false;
+  bool is_weak = false;
+  if (identity.scheme == Identity::Scheme::kHandle && HasFullHandle(directory, leaf)) {
+    // FUSE makes its handles of numbers that the file system's own program chooses.
+    struct statfs system {};
+    is_weak = fstatfs(directory, &system) != 0 || system.f_type == kFuseMagic;
+  } else {
+    const auto facts = StatAt(directory, leaf);
+    is_weak = facts && BirthOf(*facts) == SystemTime();
+  }
+  return is_weak && IdentifyAt(directory, leaf, identity.scheme).Shows(identity);
+}
+
 Unlinked UnlinkIfSame(int directory, const char* path, const Identity& identity, int flags) {
   const Lookup lookup = IdentifyAt(directory, path, identity.scheme);
   if (lookup.presence == Lookup::kCannotTell) return Unlinked::kFailed;
@@ -86,6 +130,10 @@ std::optional<struct statx> StatAt(int directory, const char* path) {
 bool IsSameInode(const std::optional<struct statx>& one, const std::optional<struct statx>& other) {
   return one && other && one->stx_ino == other->stx_ino &&
          one->stx_dev_major == other->stx_dev_major && one->stx_dev_minor == other->stx_dev_minor;
+}
+
+Inode InodeOf(const struct statx& facts) {
+  return {makedev(facts.stx_dev_major, facts.stx_dev_minor), facts.stx_ino};
 }
 
 SystemTime BirthOf(const struct statx& facts) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "common/base/clock.h"
 #include "common/base/identity.h"
@@ -17,6 +18,10 @@ Lookup IdentifyAt(int directory, const char* path,
                   Identity::Scheme scheme = Identity::Scheme::kNone);
 
 inline Identity IdentityOf(int fd) { return IdentifyAt(fd, "").identity; }
+
+// Whether the file has that identity, and yet could be a later one: its file system uses numbers
+// again, and has neither sound handles nor birth times.
+bool MayRepeat(int directory, const char* leaf, const Identity& identity);
 
 enum class Unlinked : uint8_t {
   kDone,
@@ -31,6 +36,9 @@ Unlinked UnlinkIfSame(int directory, const char* path, const Identity& identity,
 std::optional<struct statx> StatAt(int directory, const char* path);
 // False if either is missing.
 bool IsSameInode(const std::optional<struct statx>& one, const std::optional<struct statx>& other);
+// A device and an inode's number, which name a file for as long as it exists.
+using Inode = std::pair<uint64_t, uint64_t>;
+Inode InodeOf(const struct statx& facts);
 // Zero where the file system does not say.
 SystemTime BirthOf(const struct statx& facts);
 

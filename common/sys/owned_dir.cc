@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cstdio>
 
 #include "common/base/text.h"
@@ -31,7 +32,7 @@ Result<OwnedDir> OwnedDir::OpenAndCheck(int parent, const std::string& name, std
   const auto refuse = [&](std::string_view why) {
     return Error{kForbidden,
                  Concat("the state directory ", Quoted(path), ' ', why,
-                        "; remove it, or set SHMWARDEN_DIR to a directory of your own")};
+                        "; remove it, or set SHMWARDEN_DIR to a local directory of your own")};
   };
   if (S_ISLNK(facts.st_mode)) return refuse("is a symbolic link");
   if (!S_ISDIR(facts.st_mode)) return refuse("is not a directory");
@@ -47,7 +48,7 @@ Result<OwnedDir> OwnedDir::MakeAndCheck(int parent, const std::string& name,
   const bool made = mkdirat(parent, name.c_str(), S_IRWXU) == 0;
   if (const int failure = errno; !made && failure != EEXIST) {
     Error error = SystemError("cannot make the state directory " + Quoted(path), failure);
-    error.message += "; set SHMWARDEN_DIR to a directory that you can write to";
+    error.message += "; set SHMWARDEN_DIR to a local directory that you can write to";
     return error;
   }
   Result<OwnedDir> directory = OpenAndCheck(parent, name, path, forbidden_bits);
@@ -97,6 +98,22 @@ LockState OwnedDir::ProbeLock(const std::string& leaf) const {
 
 bool OwnedDir::Rename(const std::string& from, const std::string& to) const {
   return renameat(fd_.get(), Leaf(from), fd_.get(), Leaf(to)) == 0;
+}
+
+bool OwnedDir::WriteNote(const std::string& leaf, const std::string& text) const {
+  return symlinkat(text.c_str(), fd_.get(), Leaf(leaf)) == 0;
+}
+
+std::optional<std::string> OwnedDir::ReadNote(const std::string& leaf) const {
+  std::array<char, 256> text;
+  const ssize_t length = readlinkat(fd_.get(), Leaf(leaf), text.data(), text.size());
+  if (length < 0) return std::nullopt;
+  return std::string(text.data(), static_cast<size_t>(length));
+}
+
+bool OwnedDir::SetMode(const std::string& leaf, mode_t mode) const {
+  const auto facts = Stat(leaf);
+  return facts && S_ISREG(facts->stx_mode) && fchmodat(fd_.get(), Leaf(leaf), mode, 0) == 0;
 }
 
 bool OwnedDir::RemoveFile(const std::string& leaf) const {

@@ -15,6 +15,7 @@ namespace {
 
 // Fields of /proc/PID/stat, counted from the one after the command.
 constexpr size_t kStateField = 0;
+constexpr size_t kParentField = 1;
 constexpr size_t kFlagsField = 6;
 constexpr size_t kThreadsField = 17;
 constexpr size_t kStartField = 19;
@@ -41,8 +42,9 @@ std::string ProcDirectory(int32_t pid) {
   return "";
 }
 
-std::optional<ProcessStat> ReadStat(int32_t pid) {
-  const std::string directory = ProcDirectory(pid);
+std::optional<ProcessStat> ReadStat(int32_t pid) { return ReadStatIn(ProcDirectory(pid)); }
+
+std::optional<ProcessStat> ReadStatIn(const std::string& directory) {
   const auto text = directory.empty() ? std::nullopt : ReadFile(directory + "/stat");
   const size_t command_end = text ? text->rfind(") ") : std::string::npos;
   if (command_end == std::string::npos) return std::nullopt;
@@ -55,6 +57,7 @@ std::optional<ProcessStat> ReadStat(int32_t pid) {
   const bool zombie = fields[kStateField] == "Z" || fields[kStateField] == "X";
   // A process whose first thread has exited also shows as a zombie.
   return ProcessStat{.start = number(kStartField),
+                     .parent = static_cast<int32_t>(number(kParentField)),
                      .ended = zombie && number(kThreadsField) <= 1,
                      .exiting = (number(kFlagsField) & kExitingFlag) != 0,
                      .kernel_thread = (number(kFlagsField) & kKernelThreadFlag) != 0};

@@ -12,6 +12,7 @@ namespace shmwarden {
 
 struct ProcessStat {
   uint64_t start = 0;
+  int32_t parent = 0;
   bool ended = false;    // Only its exit status is left.
   bool exiting = false;  // Its first thread has begun to exit.
   bool kernel_thread = false;
@@ -20,6 +21,7 @@ struct ProcessStat {
 // "/proc/PID", also where /proc was mounted for an outer pid namespace. Empty if there is none.
 std::string ProcDirectory(int32_t pid);
 std::optional<ProcessStat> ReadStat(int32_t pid);
+std::optional<ProcessStat> ReadStatIn(const std::string& directory);
 // The command line in one short string, or "".
 std::string CommandOf(int32_t pid);
 ProcessKey SelfKey();

@@ -26,8 +26,9 @@ struct Setting {
 
 inline constexpr Setting kSwitch{
     "SHMWARDEN", "1 switches the Python shim on where the package is installed; 0 keeps it off"};
-inline constexpr Setting kDir{"SHMWARDEN_DIR",
-                              "Where state is kept, in place of /dev/shm/.shmwarden-UID"};
+inline constexpr Setting kDir{
+    "SHMWARDEN_DIR",
+    "Where state is kept, in place of /dev/shm/.shmwarden-UID. Use a local file system"};
 inline constexpr Setting kIdle{"SHMWARDEN_IDLE",
                                "Seconds that a tracker stays with nothing to watch (60), or never"};
 inline constexpr Setting kLifetime{"SHMWARDEN_LIFETIME",
@@ -43,9 +44,10 @@ inline constexpr std::array kForUsers{kSwitch, kDir,       kIdle,   kLifetime,
                                       kTrace,  kTransport, kNoColor};
 
 // What the commands tell the programs that they run.
-inline constexpr Setting kJob{"SHMWARDEN_JOB"};      // The job of `run --native`.
-inline constexpr Setting kFiles{"SHMWARDEN_FILES"};  // The globs of --files, one on each line.
-inline constexpr Setting kRun{"SHMWARDEN_RUN"};      // Marks all that --fail-on-leak looks at.
+inline constexpr Setting kJob{"SHMWARDEN_JOB"};           // The job of `run --native`.
+inline constexpr Setting kJobFile{"SHMWARDEN_JOB_FILE"};  // The path of that job's file.
+inline constexpr Setting kFiles{"SHMWARDEN_FILES"};       // The globs of --files, one on each line.
+inline constexpr Setting kRun{"SHMWARDEN_RUN"};           // Marks all that --fail-on-leak looks at.
 inline constexpr Setting kKillOrphans{"SHMWARDEN_KILL_ORPHANS"};
 inline constexpr Setting kSlot{"SHMWARDEN_SLOT"};
 
@@ -54,7 +56,6 @@ inline constexpr Setting kHome{"HOME"};
 inline constexpr Setting kTerminal{"TERM"};
 inline constexpr Setting kPythonPath{"PYTHONPATH"};
 inline constexpr Setting kPreload{"LD_PRELOAD"};
-inline constexpr Setting kThreadPoolSize{"UV_THREADPOOL_SIZE"};
 
 inline bool IsSwitchedOff() { return kSwitch.Is("0"); }
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <set>
 
@@ -10,6 +11,7 @@
 #include "common/base/text.h"
 #include "common/sys/file_identity.h"
 #include "common/sys/process.h"
+#include "common/sys/scope_marks.h"
 #include "common/sys/settings.h"
 
 namespace shmwarden {
@@ -18,15 +20,26 @@ namespace {
 constexpr size_t kPidPartLength = 12;
 constexpr size_t kScopeLength = kPidPartLength + 1 + 8;
 constexpr Duration kSweeperPatience = 400ms;
+constexpr std::string_view kRootStart = "/.shmwarden-";
 constexpr std::string_view kFallback = ".fallback-";
 
 // Namespace numbers repeat from one container to the next, so pid 1's start time goes in too. The
 // time namespace shifts every start time.
-std::string ScopeName() {
-  const uint64_t pids = Hash(Concat(BootId(), ' ', NamespaceId("pid"), ' ', NamespaceId("time"),
-                                    ' ', ReadStat(1).value_or(ProcessStat{}).start));
-  const uint64_t objects = Hash(Concat(NamespaceId("ipc"), ' ', NamespaceId("mnt")));
-  return Concat(Hex(pids >> 16, kPidPartLength), '-', Hex(objects >> 32, 8));
+uint64_t HashOfPids() {
+  return Hash(Concat(BootId(), ' ', NamespaceId("pid"), ' ', NamespaceId("time"), ' ',
+                     ReadStat(1).value_or(ProcessStat{}).start));
+}
+
+std::string ScopeName(uint64_t pids, std::string_view objects) {
+  return Concat(Hex(pids >> 16, kPidPartLength), '-', Hex(Hash(objects) >> 32, 8));
+}
+
+std::string UsualRoot() {
+  const std::string chosen = settings::kDir.Get();
+  if (chosen.empty()) return Concat(kShmDirectory, kRootStart, geteuid());
+  // Without a final slash, which would make the check follow a link.
+  return TidyPath(chosen.starts_with('/') ? chosen
+                                          : Concat(RealPath(".").value_or(""), '/', chosen));
 }
 
 bool IsScopeName(std::string_view name) {
@@ -40,7 +53,7 @@ void MakeParents(const std::string& path) {
   }
 }
 
-std::string DefaultRootStart() { return Concat(kShmDirectory, "/.shmwarden-"); }
+std::string DefaultRootStart() { return Concat(kShmDirectory, kRootStart); }
 
 enum class Holder : uint8_t { kNobody, kUs, kAnotherUser };
 
@@ -95,12 +108,31 @@ StatePlace::StatePlace(std::string usual_root, std::string scope_name)
 }
 
 StatePlace StatePlace::OfThisProcess() {
-  const std::string chosen = settings::kDir.Get();
-  if (chosen.empty()) return {Concat(DefaultRootStart(), geteuid()), ScopeName()};
-  // Without a final slash, which would make the check follow a link.
-  return {
-      TidyPath(chosen.starts_with('/') ? chosen : Concat(RealPath(".").value_or(""), '/', chosen)),
-      ScopeName()};
+  const uint64_t pids = HashOfPids();
+  const uint64_t ipc = NamespaceId("ipc");
+  const auto shm = StatAt(AT_FDCWD, Concat(kShmDirectory, "/.").c_str());
+  const auto [device, inode] = shm ? InodeOf(*shm) : Inode();
+  StatePlace place(UsualRoot(), ScopeName(pids, Concat(ipc, ' ', device, ' ', inode)));
+  place.shared_name_ = place.scope_name_;
+  place.private_name_ = ScopeName(pids, Concat(ipc, ' ', NamespaceId("mnt")));
+  const std::string journals =
+      Concat(place.FindRoot(), '/', place.private_name_, '/', state_file::kJournals);
+  return Exists(journals) ? place.Private() : place;
+}
+
+StatePlace StatePlace::Private() const {
+  SHMWARDEN_CHECK(!private_name_.empty());
+  StatePlace place = *this;
+  place.scope_name_ = private_name_;
+  return place;
+}
+
+std::optional<StatePlace> StatePlace::MoveTo(const StatePlace& other) const {
+  if (other.scope_name_ != shared_name_ && other.scope_name_ != private_name_) return std::nullopt;
+  StatePlace place = *this;
+  place.usual_root_ = other.usual_root_;
+  place.scope_name_ = other.scope_name_;
+  return place;
 }
 
 StatePlace StatePlace::OfScope(const std::string& path) { return {ParentOf(path), LeafOf(path)}; }
@@ -147,6 +179,7 @@ Result<StateDir> StatePlace::Enter() const {
     Fd lock = scope->OpenFile(".", O_RDONLY | O_DIRECTORY);
     if (!lock && errno != ENOENT) return SystemError("cannot open the state directory");
     if (!lock || LockFile(lock.get(), LockMode::kShared) == LockOutcome::kBusy) continue;
+    WriteOrigin(*scope);
     Result<StateDir> dir = StateDir::Complete(std::move(*scope), std::move(lock));
     if (!dir.Is(ENOENT)) return dir;
   }
@@ -166,12 +199,27 @@ void StatePlace::ForEachOtherScope(
   if (!root.ok()) return;
   for (const std::string& name : root->List()) {
     if (!IsScopeName(name) || name == scope_name_) continue;
-    if (Result<OwnedDir> scope = root->OpenChild(name); scope.ok()) visit(*root, std::move(*scope));
+    Result<OwnedDir> scope = root->OpenChild(name);
+    if (scope.ok() && OriginOf(*scope) != Origin::kElsewhere) visit(*root, std::move(*scope));
   }
 }
 
+size_t StatePlace::CountScopesElsewhere() const {
+  const Result<OwnedDir> root = OpenRoot();
+  if (!root.ok()) return 0;
+  return std::ranges::count_if(root->List(), [&](const std::string& name) {
+    if (!IsScopeName(name) || name == scope_name_) return false;
+    const Result<OwnedDir> scope = root->OpenChild(name);
+    return scope.ok() && OriginOf(*scope) == Origin::kElsewhere;
+  });
+}
+
+std::string_view StatePlace::pid_part() const {
+  return std::string_view(scope_name_).substr(0, kPidPartLength);
+}
+
 bool StatePlace::SharesPidsWith(const OwnedDir& other) const {
-  return LeafOf(other.path()).starts_with(scope_name_.substr(0, kPidPartLength));
+  return LeafOf(other.path()).starts_with(pid_part());
 }
 
 bool StatePlace::IsOrHoldsState(const std::string& path) const {

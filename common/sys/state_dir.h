@@ -12,6 +12,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "common/sys/owned_dir.h"
@@ -33,6 +34,11 @@ inline constexpr const char* kStartLock = "start.lock";
 inline constexpr const char* kTrackerLock = "tracker.lock";
 // Shared by the clients that have no journal to show that they live.
 inline constexpr const char* kClientsLock = "clients.lock";
+// Notes of the machine that the scope is on, and of a pid namespace from which it has been seen.
+inline constexpr const char* kOrigin = "origin";
+inline constexpr const char* kSeenFrom = "seen-from";
+// Exists if another scope's tracker has taken over what it could, and left the rest.
+inline constexpr const char* kPartlySwept = "partly-swept";
 // Exists if the last tracker was not killed.
 inline constexpr const char* kCleanExit = "clean-exit";
 }  // namespace state_file
@@ -50,8 +56,17 @@ struct StateDir {
 
 class StatePlace {
  public:
-  // Under SHMWARDEN_DIR, or /dev/shm/.shmwarden-UID. It touches neither.
+  // Under SHMWARDEN_DIR, or /dev/shm/.shmwarden-UID. It changes nothing there.
+  //
+  // Processes share a scope if they share their pids, their System V objects and /dev/shm. There is
+  // also a private scope for each mount namespace, which is used if it exists: release 0.1 has only
+  // those, and so has a process that the shared scope's tracker cannot look into.
   static StatePlace OfThisProcess();
+  // These three are for a place from OfThisProcess.
+  StatePlace Private() const;
+  bool IsPrivate() const { return scope_name_ == private_name_; }
+  // That place, if this process could belong to its scope.
+  std::optional<StatePlace> MoveTo(const StatePlace& other) const;
   // From the path of a scope's directory, be it under the usual root or a fallback.
   static StatePlace OfScope(const std::string& path);
 
@@ -63,9 +78,14 @@ class StatePlace {
   // Whether a client that came now would still arrive in that directory.
   bool LeadsTo(const StateDir& dir) const;
 
-  // The user's other scopes, such as other containers on this /dev/shm.
+  // The user's other scopes, such as other containers on this /dev/shm, but not those of other
+  // machines.
   void ForEachOtherScope(
       const std::function<void(const OwnedDir& root, OwnedDir scope)>& visit) const;
+  // How many it leaves out.
+  size_t CountScopesElsewhere() const;
+  // The part of the scope's name that stands for its pids.
+  std::string_view pid_part() const;
   // Whether the pids of that scope mean the same here.
   bool SharesPidsWith(const OwnedDir& other) const;
   // Whether to remove that path would take any tracker's state, or this one's root, along.
@@ -83,6 +103,8 @@ class StatePlace {
 
   std::string usual_root_;
   std::string scope_name_;
+  std::string shared_name_;
+  std::string private_name_;
   uid_t user_;
 };
 

@@ -8,43 +8,78 @@
 namespace shmwarden {
 namespace {
 
-constexpr int kDeepest = 256;
-
 bool OnSameMount(const struct statx& one, const struct statx& other) {
   return one.stx_mnt_id == other.stx_mnt_id && one.stx_dev_major == other.stx_dev_major &&
          one.stx_dev_minor == other.stx_dev_minor;
 }
 
-struct Walk {
-  struct statx top;
-  bool unlock;
-  const Visitor& visit;
+// It keeps one directory open, and climbs back through "..", so no depth is too much for it.
+class Walk {
+ public:
+  Walk(const struct statx& top, bool unlock) : top_(top), unlock_(unlock) {}
 
-  // The recursion is bounded by kDeepest.
-  bool Enter(int parent, const std::string& leaf, int depth) const {
+  bool Run(int parent, const std::string& leaf, const Visitor& visit) {
+    if (!Descend(parent, leaf)) return false;
+    while (!levels_.back().names.empty() || levels_.size() > 1) {
+      if (levels_.back().names.empty()) {
+        const Level done = std::move(levels_.back());
+        levels_.pop_back();
+        if (!Climb() || !visit(at_.get(), done.leaf, done.facts)) return false;
+        continue;
+      }
+      const std::string name = std::move(levels_.back().names.back());
+      levels_.back().names.pop_back();
+      const auto facts = StatAt(at_.get(), name.c_str());
+      if (!facts || !OnSameMount(*facts, top_)) {
+        whole_ &= !facts && errno == ENOENT;
+      } else if (!S_ISDIR(facts->stx_mode) || !Descend(at_.get(), name)) {
+        if (!visit(at_.get(), name, *facts)) return false;
+      }
+    }
+    return whole_;
+  }
+
+ private:
+  struct Level {
+    std::string leaf;
+    struct statx facts;
+    std::vector<std::string> names;  // Yet to be visited.
+  };
+
+  bool Descend(int parent, const std::string& leaf) {
     // Examined through the descriptor, so that what is checked is what is entered.
-    const Fd directory = OpenAt(parent, leaf, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+    Fd directory = OpenAt(parent, leaf, O_PATH | O_DIRECTORY | O_NOFOLLOW);
     const auto own = directory ? StatAt(directory.get(), "") : std::nullopt;
-    if (!own || !OnSameMount(*own, top) || depth > kDeepest) return true;
-    if (unlock && own->stx_uid != geteuid()) return true;
-    if (unlock && (own->stx_mode & S_IRWXU) != S_IRWXU) {
+    bool enters = own && OnSameMount(*own, top_) && (!unlock_ || own->stx_uid == geteuid());
+    if (enters && unlock_ && (own->stx_mode & S_IRWXU) != S_IRWXU) {
       chmod(ProcPath(directory.get()).c_str(), own->stx_mode | S_IRWXU);
     }
-    for (const std::string& name : ListAt(directory.get(), ".")) {
-      const auto facts = StatAt(directory.get(), name.c_str());
-      if (!facts || !OnSameMount(*facts, top)) continue;
-      if (S_ISDIR(facts->stx_mode) && !Enter(directory.get(), name, depth + 1)) return false;
-      if (!visit(directory.get(), name, *facts)) return false;
-    }
+    enters = enters && OpenAt(directory.get(), ".", O_RDONLY | O_DIRECTORY);
+    whole_ &= enters;
+    if (!enters) return false;
+    levels_.push_back({leaf, *own, ListAt(directory.get(), ".")});
+    at_ = std::move(directory);
     return true;
   }
+
+  // If the directory has been moved meanwhile, its parent is outside the tree.
+  bool Climb() {
+    at_ = OpenAt(at_.get(), "..", O_PATH | O_DIRECTORY);
+    return at_ && IsSameInode(StatAt(at_.get(), ""), levels_.back().facts);
+  }
+
+  const struct statx top_;
+  const bool unlock_;
+  std::vector<Level> levels_;
+  Fd at_;
+  bool whole_ = true;
 };
 
 }  // namespace
 
-void WalkTree(int parent, const std::string& leaf, bool unlock, const Visitor& visit) {
-  if (const auto top = StatAt(parent, leaf.c_str()))
-    Walk{*top, unlock, visit}.Enter(parent, leaf, 0);
+bool WalkTree(int parent, const std::string& leaf, bool unlock, const Visitor& visit) {
+  const auto top = StatAt(parent, leaf.c_str());
+  return top && Walk(*top, unlock).Run(parent, leaf, visit);
 }
 
 TreeSize MeasureTree(int parent, const std::string& leaf, size_t most_entries) {

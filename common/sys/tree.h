@@ -15,8 +15,9 @@ namespace shmwarden {
 using Visitor = std::function<bool(int parent, const std::string& leaf, const struct statx& facts)>;
 
 // Visits what is inside `leaf`. With `unlock`, first gives the owner full access to each of this
-// user's directories, and enters no other user's.
-void WalkTree(int parent, const std::string& leaf, bool unlock, const Visitor& visit);
+// user's directories, and enters no other user's. Says whether it has visited everything: it has
+// not if it was stopped, met a mount, or could not read a directory.
+bool WalkTree(int parent, const std::string& leaf, bool unlock, const Visitor& visit);
 
 struct TreeSize {
   uint64_t bytes = 0;

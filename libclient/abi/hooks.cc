@@ -12,6 +12,7 @@
 #include "common/sys/file_identity.h"
 #include "libclient/abi/boundary.h"
 #include "libclient/objects/by_name.h"
+#include "libclient/objects/claims.h"
 #include "libclient/objects/object.h"
 #include "schema/bounds.h"
 #include "schema/views.h"
@@ -26,7 +27,8 @@ Claim ClaimOf(unsigned options) {
   Claim claim{{.lifetime = static_cast<Lifetime>(options >> kHookLifetimeShift & 3),
                .follows_fork = (options & kHookFollowsFork) != 0,
                .ends_at_exec = (options & kHookEndsAtExec) != 0,
-               .counted = (options & kHookCounted) != 0}};
+               .counted = (options & kHookCounted) != 0,
+               .seen = (options & kHookSeen) != 0}};
   if (next_origin[0] != '\0') claim.origin = next_origin.data();
   next_origin[0] = '\0';
   return claim;
@@ -39,8 +41,15 @@ Result<ObjectName> ObjectOrPath(int kind, const char* name) {
   return NameOfPath(file->name);
 }
 
+bool IsClaimable(const ObjectName& object, unsigned options) {
+  if ((options & kHookSeen) == 0) return true;
+  const std::optional<std::string> path = OpsOf(object.kind).PathOf(object.name);
+  return !path || MayClaim(*path, (options & kHookByGlob) != 0);
+}
+
 Status SendClaim(ObjectName object, Claim claim, unsigned options) {
-  if ((options & kHookAsAttacher) != 0) return SendAttach({std::move(object)});
+  if ((options & kHookAsAttacher) != 0 || !IsClaimable(object, options))
+    return SendAttach({std::move(object)});
   return SendRegister({.object = std::move(object),
                        .terms = claim.terms,
                        .made = (options & kHookMade) != 0,
@@ -61,19 +70,9 @@ Opening OpeningOf(bool creates, bool exclusively) {
   return exclusively ? Opening::kCreate : Opening::kCreateOrAttach;
 }
 
-// A new name for a stranger's file does not make it ours.
-bool WasMadeInOurJob(const ObjectName& source, bool is_tracked) {
-  const Session client;
-  const Result<Reply> reply = client->Ask({op::ListResources{{source.kind, source.name}}});
-  if (!reply.ok() || client->job() == 0) return false;
-  const std::vector<ResourceView> rows = ReadResources(reply->line).rows;
-  if (!rows.empty()) return rows[0].job == client->job() && rows[0].state != state::kKept;
-  if (is_tracked) return false;
-  const Result<int> job_file = client->JobDescriptor();
-  const auto began = job_file.ok() ? StatAt(*job_file, "") : std::nullopt;
-  const Result<ObjectFacts> facts = OpsOf(source.kind).Inspect(source.name);
-  return began && facts.ok() && facts->uid == geteuid() && facts->born >= BirthOf(*began) &&
-         BirthOf(*began) != SystemTime();
+bool HasContent(const char* path) {
+  const auto facts = StatAt(AT_FDCWD, path);
+  return facts && S_ISREG(facts->stx_mode) && facts->stx_size > 0;
 }
 
 // Runs the program's own call exactly once, whatever becomes of the tracking around it.
@@ -101,7 +100,7 @@ int shmwarden_hook_start() {
 
 int shmwarden_hook_job_fd() {
   return Exported([]() -> Result<int> {
-    const Result<int> own = Session()->JobDescriptor();
+    const Result<int> own = Session()->JobDescriptorForWorkers();
     SHMWARDEN_TRY(own);
     const int copy = fcntl(*own, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (copy < 0) return SystemError("cannot copy the job file's descriptor");
@@ -146,6 +145,7 @@ int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode, un
     const Claim claim = ClaimOf(options);
     Result<ObjectName> object = ObjectOrPath(kind, name);
     SHMWARDEN_TRY(object);
+    if (!IsClaimable(*object, options)) return Error{kForbidden, "it is not the run's own"};
     OpenObject opened{std::move(*object)};
     const Opening opening = OpeningOf((flags & O_CREAT) != 0, (flags & O_EXCL) != 0);
     SHMWARDEN_TRY(OpenTracked(opened, opening, {.mode = mode, .call_flags = flags}, claim));
@@ -215,6 +215,28 @@ int shmwarden_hook_sysv_remove(int kind, int id, int (*call)(void*), void* conte
   });
 }
 
+// An empty file is a lock or a flag, which programs clear away and make anew as their own.
+void shmwarden_hook_will_unlink(const char* path) {
+  Exported([&] {
+    if (HasContent(path) && IsOlderThanOurJob(path)) NoteNameTaken(path);
+    return Status();
+  });
+}
+
+void shmwarden_hook_will_rename(const char* path) {
+  Exported([&] {
+    if (HasContent(path) && !WasMadeInOurJob(NameOfPath(path), true)) NoteNameTaken(path);
+    return Status();
+  });
+}
+
+void shmwarden_hook_made_directory(const char* path) {
+  Exported([&] {
+    NoteDirectoryMade(path);
+    return Status();
+  });
+}
+
 int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to, unsigned options,
                         int (*call)(void*), void* context) {
   return Around(call, context, [&](const auto& run) -> Status {
@@ -227,6 +249,9 @@ int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to, u
     const Fd file = Open(from, nameless ? O_PATH : O_PATH | O_NOFOLLOW);
     const auto facts = file ? StatAt(file.get(), "") : std::nullopt;
     if (!facts || !S_ISREG(facts->stx_mode)) return {};
+    // A new name for a stranger's file does not make it ours, and nor does a stranger's name.
+    if (!IsClaimable(*target, options) || (Exists(to) && !WasMadeInOurJob(*target, true)))
+      return {};
     if (nameless ? facts->stx_nlink != 0 : !WasMadeInOurJob(*source, from_is_tracked != 0)) {
       return {};
     }

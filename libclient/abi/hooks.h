@@ -18,7 +18,9 @@ enum HookOption : unsigned {
   kHookCounted = 1U << 3,
   kHookExpected = 1U << 4,
   kHookOrAttach = 1U << 5,
-  kHookHoldOnly = 1U << 6,     // It makes a detach of an unregister.
+  kHookHoldOnly = 1U << 6,  // It makes a detach of an unregister.
+  kHookSeen = 1U << 7,
+  kHookByGlob = 1U << 8,       // A glob of --files names the path.
   kHookAsAttacher = 1U << 24,  // It makes an attach of a register.
 };
 // A shmwarden_lifetime goes into `options` this far up.
@@ -56,6 +58,11 @@ SHMWARDEN_API int shmwarden_hook_sysv_get(int kind, int key, uint64_t size, int 
 
 // Each of these two runs `call`, and returns its result with its errno.
 SHMWARDEN_API int shmwarden_hook_sysv_remove(int kind, int id, int (*call)(void*), void* context);
+// These three are for `run --native`. The first two come just before the call that takes the name
+// away, and the last just after the mkdir.
+SHMWARDEN_API void shmwarden_hook_will_unlink(const char* path);
+SHMWARDEN_API void shmwarden_hook_will_rename(const char* path);
+SHMWARDEN_API void shmwarden_hook_made_directory(const char* path);
 // `call` renames or links `from` to `to`, where files are tracked.
 SHMWARDEN_API int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to,
                                       unsigned options, int (*call)(void*), void* context);

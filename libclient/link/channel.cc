@@ -85,6 +85,17 @@ Result<Reply> Channel::Ask(Request request, SteadyTime deadline) {
   // If the write fails, the tracker may still have said why it closed.
   const Status written = Write(EncodeRequest(request), deadline);
   if (written.Is(ETIMEDOUT)) return written.error();
+  return AwaitReply(deadline);
+}
+
+bool Channel::HasHungUp() const {
+  pollfd wanted{socket_.get(), 0, 0};
+  return poll(&wanted, 1, 0) == 1;
+}
+
+int32_t Channel::pid() const { return PeerOf(socket_).pid; }
+
+Result<Reply> Channel::AwaitReply(SteadyTime deadline) {
   Result<std::string> line = ReadLine(deadline);
   SHMWARDEN_TRY(line);
   return DecodeReply(std::move(*line));

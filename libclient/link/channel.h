@@ -20,6 +20,11 @@ class Channel {
   // Without its newline. Fails with kUnavailable if the tracker has closed the connection.
   Result<std::string> ReadLine(SteadyTime deadline);
   Result<Reply> Ask(Request request, SteadyTime deadline);
+  // After an Ask that has timed out.
+  Result<Reply> AwaitReply(SteadyTime deadline);
+  bool HasHungUp() const;
+  // The tracker's, or 0.
+  int32_t pid() const;
 
  private:
   explicit Channel(Fd socket) : socket_(std::move(socket)) {}

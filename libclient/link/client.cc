@@ -39,7 +39,7 @@ void Client::SwitchOff() noexcept {
 Status Client::Start() {
   return Guarded([&]() -> Status {
     if (phase_ == Phase::kOff) return TrackingIsOff();
-    const bool is_alone = recorder_.TakeReaderGone();
+    const bool is_alone = recorder_.TakeAlarm();
     if (!is_alone && checked_at_ && SteadyNow() - *checked_at_ < kCheckUpPeriod) return health_;
     if (phase_ == Phase::kNew) {
       health_ = Begin();
@@ -58,6 +58,7 @@ Status Client::Begin() {
   SHMWARDEN_TRY(transport);
   Status greeted = link_.Greet();
   if (!greeted.ok() && !IsUnanswered(greeted.error())) return greeted;
+  job_.SettleIn(link_.place());
   phase_ = Phase::kTracking;
   // After the greeting, since recovery may have had to make room.
   recorder_.Begin(*transport);
@@ -119,6 +120,17 @@ Result<int> Client::JobDescriptor() {
     const std::optional<int> fd = job_.Descriptor();
     return fd ? *fd : OpenJob(false);
   });
+}
+
+Result<int> Client::JobDescriptorForWorkers() {
+  Result<int> fd = JobDescriptor();
+  // Nothing gives that room back while the tracker is stalled.
+  if (fd.ok() && !link_.stalled()) job_.ReserveForLines();
+  return fd;
+}
+
+Fd Client::HoldAcrossExec() const {
+  return phase_ == Phase::kTracking ? recorder_.HoldAcrossExec() : Fd();
 }
 
 Result<int> Client::OpenTreeJob() {

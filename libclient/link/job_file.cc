@@ -1,5 +1,6 @@
 #include "libclient/link/job_file.h"
 
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,8 +11,8 @@
 namespace shmwarden {
 namespace {
 
-// So that a worker without the shim can write its lines when the disk is full.
-constexpr off_t kReservedBytes = 8192;
+constexpr uint64_t kReservedBytes = 8192;
+constexpr std::string_view kInMemory = "/memfd:";
 constexpr std::string_view kDeleted = " (deleted)";
 
 struct stat FactsOf(int fd) {
@@ -20,7 +21,7 @@ struct stat FactsOf(int fd) {
   return facts;
 }
 
-std::pair<dev_t, ino_t> InodeOf(int fd) {
+std::pair<dev_t, ino_t> InodeAt(int fd) {
   const struct stat facts = FactsOf(fd);
   return {facts.st_dev, facts.st_ino};
 }
@@ -32,7 +33,7 @@ Status JobFile::Hold(int fd) {
   if (!hold) return SystemError("cannot lock the job file");
   hold_ = std::move(hold);
   fd_ = fd;
-  inode_ = InodeOf(fd);
+  inode_ = InodeAt(fd);
   user_ = FactsOf(fd).st_uid;
   return {};
 }
@@ -48,29 +49,48 @@ Status JobFile::OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags)
 }
 
 Status JobFile::Reopen() {
-  const Result<OwnedDir> scope = place_.OpenScope();
-  SHMWARDEN_TRY(scope);
-  const Result<OwnedDir> jobs = scope->OpenChild(state_file::kJobs);
-  SHMWARDEN_TRY(jobs);
-  return OpenIn(*jobs, JobText(id_), 0);
+  Result<OwnedDir> jobs = place_.OpenScope();
+  if (jobs.ok()) jobs = jobs->OpenChild(state_file::kJobs);
+  const Status opened = jobs.ok() ? OpenIn(*jobs, JobText(id_), 0) : jobs.status();
+  if (!opened.Is(ENOENT)) return opened;
+  return Make(kJobFileCopyMode).ok() ? Status() : MakeInMemory();
 }
 
-Result<JobFile> JobFile::Create(const StatePlace& place) {
-  const Result<StateDir> dir = place.Enter();
+// The tracker must never see the file without its lock, or it would end the job.
+Status JobFile::Make(unsigned mode) {
+  const Result<StateDir> dir = place_.Enter();
   SHMWARDEN_TRY(dir);
-  JobFile job(place,
-              MakeJobId(getpid(), Hash("", static_cast<uint64_t>(Nanoseconds(SteadyNow())))));
-  // The tracker must never see the file without its lock, or it would end the job.
-  const std::string leaf = JobText(job.id_);
-  SHMWARDEN_TRY(job.OpenIn(dir->jobs, DraftNameOf(leaf), O_CREAT | O_EXCL));
-  fchmod(job.fd_, 0600);
-  fallocate(job.fd_, FALLOC_FL_KEEP_SIZE, 0, kReservedBytes);
-  if (dir->jobs.Rename(DraftNameOf(leaf), leaf)) return job;
-  const Fd unwanted(job.fd_);
+  const std::string leaf = JobText(id_);
+  // Two newcomers can make a copy at once. They then share the draft, or the later one's replaces
+  // the first, which is no harm, since a copy never speaks for the job.
+  SHMWARDEN_TRY(OpenIn(dir->jobs, DraftNameOf(leaf), O_CREAT));
+  fchmod(fd_, mode);
+  if (dir->jobs.Rename(DraftNameOf(leaf), leaf) || dir->jobs.Has(leaf)) return {};
+  const Fd unwanted(std::exchange(fd_, -1));
   return SystemError("cannot name the job file");
 }
 
-Result<JobFile> JobFile::Open(const StatePlace& place, JobId id) {
+// With no inode to be had. The tracker finds such a file's holders by its name in /proc.
+Status JobFile::MakeInMemory() {
+  const std::string name = Concat(place_.usual_path(), '/', state_file::kJobs, '/', JobText(id_));
+  const Fd made(memfd_create(name.c_str(), MFD_CLOEXEC));
+  Fd file(made ? fcntl(made.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1);
+  if (!file) return SystemError("cannot make the job file");
+  SHMWARDEN_TRY(Hold(file.get()));
+  file.Release();
+  return {};
+}
+
+void JobFile::ReserveForLines() const { ReserveRoom(fd_, 0, kReservedBytes); }
+
+Result<JobFile> JobFile::Create(const StatePlace& place) {
+  JobFile job(place,
+              MakeJobId(getpid(), Hash("", static_cast<uint64_t>(Nanoseconds(SteadyNow())))));
+  if (!job.Make(S_IRUSR | S_IWUSR).ok()) SHMWARDEN_TRY(job.MakeInMemory());
+  return job;
+}
+
+Result<JobFile> JobFile::OpenOrCopy(const StatePlace& place, JobId id) {
   JobFile job(place, id);
   SHMWARDEN_TRY(job.Reopen());
   return job;
@@ -78,6 +98,7 @@ Result<JobFile> JobFile::Open(const StatePlace& place, JobId id) {
 
 Result<JobFile> JobFile::Inherit(int fd) {
   std::string path = ReadLink(ProcPath(fd)).value_or("");
+  if (path.starts_with(kInMemory)) path.erase(0, kInMemory.size());
   if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
   const auto id = path.starts_with('/') ? ParseJobId(LeafOf(path)) : std::nullopt;
   if (!id || LeafOf(ParentOf(path)) != state_file::kJobs) {
@@ -90,7 +111,7 @@ Result<JobFile> JobFile::Inherit(int fd) {
 }
 
 Result<int> JobFile::Descriptor() {
-  if (InodeOf(fd_) != inode_) SHMWARDEN_TRY(Reopen());
+  if (InodeAt(fd_) != inode_) SHMWARDEN_TRY(Reopen());
   return fd_;
 }
 

@@ -12,13 +12,18 @@ class JobFile {
  public:
   // With this process as its main process.
   static Result<JobFile> Create(const StatePlace& place);
-  static Result<JobFile> Open(const StatePlace& place, JobId id);
+  // If the file is not to be had, because it has been deleted or is in another scope, this makes a
+  // copy. The tracker then looks for the job's other processes before it ends the job.
+  static Result<JobFile> OpenOrCopy(const StatePlace& place, JobId id);
   // From a descriptor that a parent has passed on.
   static Result<JobFile> Inherit(int fd);
 
   // Opens the file again if the program has closed it. The descriptor is never closed here, since
   // its number may have been given out or reused.
   Result<int> Descriptor();
+  // So that a worker without the shim can write its lines when the disk is full.
+  void ReserveForLines() const;
+
   JobId id() const { return id_; }
   const StatePlace& place() const { return place_; }
   // False in a process that has changed its user.
@@ -27,6 +32,8 @@ class JobFile {
  private:
   JobFile(StatePlace place, JobId id) : place_(std::move(place)), id_(id) {}
   Status Reopen();
+  Status Make(unsigned mode);
+  Status MakeInMemory();
   Status OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags);
   Status Hold(int fd);
 

@@ -26,19 +26,25 @@ std::string RealUsualPath(const StatePlace& place) {
 
 }  // namespace
 
-StatePlace JobMembership::ChoosePlace() {
+StatePlace JobMembership::ChoosePlace() const {
   StatePlace place = StatePlace::OfThisProcess();
-  if (file_ && !(file_->IsOurUsers() && file_->place().scope_name() == place.scope_name() &&
-                 file_->place().Enter().ok())) {
-    file_.reset();
-  }
-  if (file_) place = file_->place();
+  const bool may_follow = file_ && file_->IsOurUsers();
+  const std::optional<StatePlace> jobs_place =
+      may_follow ? place.MoveTo(file_->place()) : std::nullopt;
+  return jobs_place && jobs_place->Enter().ok() ? *jobs_place : place;
+}
+
+void JobMembership::SettleIn(const StatePlace& place) {
   const std::optional<JobId> tree = ParseJobId(settings::kJob.Get());
-  if (!file_ && tree) {
-    if (Result<JobFile> file = JobFile::Open(place, *tree); file.ok()) file_ = std::move(*file);
+  const std::optional<JobId> job = file_ ? file_->id() : tree;
+  const bool is_at_home =
+      file_ && file_->IsOurUsers() && file_->place().usual_path() == place.usual_path();
+  if (job && !is_at_home) {
+    // The descriptor of the old file stays open, and so keeps the job alive there too.
+    Result<JobFile> file = JobFile::OpenOrCopy(place, *job);
+    file_ = file.ok() ? std::optional(std::move(*file)) : std::nullopt;
   }
   whole_tree_ = file_ && file_->id() == tree;
-  return place;
 }
 
 std::optional<int> JobMembership::Descriptor() {

@@ -11,9 +11,10 @@ namespace shmwarden {
 
 class JobMembership {
  public:
-  // At the start of a process. A worker uses its job's tracker, unless it has since changed its
-  // user or its namespaces. Then it leaves the job.
-  StatePlace ChoosePlace();
+  // These two are for the start of a process. A worker uses its job's tracker, unless it has since
+  // changed its user or its namespaces. Then it has another tracker, and stays in the job there.
+  StatePlace ChoosePlace() const;
+  void SettleIn(const StatePlace& place);
 
   // Nothing if there is no job, or if its file is lost, in which case this process leaves it.
   std::optional<int> Descriptor();
@@ -22,6 +23,9 @@ class JobMembership {
   // Refuses the job of any tracker but the one at `place`, if that is given.
   Status Inherit(int fd, const StatePlace* place);
 
+  void ReserveForLines() const {
+    if (file_) file_->ReserveForLines();
+  }
   JobId id() const { return file_ ? file_->id() : 0; }
   // What this process tells the tracker of itself.
   op::Join JoinRecord() const;

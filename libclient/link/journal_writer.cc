@@ -2,21 +2,43 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/sys/file_lock.h"
+#include "common/sys/view.h"
 #include "schema/state_names.h"
 
 namespace shmwarden {
 namespace {
 
+constexpr size_t kLeftJournalBytes = size_t{16} << 10;
+// All journals together get this share of their disk, within these bounds.
+constexpr uint64_t kDiskBytesForEachJournalByte = 16;
+constexpr uint64_t kLeastBudget = uint64_t{1} << 20;
+constexpr uint64_t kMostBudget = uint64_t{64} << 20;
+// Above the numbers that scripts use for their own redirections.
+constexpr int kFirstInheritedDescriptor = 20;
+
+Result<OwnedDir> OpenJournals(const StatePlace& place) {
+  const Result<OwnedDir> scope = place.OpenScope();
+  SHMWARDEN_TRY(scope);
+  return scope->OpenChild(state_file::kJournals);
+}
+
+// From the clock, so that two copies of this library in one process do not collide.
+uint32_t NextSequence() { return static_cast<uint32_t>(SteadyNow().time_since_epoch() / 1us); }
+
 Result<Mapping> MakeLockedFile(const OwnedDir& journals, const std::string& leaf, size_t bytes) {
   const Fd file = journals.OpenFile(leaf, O_RDWR | O_CREAT | O_EXCL);
   if (!file) return SystemError("cannot make a journal");
   fchmod(file.get(), 0600);  // Whatever the umask.
-  LockFile(file.get(), LockMode::kExclusive);
+  LockFile(file.get(), LockMode::kShared);
   // A write to a page that is not reserved would be a SIGBUS on a full disk.
   if (const int failure = Allocate(file.get(), bytes)) {
     return SystemError("cannot reserve a journal", failure);
@@ -30,46 +52,109 @@ Result<Mapping> MakeLockedFile(const OwnedDir& journals, const std::string& leaf
 
 }  // namespace
 
-Result<JournalWriter> JournalWriter::Create(const StatePlace& place, const ProcessKey& self,
-                                            size_t bytes, const op::Join& join) {
-  const Result<StateDir> dir = place.Enter();
-  SHMWARDEN_TRY(dir);
-  // From the clock, so that two copies of this library in one process do not collide.
-  const SteadyTime now = SteadyNow();
-  const std::string leaf = ToText(
-      journal::FileName{self, join.image, static_cast<uint32_t>(now.time_since_epoch() / 1us)});
+Result<JournalWriter> JournalWriter::Draft(const OwnedDir& journals, const ProcessKey& self,
+                                           size_t bytes, const op::Join& join) {
+  const std::string leaf = ToText(journal::FileName{self, join.image, NextSequence()});
   const std::string draft = DraftNameOf(leaf);
-  Result<Mapping> mapping = MakeLockedFile(dir->journals, draft, bytes);
-  if (!mapping.ok()) dir->journals.RemoveFile(draft);
+  Result<Mapping> mapping = MakeLockedFile(journals, draft, bytes);
+  if (!mapping.ok()) journals.RemoveFile(draft);
   SHMWARDEN_TRY(mapping);
 
   JournalWriter writer(leaf, std::move(*mapping));
   journal::Header& header = writer.header();
   header.magic = journal::kMagic;
-  header.version = journal::kFormatVersion;
+  header.version = journal::VersionFor(bytes);
   header.capacity = static_cast<uint32_t>(writer.capacity());
+  header.view = ViewIdOf("/proc/self").value_or(0);
   // The descriptor is closed by now. Not every kernel keeps the lock for a mapping.
-  if (dir->journals.ProbeLock(draft) == LockState::kHeld) writer.Mark(journal::kLockShowsLife);
-  writer.Append(join, now);
-  if (!dir->journals.Rename(draft, leaf)) return SystemError("cannot name a journal");
+  if (journals.ProbeLock(draft) == LockState::kHeld) writer.Mark(journal::kLockShowsLife);
+  writer.Append(join, SteadyNow());
   return writer;
 }
 
+Status JournalWriter::Publish(const OwnedDir& journals) const {
+  return journals.Rename(DraftNameOf(leaf_), leaf_) ? Status()
+                                                    : SystemError("cannot name a journal");
+}
+
+Result<JournalWriter> JournalWriter::Create(const StatePlace& place, const ProcessKey& self,
+                                            size_t bytes, const op::Join& join) {
+  const Result<StateDir> dir = place.Enter();
+  SHMWARDEN_TRY(dir);
+  Result<JournalWriter> writer = Draft(dir->journals, self, bytes, join);
+  SHMWARDEN_TRY(writer);
+  SHMWARDEN_TRY(writer->Publish(dir->journals));
+  return writer;
+}
+
+Status JournalWriter::Leave(const OwnedDir& journals, std::initializer_list<Change> changes) {
+  const op::Join join{.command = "a process of another container", .image = 1};
+  Result<JournalWriter> writer = Draft(journals, {INT32_MAX, 1}, kLeftJournalBytes, join);
+  SHMWARDEN_TRY(writer);
+  writer->header().view = kUnknownView;
+  for (const Change& change : changes) SHMWARDEN_CHECK(writer->Append(change, SteadyNow()));
+  for (const journal::HeaderFlag flag :
+       {journal::kFromElsewhere, journal::kSealed, journal::kLockShowsLife})
+    writer->Mark(flag);
+  return writer->Publish(journals);
+}
+
+bool JournalWriter::LeaveUnreadable(const StatePlace& place, const ProcessKey& self,
+                                    uint64_t image) {
+  const Result<StateDir> dir = place.Enter();
+  return dir.ok() &&
+         dir->journals.OpenFile(ToText(journal::FileName{self, image, 0}), O_WRONLY | O_CREAT);
+}
+
+bool JournalWriter::HasRoomFor(const StatePlace& place, size_t bytes) {
+  const Result<OwnedDir> journals = OpenJournals(place);
+  struct statvfs disk {};
+  if (!journals.ok() || fstatvfs(journals->OpenFile(".", O_PATH).get(), &disk) != 0) return true;
+  uint64_t budget = std::clamp<uint64_t>(
+      disk.f_blocks * disk.f_frsize / kDiskBytesForEachJournalByte, kLeastBudget, kMostBudget);
+  // Those that want a large one leave room for those that have none.
+  if (bytes > kLeftJournalBytes) budget -= budget / 4;
+  uint64_t used = bytes;
+  for (const std::string& leaf : journals->List()) {
+    if (const auto facts = journals->Stat(leaf)) used += facts->stx_size;
+    if (used > budget) return false;
+  }
+  return true;
+}
+
+// The kernel reads its argument before it looks at the operation, and reports a fault as an error.
+// No other system call that can do so costs as little.
+bool JournalWriter::IsCut() const {
+  constexpr int kNoSuchOperation = -1;
+  const int before = errno;
+  syscall(SYS_rt_sigprocmask, kNoSuchOperation, mapping_.data() + bytes() - sizeof(uint64_t),
+          nullptr, sizeof(uint64_t));
+  return std::exchange(errno, before) == EFAULT;
+}
+
+Fd JournalWriter::HoldAcrossExec(const StatePlace& place) const {
+  const Result<OwnedDir> journals = OpenJournals(place);
+  const Fd file = journals.ok() ? journals->OpenFile(leaf_, O_RDONLY) : Fd();
+  if (!file || LockFile(file.get(), LockMode::kShared) != LockOutcome::kTaken) return {};
+  return Fd(fcntl(file.get(), F_DUPFD, kFirstInheritedDescriptor));
+}
+
 bool JournalWriter::IsIn(const StatePlace& place) const {
-  Result<OwnedDir> directory = place.OpenScope();
-  if (directory.ok()) directory = directory->OpenChild(state_file::kJournals);
-  return directory.ok() && directory->Has(leaf_);
+  const Result<OwnedDir> journals = OpenJournals(place);
+  return journals.ok() && journals->Has(leaf_);
 }
 
 bool JournalWriter::Append(const Change& change, SteadyTime time) {
   journal::Buffer buffer;
   const size_t length = journal::Encode(change, time, head_, buffer);
   if (head_ + length - header().tail.load(std::memory_order_acquire) > capacity()) return false;
-  const journal::Ring ring{{mapping_.data() + journal::kHeaderBytes, capacity()}, capacity()};
+  const journal::Ring ring{{mapping_.data() + journal::HeaderBytesFor(bytes()), capacity()},
+                           capacity()};
   ring.Write(head_, {buffer.data(), length});
   if (const auto* join = std::get_if<op::Join>(&change)) header().job = join->job;
   head_ += length;
-  header().head.store(head_, std::memory_order_release);
+  // In full order with a later look at the flags: either the tracker sees this, or we see its flag.
+  header().head = head_;
   return true;
 }
 
@@ -84,9 +169,13 @@ bool JournalWriter::TakeReaderGone() {
   return true;
 }
 
-void JournalWriter::SetIntent(const op::Intend& intent) {
-  const size_t length = journal::EncodeIntent(intent, header().intent);
+bool JournalWriter::SetIntent(const op::Intend& intent) {
+  journal::Buffer buffer;
+  const size_t length = journal::EncodeIntent(intent, buffer);
+  if (length > journal::IntentBytesFor(bytes())) return false;
+  std::copy_n(buffer.data(), length, header().intent.data());
   header().intent_bytes.store(static_cast<uint32_t>(length), std::memory_order_release);
+  return true;
 }
 
 }  // namespace shmwarden

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 
 #include "common/sys/state_dir.h"
@@ -14,16 +15,32 @@ class JournalWriter {
   // The file appears locked, with its room reserved and `join` as its first record.
   static Result<JournalWriter> Create(const StatePlace& place, const ProcessKey& self, size_t bytes,
                                       const op::Join& join);
+  // Leaves a finished journal in another scope, in the name of a process that cannot exist.
+  static Status Leave(const OwnedDir& journals, std::initializer_list<Change> changes);
+  // Leaves one that cannot be read, and takes no room. The tracker then keeps all that the process
+  // might have spared.
+  static bool LeaveUnreadable(const StatePlace& place, const ProcessKey& self, uint64_t image);
+  // Whether the scope's journals would still be small beside their disk with that much more.
+  static bool HasRoomFor(const StatePlace& place, size_t bytes);
+
+  // Whether someone has cut the file short. Any other call would then be a SIGBUS.
+  bool IsCut() const;
 
   // False if there is no room.
   bool Append(const Change& change, SteadyTime time);
   // True once each time that it fills past the half.
   bool TakeHalfFull();
-  void SetIntent(const op::Intend& intent);
+  // False if it has no room for that one.
+  bool SetIntent(const op::Intend& intent);
   void ClearIntent() { header().intent_bytes.store(0, std::memory_order_release); }
   void Mark(journal::HeaderFlag flag) { header().flags |= flag; }
-  // True once after the tracker has said that it is exiting.
+  // True once after the tracker has said that it is exiting, or that the file has been deleted.
   bool TakeReaderGone();
+  bool IsReaderGone() const { return (header().flags & journal::kReaderGone) != 0; }
+  // Whether the tracker has committed all that came before that position.
+  bool IsReleased(uint64_t position) const { return header().tail >= position; }
+  // Returns a descriptor that holds the file's lock, and that an exec leaves open.
+  Fd HoldAcrossExec(const StatePlace& place) const;
   // In the child of a fork, which has not inherited the mapping.
   void Forget() { mapping_.Release(); }
 
@@ -35,8 +52,13 @@ class JournalWriter {
  private:
   JournalWriter(std::string leaf, Mapping mapping)
       : leaf_(std::move(leaf)), mapping_(std::move(mapping)) {}
+  // Makes it under its draft name.
+  static Result<JournalWriter> Draft(const OwnedDir& journals, const ProcessKey& self, size_t bytes,
+                                     const op::Join& join);
+  Status Publish(const OwnedDir& journals) const;
+
   journal::Header& header() const { return *reinterpret_cast<journal::Header*>(mapping_.data()); }
-  size_t capacity() const { return mapping_.size() - journal::kHeaderBytes; }
+  size_t capacity() const { return mapping_.size() - journal::HeaderBytesFor(bytes()); }
 
   std::string leaf_;
   Mapping mapping_;

@@ -1,63 +1,27 @@
 #include "libclient/link/launcher.h"
 
 #include <poll.h>
-#include <sched.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
 #include <vector>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/sys/file_lock.h"
 #include "common/sys/installation.h"
+#include "common/sys/process.h"
 #include "common/sys/settings.h"
-
-// glibc's clone under its other name, which sanitizers do not take for a fork.
-extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
+#include "libclient/link/spawn.h"
 
 namespace shmwarden {
 namespace {
 
-constexpr size_t kStackBytes = size_t{256} << 10;
 constexpr Duration kPause = 1ms;
 constexpr int kReportPatienceMs = 50;
-
-struct Spawn {
-  const char* program;
-  char* const* arguments;
-  posix_spawn_file_actions_t files;
-  posix_spawnattr_t attributes;
-  int failure;
-};
-
-[[gnu::no_sanitize("address", "thread")]] int SpawnAndExit(void* argument) {
-  auto* spawn = static_cast<Spawn*>(argument);
-  std::array<char*, 1> no_environment{};
-  pid_t pid = 0;
-  spawn->failure = posix_spawn(&pid, spawn->program, &spawn->files, &spawn->attributes,
-                               spawn->arguments, no_environment.data());
-  return 0;
-}
-
-// Through a go-between that exits at once, so that the tracker is no child of the program. The
-// go-between raises no SIGCHLD and is invisible to wait(); sharing our memory, it copies nothing.
-int SpawnDetached(Spawn& spawn) {
-  std::vector<char> stack(kStackBytes);
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const pid_t go_between =
-      __clone(SpawnAndExit, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &spawn);
-  if (go_between < 0) spawn.failure = errno;
-  if (go_between > 0) waitpid(go_between, nullptr, static_cast<int>(__WCLONE));
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return spawn.failure;
-}
+constexpr Duration kLookAtTicksAfter = 20ms;
+// A tick is due each second.
+constexpr Duration kLongestBetweenTicks = 1750ms;
 
 // Returns the pipe on which the tracker reports a failure to start.
 Result<Fd> Launch(const StatePlace& place) {
@@ -65,25 +29,46 @@ Result<Fd> Launch(const StatePlace& place) {
   SHMWARDEN_TRY(program);
   std::vector<std::string> words{"shmwarden", "serve", "--detached", place.usual_path()};
   if (settings::kIdle.IsSet()) words.insert(words.end(), {"--idle", settings::kIdle.Get()});
-  std::vector<char*> arguments(words.size() + 1);
-  for (size_t index = 0; index < words.size(); ++index) arguments[index] = words[index].data();
 
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("cannot start the tracker: pipe");
   Fd report(ends[0]);
   const Fd their_end(ends[1]);
-  Spawn spawn{.program = program->c_str(), .arguments = arguments.data()};
-  posix_spawn_file_actions_init(&spawn.files);
-  posix_spawn_file_actions_adddup2(&spawn.files, their_end.get(), STDERR_FILENO);
-  posix_spawn_file_actions_addopen(&spawn.files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&spawn.files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  posix_spawnattr_init(&spawn.attributes);
-  posix_spawnattr_setflags(&spawn.attributes, POSIX_SPAWN_SETSID);
-  const int failure = SpawnDetached(spawn);
-  posix_spawnattr_destroy(&spawn.attributes);
-  posix_spawn_file_actions_destroy(&spawn.files);
+  const int failure = SpawnDetached(*program, std::move(words), their_end.get());
   if (failure != 0) return SystemError("cannot start " + Quoted(*program), failure);
   return report;
+}
+
+bool HasStoppedTicking(const StatePlace& place) {
+  const Result<OwnedDir> scope = place.OpenScope();
+  const auto lock = scope.ok() ? scope->Stat(state_file::kTrackerLock) : std::nullopt;
+  return lock && SystemNow() - ToSystemTime(lock->stx_atime) > kLongestBetweenTicks;
+}
+
+Result<Reply> AskWhileItTicks(Channel& channel, const StatePlace& place, const Request& request,
+                              SteadyTime deadline) {
+  const auto soon = [&] { return std::min(deadline, SteadyNow() + kLookAtTicksAfter); };
+  Result<Reply> reply = channel.Ask(request, soon());
+  while (reply.Is(ETIMEDOUT) && SteadyNow() < deadline && !HasStoppedTicking(place))
+    reply = channel.AwaitReply(soon());
+  return reply;
+}
+
+// A process may look into a user namespace only from above.
+bool IsConfinedBelowUs(int32_t pid) {
+  const std::optional<std::string> theirs = ReadLink(ProcDirectory(pid) + "/ns/user");
+  return theirs && theirs != ReadLink("/proc/self/ns/user");
+}
+
+// Says whether there is no tracker now.
+bool MakeWay(const StatePlace& place, bool at_any_rate, SteadyTime deadline) {
+  Result<Channel> channel = Channel::Connect(place);
+  if (!channel.ok()) return true;
+  const bool only_if_idle = !at_any_rate && !IsConfinedBelowUs(channel->pid());
+  const Result<Reply> reply = channel->Ask({op::Stop{only_if_idle}}, deadline);
+  if (reply.ok() && !reply->gone) return false;
+  (void)channel->ReadLine(deadline);  // Fails when it has gone.
+  return true;
 }
 
 // Another thread's fork can keep the pipe open, so its end is not the only sign of success.
@@ -127,26 +112,30 @@ Result<Channel> ReachTracker(const StatePlace& place, SteadyTime deadline) {
   }
 }
 
-Result<Reply> AskTracker(const StatePlace& place, const Request& request, SteadyTime deadline) {
+Result<Reply> AskTracker(const StatePlace& place, const Request& request, SteadyTime deadline,
+                         Patience patience) {
   while (true) {
     Result<Channel> channel = ReachTracker(place, deadline);
     SHMWARDEN_TRY(channel);
-    Result<Reply> reply = channel->Ask(request, deadline);
+    Result<Reply> reply = patience == Patience::kWhileItTicks
+                              ? AskWhileItTicks(*channel, place, request, deadline)
+                              : channel->Ask(request, deadline);
     if (reply.ok() || reply.error().code != kUnavailable) return reply;
     if (SteadyNow() >= deadline) return Error{kTimedOut, reply.error().message};
     Nap(kPause);
   }
 }
 
-Status GreetTracker(const StatePlace& place, SteadyTime deadline) {
-  const Request hello{op::Hello{}};
-  const Result<Reply> reply = AskTracker(place, hello, deadline);
-  if (!reply.ok() || !IsOlderVersion(reply->version, kVersion)) return reply.status();
-  if (Result<Channel> old = Channel::Connect(place); old.ok()) {
-    (void)old->Ask({op::Stop{}}, deadline);
-    (void)old->ReadLine(deadline);  // Fails when it has gone.
-  }
-  return AskTracker(place, hello, deadline).status();
+Status GreetTracker(StatePlace& place, SteadyTime deadline, Greeting how) {
+  const auto hello = [&] { return AskTracker(place, {op::Hello{}}, deadline, how.patience); };
+  Result<Reply> reply = hello();
+  SHMWARDEN_TRY(reply);
+  const bool is_older = IsOlderVersion(reply->version, kVersion);
+  if ((is_older || reply->out_of_reach) && MakeWay(place, is_older, deadline)) reply = hello();
+  if (!reply.ok() || !reply->out_of_reach || how.may_move == MayMove::kNo || place.IsPrivate())
+    return reply.status();
+  place = place.Private();
+  return hello().status();
 }
 
 }  // namespace shmwarden

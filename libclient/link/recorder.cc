@@ -3,24 +3,23 @@
 #include "common/base/overloaded.h"
 #include "common/kinds/kind_ops.h"
 #include "common/sys/process.h"
+#include "common/sys/scope_marks.h"
 
 namespace shmwarden {
 namespace {
 
-constexpr size_t kSmallJournalBytes = size_t{16} << 10;
+constexpr size_t kMiddleJournalBytes = size_t{16} << 10;
 constexpr size_t kLargeJournalBytes = size_t{256} << 10;
-constexpr size_t kBusyBytes = size_t{128} << 10;  // Between two check-ups.
+// A writer is busy if it goes round a journal of one page once between two check-ups, or round a
+// larger one this many times.
+constexpr size_t kLapsOfABusyWriter = 8;
 constexpr int kMostJournalsWhileStalled = 16;
 constexpr int kMostHoldsWhileStalled = 128;
 
 // Whether to lose the change could cost an object, and not just leak one.
-bool Spares(const Change& change) {
+bool MaySpare(const Change& change) {
   return std::visit(Overloaded{
                         [](const op::Register& claim) { return claim.terms.counted; },
-                        [](const op::Unregister& done) {
-                          return OpsOf(done.object.kind).Identify(done.object.name).presence !=
-                                 Lookup::kGone;
-                        },
                         [](const op::Intend&) { return false; },
                         [](const op::CancelIntent&) { return false; },
                         [](const op::Detach&) { return false; },
@@ -28,6 +27,25 @@ bool Spares(const Change& change) {
                         [](const auto&) { return true; },
                     },
                     change);
+}
+
+// The same, but it spends a system call to rule out the usual case.
+bool Spares(const Change& change) {
+  const auto* done = std::get_if<op::Unregister>(&change);
+  if (done == nullptr) return MaySpare(change);
+  return OpsOf(done->object.kind).Identify(done->object.name).presence != Lookup::kGone;
+}
+
+// The tracker keeps an object for the sake of these even if it has lost them: the kernel shows it
+// an attacher, and a lock shows it a member of a job.
+bool ShowsOtherwise(const Change& change) {
+  return std::holds_alternative<op::Attach>(change) || std::holds_alternative<op::Join>(change);
+}
+
+// Whether the tracker has judged the change, for or against.
+bool WasHeard(const Result<Reply>& reply) {
+  return reply.ok() || !(IsUnanswered(reply.error()) || reply.error().code == kLimit ||
+                         reply.error().code.name == SystemCode(0).name);
 }
 
 bool EndsIntent(const Change& change) {
@@ -45,54 +63,117 @@ void Recorder::Begin(Transport transport) {
   transport_ = transport;
   self_ = SelfKey();
   // The tracker may have exited since the greeting, with nothing to watch.
-  if (transport == Transport::kJournal && ReplaceJournal(kSmallJournalBytes)) return link_.Wake();
+  if (transport == Transport::kJournal && ReplaceJournal(SmallestJournal())) return link_.Wake();
+  ShowPresence();
+}
+
+// A private scope may get a tracker of release 0.1, which cannot read a journal of one page.
+size_t Recorder::SmallestJournal() const {
+  return link_.place().IsPrivate() ? kMiddleJournalBytes : journal::kOnePageBytes;
+}
+
+void Recorder::ShowPresence() {
   if (const Result<OwnedDir> scope = link_.place().OpenScope(); scope.ok()) {
     presence_ = HoldShared(scope->OpenFile(state_file::kClientsLock, O_RDWR | O_CREAT).get());
   }
 }
 
+bool Recorder::TakeAlarm() {
+  DropJournalIfCut();
+  return journal_ && journal_->TakeReaderGone();
+}
+
+// The tracker finds the file short, and so knows that records may be lost.
+void Recorder::DropJournalIfCut() {
+  if (!journal_ || !journal_->IsCut()) return;
+  journal_.reset();
+  // It should learn that before it reads what we make next, which is in no doubt.
+  (void)link_.Ask({op::Hello{}});
+  if (!ReplaceJournal(SmallestJournal())) ShowPresence();
+}
+
+// A tracker that had it open can still read it, and any answer comes after that.
+void Recorder::LeaveDeletedJournal() {
+  if (!journal_->IsReleased(may_spare_until_)) (void)link_.Ask({op::Hello{}});
+  const bool has_lost = !journal_->IsReleased(may_spare_until_);
+  if (has_lost) ReportLoss();
+  if (ReplaceJournal(SmallestJournal())) return;
+  journal_->Mark(journal::kSealed);
+  journal_.reset();
+}
+
+void Recorder::ReportLoss() {
+  // Of a process that it has never heard of, the tracker could not say which job's objects are at
+  // stake.
+  const bool can_be_placed = is_known_ || job_.id() == 0;
+  if (can_be_placed &&
+      JournalWriter::LeaveUnreadable(link_.place(), self_, job_.JoinRecord().image))
+    return;
+  if (const Result<OwnedDir> scope = link_.place().OpenScope(); scope.ok())
+    SetMark(*scope, ScopeMark::kDropped);
+}
+
 void Recorder::CheckUp() {
-  const bool is_oversized = journal_ && journal_->bytes() > kSmallJournalBytes &&
-                            !link_.stalled() &&
-                            journal_->written() - written_at_check_ < kSmallJournalBytes;
-  if (transport_ == Transport::kJournal &&
-      (!journal_ || is_oversized || !journal_->IsIn(link_.place()))) {
-    ReplaceJournal(kSmallJournalBytes);
+  const bool is_oversized = journal_ && journal_->bytes() > SmallestJournal() && !link_.stalled() &&
+                            journal_->written() - written_at_check_ < SmallestJournal();
+  if (journal_ && !journal_->IsIn(link_.place())) {
+    LeaveDeletedJournal();
+  } else if (transport_ == Transport::kJournal && (!journal_ || is_oversized)) {
+    ReplaceJournal(SmallestJournal());
   }
+  // Again each time, since its file may have been deleted.
+  if (!journal_) ShowPresence();
   written_at_check_ = journal_ ? journal_->written() : 0;
   // The tracker may be a new one that has lost its database.
   joined_on_socket_ = false;
 }
 
 void Recorder::Intend(const op::Intend& intent) {
-  journal_ ? journal_->SetIntent(intent) : (void)SendOnSocket(intent);
+  if (!journal_) return (void)SendOnSocket(intent);
+  if (!journal_->SetIntent(intent) && ReplaceJournal(kMiddleJournalBytes))
+    journal_->SetIntent(intent);
 }
 
 void Recorder::CancelIntent() {
+  DropJournalIfCut();
   journal_ ? journal_->ClearIntent() : (void)SendOnSocket(op::CancelIntent{});
 }
 
 Status Recorder::Send(const Change& change) {
+  // A create has come between the last look and this.
+  if (EndsIntent(change)) DropJournalIfCut();
   if (!journal_) return SendOnSocket(change);
   Status status = journal_->Append(change, SteadyNow()) ? Status() : SendPastFullJournal(change);
   if (EndsIntent(change)) journal_->ClearIntent();
-  if (!journal_->TakeHalfFull()) return status;
+  if (MaySpare(change) && !ShowsOtherwise(change)) {
+    may_spare_until_ = journal_->written();
+    // The file may have been deleted since the last look, and this may be our last call.
+    if (journal_->IsReaderGone() && !journal_->IsIn(link_.place())) LeaveDeletedJournal();
+  }
+  if (!journal_ || !journal_->TakeHalfFull()) return status;
   // To wake the tracker costs more than many records do, so a busy writer takes more room.
-  const bool is_busy = journal_->written() - written_at_check_ > kBusyBytes;
-  if (is_busy && journal_->bytes() == kSmallJournalBytes) ReplaceJournal(4 * kSmallJournalBytes);
+  const size_t bytes = journal_->bytes();
+  const size_t laps = (journal_->written() - written_at_check_) / bytes;
+  if (bytes <= kMiddleJournalBytes &&
+      laps >= (bytes < kMiddleJournalBytes ? 1 : kLapsOfABusyWriter))
+    ReplaceJournal(4 * bytes);
   link_.Wake();
   return status;
 }
 
 // The old file is sealed last, so that the change or its intent is on record at every instant.
 bool Recorder::ReplaceJournal(size_t bytes, const Change* first) {
+  // While the tracker runs, small journals go as fast as they come.
+  const bool may_pile_up = link_.stalled() || bytes > kMiddleJournalBytes;
+  if (may_pile_up && !JournalWriter::HasRoomFor(link_.place(), bytes)) return false;
   Result<JournalWriter> next =
       JournalWriter::Create(link_.place(), self_, bytes, job_.JoinRecord());
   if (!next.ok()) return false;
   if (first != nullptr) next->Append(*first, SteadyNow());
   if (journal_) journal_->Mark(journal::kSealed);
   journal_ = std::move(*next);
-  written_at_check_ = 0;
+  written_at_check_ = may_spare_until_ = 0;
+  is_known_ = true;
   return true;
 }
 
@@ -110,19 +191,23 @@ Status Recorder::SendPastFullJournal(const Change& change) {
 }
 
 Status Recorder::SendOnSocket(const Change& change) {
-  const bool was_stalled = link_.stalled();
   const Result<Reply> reply = Ask({change});
-  if (reply.ok() || !IsUnanswered(reply.error()) || !was_stalled || !Spares(change))
-    return reply.status();
+  if (WasHeard(reply) || !Spares(change)) return reply.status();
   // The socket's queue is short, and most of it is saved for the changes that keep an object.
-  if (AddsAUser(change) && !link_.SpendWhileStalled(kMostHoldsWhileStalled)) return reply.error();
-  return link_.Post({change});
+  const bool may_post = IsUnanswered(reply.error()) &&
+                        (!AddsAUser(change) || link_.SpendWhileStalled(kMostHoldsWhileStalled));
+  if (may_post && link_.Post({change}, !ShowsOtherwise(change)).ok()) return {};
+  if (!ShowsOtherwise(change)) ReportLoss();
+  return reply.error();
 }
 
 Status Recorder::Rejoin() {
   joined_on_socket_ = true;  // Or the join would be sent ahead of itself.
   Status status = Send(job_.JoinRecord());
+  // That holds though it is not on record yet.
+  if (!status.ok() && status.error().code == kStorage) status = {};
   joined_on_socket_ = status.ok();
+  is_known_ |= status.ok();
   return status;
 }
 
@@ -137,7 +222,7 @@ void Recorder::WakeTracker() {
 }
 
 void Recorder::MarkUnreliable() noexcept {
-  if (!journal_) return;
+  if (!journal_ || journal_->IsCut()) return;
   journal_->ClearIntent();
   journal_->Mark(journal::kLostRecords);
 }
@@ -151,7 +236,7 @@ void Recorder::SendOnlyToSpare(const Change& change) {
 void Recorder::AfterFork() {
   if (journal_) journal_->Forget();
   journal_.reset();
-  joined_on_socket_ = false;
+  joined_on_socket_ = is_known_ = false;
 }
 
 }  // namespace shmwarden

@@ -6,7 +6,9 @@
 //   4. More journals, up to a limit, while the tracker is stalled.
 //   5. A mark that records were lost, on which the tracker keeps all that they might have spared.
 //
-// With no journal, by choice or for lack of room, each change goes over the socket.
+// With no journal, by choice or for lack of room, each change goes over the socket. If that brings
+// no answer, a change that spares an object is left in the socket's queue, and if that is full too,
+// there is again a mark.
 #pragma once
 
 #include <cstdint>
@@ -25,11 +27,11 @@ class Recorder {
   Recorder(TrackerLink& link, const JobMembership& job) : link_(link), job_(job) {}
 
   void Begin(Transport transport);
-  // Makes a journal if there is none, if it has been deleted, or if it is larger than is needed
-  // now.
+  // Makes a journal if there is none, if it has been deleted or cut, or if it is larger than is
+  // needed now.
   void CheckUp();
-  // True once after the tracker has said that it is exiting.
-  bool TakeReaderGone() { return journal_ && journal_->TakeReaderGone(); }
+  // Whether CheckUp cannot wait. It must be asked before each Intend or Send.
+  bool TakeAlarm();
 
   void Intend(const op::Intend& intent);
   void CancelIntent();
@@ -39,6 +41,7 @@ class Recorder {
   // The tracker hears who we are before it hears a change.
   Result<Reply> Ask(const Request& request);
   void WakeTracker();
+  Fd HoldAcrossExec() const { return journal_ ? journal_->HoldAcrossExec(link_.place()) : Fd(); }
 
   // These two are for when tracking is off. The journal is not written to again.
   void MarkUnreliable() noexcept;
@@ -48,6 +51,11 @@ class Recorder {
 
  private:
   bool ReplaceJournal(size_t bytes, const Change* first = nullptr);
+  size_t SmallestJournal() const;
+  void DropJournalIfCut();
+  void LeaveDeletedJournal();
+  void ShowPresence();
+  void ReportLoss();
   Status SendPastFullJournal(const Change& change);
   Status SendOnSocket(const Change& change);
 
@@ -57,8 +65,11 @@ class Recorder {
   ProcessKey self_;
   std::optional<JournalWriter> journal_;
   uint64_t written_at_check_ = 0;
+  uint64_t may_spare_until_ =
+      0;              // The end of the journal's last record that may have spared something.
   Mapping presence_;  // Without a journal, this lock shows other scopes that we live.
   bool joined_on_socket_ = false;
+  bool is_known_ = false;  // A join of ours has gone out.
 };
 
 }  // namespace shmwarden

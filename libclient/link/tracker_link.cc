@@ -1,5 +1,6 @@
 #include "libclient/link/tracker_link.h"
 
+#include "common/sys/scope_marks.h"
 #include "libclient/link/launcher.h"
 
 namespace shmwarden {
@@ -31,8 +32,11 @@ auto TrackerLink::WithDeadline(Wait wait) -> decltype(wait(SteadyTime())) {
   return result;
 }
 
-Status TrackerLink::Greet() {
-  return WithDeadline([&](SteadyTime deadline) { return GreetTracker(place(), deadline); });
+Status TrackerLink::Greet(MayMove may_move) {
+  SHMWARDEN_CHECK(has_place());
+  return WithDeadline([&](SteadyTime deadline) {
+    return GreetTracker(*place_, deadline, {may_move, Patience::kWhileItTicks});
+  });
 }
 
 Result<Reply> TrackerLink::Ask(const Request& request) {
@@ -40,7 +44,7 @@ Result<Reply> TrackerLink::Ask(const Request& request) {
 }
 
 void TrackerLink::CheckUp() {
-  if (stalled() || !Channel::Connect(place()).ok()) (void)Greet();
+  if (stalled() || !Channel::Connect(place()).ok()) (void)Greet(MayMove::kNo);
 }
 
 void TrackerLink::Wake() {
@@ -48,10 +52,15 @@ void TrackerLink::Wake() {
   (void)WithDeadline([&](SteadyTime deadline) { return ReachTracker(place(), deadline).status(); });
 }
 
-Status TrackerLink::Post(const Request& request) const {
-  Result<Channel> channel = Channel::Connect(place());
+Status TrackerLink::Post(const Request& request, bool matters) const {
+  const Result<OwnedDir> scope = place().OpenScope();
+  SHMWARDEN_TRY(scope);
+  Result<Channel> channel = Channel::Connect(*scope);
   SHMWARDEN_TRY(channel);
-  return channel->Write(EncodeRequest(request), SteadyNow());
+  SHMWARDEN_TRY(channel->Write(EncodeRequest(request), SteadyNow()));
+  if (matters && !SetMark(*scope, ScopeMark::kUnsaved)) return SystemError("cannot mark the scope");
+  // A successor that started before the mark was there has not seen it.
+  return matters && channel->HasHungUp() ? Error{kUnavailable, "the tracker has gone"} : Status();
 }
 
 bool TrackerLink::SpendWhileStalled(int most) {

@@ -76,7 +76,9 @@ bool Break(const LockHolder& holder) {
   // The tracker takes this lock too. Under it, the name can only lose this file through us.
   if (file && IdentityOf(file.get()) == holder.identity &&
       LockFile(file.get(), LockMode::kExclusive) == LockOutcome::kTaken) {
-    UnlinkIfSame(AT_FDCWD, holder.path.c_str(), holder.identity);
+    // Where identities repeat, only the stamp tells it from a live holder's file.
+    if (ParseLockStamp(ReadAll(file.get(), 4096).value_or("")) == holder.stamp)
+      UnlinkIfSame(AT_FDCWD, holder.path.c_str(), holder.identity);
     UnlockFile(file.get());
   }
   return IdentifyAt(AT_FDCWD, holder.path.c_str(), holder.identity.scheme)

@@ -27,8 +27,9 @@ void ReportOpen(int fd, const Path& path, bool created) {
   if ((flags & (O_PATH | O_DIRECTORY)) != 0 || !path.Resolve(directory, name)) return real();
   // Only O_EXCL can tell a create from an attach.
   if ((flags & O_CREAT) != 0) {
-    const int fd =
-        Quietly([&] { return shmwarden_hook_open(0, path.text(), flags | O_EXCL, mode, Claim()); });
+    const int fd = Quietly([&] {
+      return shmwarden_hook_open(0, path.text(), flags | O_EXCL, mode, Claim(path.text()));
+    });
     if (fd >= 0 && (flags & O_CLOEXEC) == 0) fcntl(fd, F_SETFD, 0);
     if (fd >= 0) return fd;
   }
@@ -73,26 +74,51 @@ int MadeTemporary(const char* name, int fd) {
   return fd;
 }
 
-// The tracker also finds out by itself, so a path that is costly to resolve is let go.
-int Removed(int directory, const char* name, int result) {
+[[gnu::noinline]] int RemoveIfTracked(int directory, const char* name, auto real) {
   Path path;
-  if (result == 0 && (directory == AT_FDCWD || *name == '/') && path.Resolve(directory, name)) {
-    Report(Event::kRemoved, 0, path.text());
-  }
+  if (!path.Resolve(directory, name)) return real();
+  // What --files names, the user has asked us to take, whatever had the name before.
+  if (const KeepErrno keep; !IsNamedByGlob(path.text())) shmwarden_hook_will_unlink(path.text());
+  const int result = real();
+  if (result == 0) Report(Event::kRemoved, 0, path.text());
   return result;
 }
 
-int Move(int from_directory, const char* from, int to_directory, const char* to, auto real) {
+int Remove(int directory, const char* name, auto real) {
+  return IsPlainlyUntracked(directory, name) ? real() : RemoveIfTracked(directory, name, real);
+}
+
+int MadeDirectory(int directory, const char* name, int result) {
+  Path path;
+  if (result != 0 || IsPlainlyUntracked(directory, name)) return result;
+  // Resolve takes no final slash.
+  std::array<char, PATH_MAX> plain{};
+  size_t length = strlen(strncpy(plain.data(), name, plain.size() - 1));
+  while (length > 1 && plain[length - 1] == '/') plain[--length] = '\0';
+  const KeepErrno keep;
+  if (path.Resolve(directory, plain.data())) shmwarden_hook_made_directory(path.text());
+  return result;
+}
+
+enum class Moving : uint8_t { kRename, kLink };
+
+int Move(Moving how, int from_directory, const char* from, int to_directory, const char* to,
+         auto real) {
   Path source;
   Path target;
   const bool to_tracked = target.Resolve(to_directory, to);
   const bool from_tracked = source.Resolve(from_directory, from);
+  if (from_tracked && how == Moving::kRename) {
+    const KeepErrno keep;
+    shmwarden_hook_will_rename(source.text());
+  }
   const auto call = [](void* context) { return (*static_cast<decltype(real)*>(context))(); };
   const int result = to_tracked && *source.text() != '\0'
                          ? shmwarden_hook_move(source.text(), from_tracked ? 1 : 0, target.text(),
-                                               Claim(), call, &real)
+                                               Claim(target.text()), call, &real)
                          : real();
-  if (result == 0 && from_tracked) Report(Event::kRemoved, 0, source.text());
+  if (result == 0 && from_tracked && how == Moving::kRename)
+    Report(Event::kRemoved, 0, source.text());
   return result;
 }
 
@@ -137,30 +163,64 @@ int Move(int from_directory, const char* from, int to_directory, const char* to,
 INTERPOSE_OPENS()
 INTERPOSE_OPENS(64)
 
+// _FORTIFY_SOURCE sends an open whose flags it cannot see to these. They never create.
+#define INTERPOSE_CHECKED_OPENS(bits)                                         \
+  INTERPOSE(int, __open##bits##_2, (const char* name, int flags)) {           \
+    return Open(AT_FDCWD, name, flags & ~O_CREAT, 0,                          \
+                [=] { return REAL(__open##bits##_2)(name, flags); });         \
+  }                                                                           \
+  INTERPOSE(int, __openat##bits##_2, (int at, const char* name, int flags)) { \
+    return Open(at, name, flags & ~O_CREAT, 0,                                \
+                [=] { return REAL(__openat##bits##_2)(at, name, flags); });   \
+  }
+
+INTERPOSE_CHECKED_OPENS()
+INTERPOSE_CHECKED_OPENS(64)
+
+INTERPOSE(int, mkdir, (const char* name, mode_t mode)) {
+  return MadeDirectory(AT_FDCWD, name, REAL(mkdir)(name, mode));
+}
+
+INTERPOSE(int, mkdirat, (int at, const char* name, mode_t mode)) {
+  return MadeDirectory(at, name, REAL(mkdirat)(at, name, mode));
+}
+
+INTERPOSE(char*, mkdtemp, (char* name)) {
+  char* made = REAL(mkdtemp)(name);
+  MadeDirectory(AT_FDCWD, name, made != nullptr ? 0 : -1);
+  return made;
+}
+
 INTERPOSE(int, chdir, (const char* name)) { return ChangedDirectory(REAL(chdir)(name)); }
 INTERPOSE(int, fchdir, (int fd)) { return ChangedDirectory(REAL(fchdir)(fd)); }
 
-INTERPOSE(int, unlink, (const char* name)) { return Removed(AT_FDCWD, name, REAL(unlink)(name)); }
-INTERPOSE(int, remove, (const char* name)) { return Removed(AT_FDCWD, name, REAL(remove)(name)); }
+INTERPOSE(int, unlink, (const char* name)) {
+  return Remove(AT_FDCWD, name, [&] { return REAL(unlink)(name); });
+}
+INTERPOSE(int, remove, (const char* name)) {
+  return Remove(AT_FDCWD, name, [&] { return REAL(remove)(name); });
+}
 INTERPOSE(int, unlinkat, (int at, const char* name, int flags)) {
-  return Removed(at, name, REAL(unlinkat)(at, name, flags));
+  return Remove(at, name, [&] { return REAL(unlinkat)(at, name, flags); });
 }
 
 INTERPOSE(int, rename, (const char* from, const char* to)) {
-  return Move(AT_FDCWD, from, AT_FDCWD, to, [&] { return REAL(rename)(from, to); });
+  return Move(Moving::kRename, AT_FDCWD, from, AT_FDCWD, to,
+              [&] { return REAL(rename)(from, to); });
 }
 INTERPOSE(int, renameat, (int from_at, const char* from, int to_at, const char* to)) {
-  return Move(from_at, from, to_at, to, [&] { return REAL(renameat)(from_at, from, to_at, to); });
+  return Move(Moving::kRename, from_at, from, to_at, to,
+              [&] { return REAL(renameat)(from_at, from, to_at, to); });
 }
 INTERPOSE(int, renameat2,
           (int from_at, const char* from, int to_at, const char* to, unsigned flags)) {
-  return Move(from_at, from, to_at, to,
+  return Move(Moving::kRename, from_at, from, to_at, to,
               [&] { return REAL(renameat2)(from_at, from, to_at, to, flags); });
 }
 INTERPOSE(int, link, (const char* from, const char* to)) {
-  return Move(AT_FDCWD, from, AT_FDCWD, to, [&] { return REAL(link)(from, to); });
+  return Move(Moving::kLink, AT_FDCWD, from, AT_FDCWD, to, [&] { return REAL(link)(from, to); });
 }
 INTERPOSE(int, linkat, (int from_at, const char* from, int to_at, const char* to, int flags)) {
-  return Move(from_at, from, to_at, to,
+  return Move(Moving::kLink, from_at, from, to_at, to,
               [&] { return REAL(linkat)(from_at, from, to_at, to, flags); });
 }

@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -30,6 +33,16 @@ bool StartsWith(const char* text, const char* start) {
   return strncmp(text, start, strlen(start)) == 0;
 }
 
+// The program that started us may have closed the job's descriptor, and we may overwrite our
+// environment. A lock that is held through a mapping outlasts both, and passes to our forks.
+void HoldJob() {
+  const int fd = static_cast<int>(syscall(SYS_openat, AT_FDCWD, settings::kJobFile.Get(),
+                                          O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  if (fd < 0) return;
+  if (flock(fd, LOCK_SH | LOCK_NB) == 0) (void)mmap(nullptr, 1, PROT_NONE, MAP_SHARED, fd, 0);
+  close(fd);
+}
+
 [[gnu::constructor]] void ReadSettings() {
   const KeepErrno keep;
   const char* lifetime = settings::kLifetime.Get();
@@ -40,6 +53,7 @@ bool StartsWith(const char* text, const char* start) {
   for (char* end = copied.globs; (end = strchr(end, '\n')) != nullptr;) *end++ = '\0';
   copied.state_dir = realpath(settings::kDir.Get(), nullptr);
   copied.active = settings::kJob.IsSet() && !settings::IsSwitchedOff();
+  if (copied.active) HoldJob();
 }
 
 const char* Leaf(const char* path) { return strrchr(path, '/') + 1; }
@@ -62,12 +76,19 @@ bool IsTrackerState(const char* path) {
 
 bool IsReporting() { return copied.active && shmwarden_hook_inside() == 0; }
 
-unsigned Claim() { return static_cast<unsigned>(copied.lifetime) << kHookLifetimeShift; }
+bool IsNamedByGlob(const char* path) {
+  return AnyGlob([&](const char* glob) { return fnmatch(glob, path, FNM_PATHNAME) == 0; });
+}
+
+unsigned Claim(const char* path) {
+  const unsigned by_glob = path != nullptr && IsNamedByGlob(path) ? kHookByGlob : 0U;
+  return static_cast<unsigned>(copied.lifetime) << kHookLifetimeShift | kHookSeen | by_glob;
+}
 
 void Report(Event event, int kind, const char* name) {
   const KeepErrno keep;
   const HookOp op = event == Event::kRemoved ? kHookUnregister : kHookRegister;
-  const unsigned options = event == Event::kCreated    ? Claim() | kHookMade
+  const unsigned options = event == Event::kCreated ? Claim(kind == 0 ? name : nullptr) | kHookMade
                            : event == Event::kAttached ? kHookAsAttacher
                                                        : kHookHoldOnly;
   shmwarden_hook_send(op, kind, name, options);
@@ -137,9 +158,7 @@ bool Path::Resolve(int directory, const char* name) {
     text_[0] = '\0';
     return false;
   }
-  return !IsTrackerState(text()) && (StartsWith(text(), kShm) || AnyGlob([&](const char* glob) {
-                                       return fnmatch(glob, text(), FNM_PATHNAME) == 0;
-                                     }));
+  return !IsTrackerState(text()) && (StartsWith(text(), kShm) || IsNamedByGlob(text()));
 }
 
 }  // namespace shmwarden

@@ -51,8 +51,8 @@ int Quietly(auto hook) {
 
 // Outside `run --native`, and inside libshmwarden, nothing is reported.
 bool IsReporting();
-// The options for a new object.
-unsigned Claim();
+// The options for a new object. `path` is for one that has been resolved.
+unsigned Claim(const char* path = nullptr);
 
 enum class Event : uint8_t { kCreated, kAttached, kRemoved };
 // With kind 0, `name` is a path.
@@ -77,5 +77,6 @@ class Path {
 bool IsPlainlyInShm(const char* name);
 bool IsPlainlyUntracked(int directory, const char* name);
 void ForgetWorkingDirectory();
+bool IsNamedByGlob(const char* path);
 
 }  // namespace shmwarden

@@ -24,6 +24,44 @@ void FakeRecords::JobLine(JobId job, const WorkerChange& change) {
   written_.push_back({clock_.Steady(), Records::Line{job, change, true}});
 }
 
+void FakeRecords::Drop(const ProcessKey& sender) {
+  Trace(sender.pid, " drops a record");
+  world_.DoubtEverything();
+  const SteadyTime now = clock_.Steady();
+  written_.push_back({now, Records::Entry{sender, now, op::CancelIntent{}}, true});
+}
+
+void FakeRecords::LoseJournal(const Image& image) {
+  const auto is_its = [&](const Written& one) {
+    const auto* entry = std::get_if<Records::Entry>(&one.record);
+    return entry != nullptr && entry->sender == image.process;
+  };
+  // After an exec it has a second journal.
+  if (std::ranges::any_of(written_, [&](const Written& one) {
+        return is_its(one) &&
+               std::holds_alternative<op::Join>(std::get<Records::Entry>(one.record).change);
+      }))
+    return;
+  Trace(image.process.pid, " loses its journal");
+  world_.DoubtEverything();
+  for (Written& one : written_) one.is_deleted |= is_its(one);
+  intents_.erase(image.process);
+  vanished_.push_back(image);
+}
+
+void FakeRecords::LoseEverything() {
+  world_.DoubtEverything();
+  read_ = released_ += std::exchange(written_, {}).size();
+  intents_.clear();
+  released_joins_.clear();
+  vanished_.clear();
+  is_marked_ = false;
+  for (const auto& [key, client] : world_.clients) {
+    world_.jobs_without_files.insert(client.job);
+    if (client.has_shim) Journal(key, op::Join{.job = client.job, .image = client.image});
+  }
+}
+
 bool FakeRecords::HasUnreleased(Place place, bool lines_only) const {
   return std::ranges::any_of(written_, [&](const Written& one) {
     if (lines_only && !std::holds_alternative<Records::Line>(one.record)) return false;
@@ -42,6 +80,8 @@ bool FakeRecords::HasUnreleasedLines() const {
 void FakeRecords::Resume(const Cursors& cursors) {
   read_ = std::max<size_t>(released_, CursorOf(cursors, kCursor));
   finished_.clear();
+  is_first_read_ = true;
+  if (has_released_unsaved_) world_.DoubtEverything();
 }
 
 std::optional<Records> FakeRecords::Read(SteadyTime cutoff) {
@@ -52,11 +92,25 @@ std::optional<Records> FakeRecords::Read(SteadyTime cutoff) {
   }
   Trace("  read");
   Records records;
+  if (std::exchange(is_first_read_, false)) {
+    records.lost_by_anyone = is_marked_;
+    records.vanished = vanished_;
+    for (const auto& [key, join] : released_joins_) {
+      const auto client = world_.clients.find(key);
+      const bool still_writes =
+          client != world_.clients.end() && client->second.image == join.image;
+      records.new_writers.push_back({{key, join.image}, join.job, still_writes});
+    }
+  }
   for (; HasUnread() && written_[read_ - released_].time <= cutoff; ++read_) {
-    const auto& record = written_[read_ - released_].record;
+    const auto& [time, record, is_dropped, is_deleted] = written_[read_ - released_];
+    if (is_deleted) continue;
+    if (is_dropped) records.lost_by.push_back(std::get<Records::Entry>(record).sender);
     if (const auto* entry = std::get_if<Records::Entry>(&record)) records.entries.push_back(*entry);
     if (const auto* line = std::get_if<Records::Line>(&record)) records.lines.push_back(*line);
   }
+  if (records.lost_by_anyone || !records.lost_by.empty() || !records.vanished.empty())
+    world_.DoubtEverything();
   return records;
 }
 
@@ -69,12 +123,24 @@ void FakeRecords::FinishJournals(const ProcessKey& process, std::optional<uint64
   if (!image) finished_.push_back(process);
 }
 
-void FakeRecords::TakeCursors(Cursors& cursors) { cursors[kCursor] = read_; }
+bool FakeRecords::TakeCursors(Cursors& cursors) {
+  cursors[kCursor] = read_;
+  return false;
+}
 
-void FakeRecords::Release(bool /*commit_is_durable*/) {
+void FakeRecords::Release() {
   meanwhile_();
-  for (; released_ < read_; ++released_) written_.pop_front();
-  for (const ProcessKey& process : std::exchange(finished_, {})) intents_.erase(process);
+  has_released_unsaved_ = true;
+  vanished_.clear();
+  for (; released_ < read_; ++released_, written_.pop_front()) {
+    const auto* entry = std::get_if<Records::Entry>(&written_.front().record);
+    const auto* join = entry != nullptr ? std::get_if<op::Join>(&entry->change) : nullptr;
+    if (join != nullptr) released_joins_[entry->sender] = *join;
+  }
+  for (const ProcessKey& process : std::exchange(finished_, {})) {
+    intents_.erase(process);
+    released_joins_.erase(process);
+  }
 }
 
 void FakeClients::Send(Sent sent) {
@@ -102,6 +168,7 @@ bool FakeClients::HasUnapplied() const {
 
 void FakeClients::Reconnect(Engine& engine) {
   engine_ = &engine;
+  if (std::exchange(has_answered_unsaved_, false)) world_.DoubtEverything();
   for (Pending& one : pending_)
     one.repeated |= std::exchange(one.stage, Stage::kSent) == Stage::kApplied;
 }
@@ -141,8 +208,11 @@ void FakeClients::AnswerQueries() {
   if (resource != nullptr) engine_->reclaimer().Settle(resource->id);
 }
 
-void FakeClients::SendAnswers(const Status& /*commit*/, bool /*swept*/) {
+void FakeClients::SendAnswers(const Status& commit, bool /*swept*/) {
   meanwhile_();
+  has_answered_unsaved_ =
+      !commit.ok() &&
+      (has_answered_unsaved_ || std::ranges::count(pending_, Stage::kApplied, &Pending::stage) > 0);
   Trace("  answer");
   std::erase_if(pending_, [](const Pending& one) {
     if (one.stage == Stage::kApplied && one.sent.on_answered) one.sent.on_answered();

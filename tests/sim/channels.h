@@ -17,8 +17,8 @@ namespace shmwarden::sim {
 // read again after a crash.
 class FakeRecords final : public RecordSource {
  public:
-  FakeRecords(FakeClock& clock, Chance& chance, Meanwhile meanwhile)
-      : clock_(clock), chance_(chance), meanwhile_(std::move(meanwhile)) {}
+  FakeRecords(World& world, FakeClock& clock, Chance& chance, Meanwhile meanwhile)
+      : world_(world), clock_(clock), chance_(chance), meanwhile_(std::move(meanwhile)) {}
 
   // Otherwise a read fails now and then.
   void SetReliable(bool reliable) { reliable_ = reliable; }
@@ -26,6 +26,11 @@ class FakeRecords final : public RecordSource {
   void Journal(const ProcessKey& sender, const Change& change);
   void JobLine(JobId job, const WorkerChange& change);
   void LeaveIntent(const ProcessKey& maker, const op::Intend& intent) { intents_[maker] = intent; }
+  // In place of a record, there is only the mark that one was lost.
+  void Drop(const ProcessKey& sender);
+  // These two delete files while no tracker has them open.
+  void LoseJournal(const Image& image);
+  void LoseEverything();
   // Whether a record about that place could still be read. With `lines_only`, a line of a job file.
   bool HasUnreleased(Place place, bool lines_only) const;
 
@@ -38,15 +43,23 @@ class FakeRecords final : public RecordSource {
   void FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) override;
   bool HasUnreadLines(JobId /*job*/) const override { return false; }
   void FinishJobFile(JobId /*job*/) override {}
-  void TakeCursors(Cursors& cursors) override;
-  void Release(bool commit_is_durable) override;
+  bool TakeCursors(Cursors& cursors) override;
+  void Release() override;
+  bool IsCrowded() const override { return read_ - released_ > kMostUnreleased; }
+  bool MarkUnsaved() override { return is_marked_ = true; }
+  void MarkSaved() override { is_marked_ = has_released_unsaved_ = false; }
 
  private:
+  static constexpr size_t kMostUnreleased = 20;
+
   struct Written {
     SteadyTime time;
     std::variant<Records::Entry, Records::Line> record;
+    bool is_dropped = false;
+    bool is_deleted = false;
   };
 
+  World& world_;
   FakeClock& clock_;
   Chance& chance_;
   Meanwhile meanwhile_;
@@ -56,6 +69,11 @@ class FakeRecords final : public RecordSource {
   size_t read_ = 0;
   std::map<ProcessKey, op::Intend> intents_;
   std::vector<ProcessKey> finished_;
+  std::map<ProcessKey, op::Join> released_joins_;  // A journal's header has its last one.
+  std::vector<Image> vanished_;
+  bool is_first_read_ = true;
+  bool is_marked_ = false;
+  bool has_released_unsaved_ = false;
 };
 
 // The socket. What is in it is lost with the tracker, and a client that waits then asks again.
@@ -71,7 +89,7 @@ class FakeClients final : public Clients {
     std::function<void()> on_answered;
   };
 
-  FakeClients(const World& world, Chance& chance, Meanwhile meanwhile)
+  FakeClients(World& world, Chance& chance, Meanwhile meanwhile)
       : world_(world), chance_(chance), meanwhile_(std::move(meanwhile)) {}
 
   void Send(Sent sent);
@@ -103,12 +121,13 @@ class FakeClients final : public Clients {
 
   Status Apply(const Sent& sent);
 
-  const World& world_;
+  World& world_;
   Chance& chance_;
   Meanwhile meanwhile_;
   Engine* engine_ = nullptr;
   std::deque<Pending> pending_;
   bool query_waiting_ = false;
+  bool has_answered_unsaved_ = false;
 };
 
 }  // namespace shmwarden::sim

@@ -36,8 +36,33 @@ void FakeEndings::Note(const Table& table, bool thorough, Endings& endings) {
     if (has_called_exec && notices()) endings.execs.push_back({key, process->image});
   }
   for (const JobId job : table.unattended()) {
-    if (!world_.JobLives(job) && notices()) endings.jobs.push_back(job);
+    if (world_.JobLives(job) || !notices()) continue;
+    const bool file_is_lost = world_.jobs_without_files.contains(job);
+    if (file_is_lost) world_.DoubtEverything();
+    endings.jobs.push_back({job, file_is_lost});
   }
+}
+
+const Object* FakeObjects::Find(const Target& target) const {
+  const auto object = world_.objects.find(PlaceOf(target.kind, target.name));
+  const bool is_there =
+      object != world_.objects.end() && object->second.identity == target.identity;
+  return is_there ? &object->second : nullptr;
+}
+
+Use FakeObjects::ProbeUse(const Target& target) {
+  meanwhile_();
+  if (!reliable_ && chance_.OneIn(8)) return Use::kCannotTell;
+  const Object* object = Find(target);
+  return object != nullptr && (object->used_by_stranger || !object->users.empty()) ? Use::kInUse
+                                                                                   : Use::kUnused;
+}
+
+Use FakeObjects::ProbeLocks(const Target& target, Duration /*grace*/) {
+  meanwhile_();
+  if (!reliable_ && chance_.OneIn(8)) return Use::kCannotTell;
+  const Object* object = Find(target);
+  return object != nullptr && object->locked_by_stranger ? Use::kInUse : Use::kUnused;
 }
 
 Removal FakeObjects::Remove(const Target& target, ParentCache& /*parents*/) {
@@ -48,11 +73,15 @@ Removal FakeObjects::Remove(const Target& target, ParentCache& /*parents*/) {
   Trace("  remove ", Describe(target.kind, target.name));
   Require(object->second.was_due_this_turn, Describe(target.kind, target.name),
           "was wrongly deleted");
-  if (!reliable_ && chance_.OneIn(8)) return {.outcome = Removal::kTryLater, .why = "it is locked"};
+  Require(object->second.was_free_this_turn, Describe(target.kind, target.name),
+          "was deleted in use");
+  if (!reliable_ && chance_.OneIn(8)) return {.outcome = Removal::kNotYet, .why = "no descriptors"};
   world_.objects.erase(object);
   ++removed_[target.kind];
   if (!chance_.OneIn(4)) return {.outcome = Removal::kRemoved};
-  return {.outcome = Removal::kRemoved, .rest = [] {}, .rest_needs_record = chance_.OneIn(2)};
+  return {.outcome = Removal::kRemoved,
+          .rest = [] { return Status(); },
+          .rest_decides = chance_.OneIn(2)};
 }
 
 void FakeStorage::Lose() {
@@ -64,7 +93,9 @@ Result<Storage::Loaded> FakeStorage::Load(RowSink& sink) { return Loaded{*store_
 
 Status FakeStorage::Commit(const Batch& batch) {
   meanwhile_();
-  Trace("  commit");
+  Trace(failing_ ? "  fail to commit" : "  commit");
+  failures_ += failing_ ? 1 : 0;
+  if (failing_) return Error{kStorage, "the disk is full"};
   const Status status = store_->Commit(batch);
   if (!status.ok()) throw Failure(status.error().message);
   meanwhile_();

@@ -49,7 +49,7 @@ class FakeHost final : public Host, public Watchers {
 // A death can be noticed late, as it is without a pidfd.
 class FakeEndings final : public EndingSource {
  public:
-  FakeEndings(const World& world, Chance& chance, Meanwhile meanwhile)
+  FakeEndings(World& world, Chance& chance, Meanwhile meanwhile)
       : world_(world), chance_(chance), meanwhile_(std::move(meanwhile)) {}
 
   void Watch(const ProcessKey& process) override { watched_.insert(process); }
@@ -58,7 +58,7 @@ class FakeEndings final : public EndingSource {
   void Restart() { watched_.clear(); }
 
  private:
-  const World& world_;
+  World& world_;
   Chance& chance_;
   Meanwhile meanwhile_;
   std::set<ProcessKey> watched_;
@@ -71,13 +71,17 @@ class FakeObjects final : public Objects {
   FakeObjects(World& world, FakeClock& clock, Chance& chance, Meanwhile meanwhile)
       : world_(world), clock_(clock), chance_(chance), meanwhile_(std::move(meanwhile)) {}
 
-  Use ProbeUse(const Target&) override { return Use::kCannotTell; }
+  Use ProbeUse(const Target& target) override;
+  Use ProbeLocks(const Target& target, Duration grace) override;
   Removal Remove(const Target& target, ParentCache& parents) override;
 
   void SetReliable(bool reliable) { reliable_ = reliable; }
   const std::map<Kind, uint64_t>& removed() const { return removed_; }
 
  private:
+  // Null if it has gone.
+  const Object* Find(const Target& target) const;
+
   World& world_;
   FakeClock& clock_;
   Chance& chance_;
@@ -101,11 +105,16 @@ class FakeStorage final : public Storage {
 
   // The database is deleted under the tracker.
   void Lose();
+  // As on a full disk.
+  void SetFailing(bool failing) { failing_ = failing; }
+  uint64_t failures() const { return failures_; }
 
  private:
   Meanwhile meanwhile_;
   std::unique_ptr<Store> store_;
   bool emptied_ = false;
+  bool failing_ = false;
+  uint64_t failures_ = 0;
 };
 
 }  // namespace shmwarden::sim

@@ -52,7 +52,7 @@ void OnFatalSignal(int number) {
 }
 
 int Run(const Options& options) {
-  uint64_t runs = 0, steps = 0, crashes = 0;
+  uint64_t runs = 0, steps = 0, crashes = 0, failed_commits = 0;
   std::map<Kind, uint64_t> reclaimed;
   bool failed = false;
   tracing = options.trace != 0;
@@ -74,9 +74,10 @@ int Run(const Options& options) {
     steps += step;
     for (const auto& [kind, count] : simulation.reclaimed()) reclaimed[kind] += count;
     crashes += simulation.crashes();
+    failed_commits += simulation.failed_commits();
   }
-  std::string summary =
-      Concat(runs, " runs, ", steps, " steps, ", crashes, " tracker crashes; reclaimed");
+  std::string summary = Concat(runs, " runs, ", steps, " steps, ", crashes, " tracker crashes, ",
+                               failed_commits, " failed commits; reclaimed");
   for (const Kind kind : AllKinds()) summary += Concat(' ', NameOf(kind), ' ', reclaimed[kind]);
   puts(Concat(summary, "; ", failed ? 1 : 0, " failed").c_str());
   // A simulation that never gets as far as a removal would pass whatever the tracker did.

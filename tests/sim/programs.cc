@@ -18,6 +18,8 @@ void Programs::Step() {
   if (socket_.Involves(client) || socket_.Involves(place)) return;
   if (chance_.OneIn(5)) {
     EndOrFork(client);
+  } else if (world_.objects.contains(place) && chance_.OneIn(5)) {
+    ActAsStranger(place);
   } else if (world_.objects.contains(place)) {
     Use(client, place);
   } else {
@@ -60,7 +62,7 @@ void Programs::EndOrFork(const ProcessKey& client) {
   }
   if (parent.has_shim && chance_.OneIn(3)) {
     world_.Share(client);
-    records_.Journal(client, op::ShareAll{});
+    JournalOrDrop(client, op::ShareAll{});
   }
   const ProcessKey child{kMainPids + static_cast<int32_t>(serial_), serial_};
   world_.clients[child] = {parent.job, serial_, parent.has_shim && !chance_.OneIn(4)};
@@ -96,8 +98,10 @@ void Programs::Create(const ProcessKey& client, Place place) {
     return world_.Kill(client);
   }
   claim.terms = {AnyLifetime(), chance_.OneIn(2), chance_.OneIn(2)};
+  claim.terms.seen = chance_.OneIn(3);
   claim.made = true;
   world_.Own(object, client, claim.terms.lifetime);
+  object.seen = claim.terms.seen;
   object.follows_fork = claim.terms.follows_fork;
   object.ends_at_exec = claim.terms.ends_at_exec;
   records_.Journal(client, claim);
@@ -118,10 +122,25 @@ void Programs::Use(const ProcessKey& client, Place place) {
   } else if (choice < 10) {
     Object& object = world_.objects.at(place);
     object.users.insert(client);
-    records_.Journal(client, op::Attach{AnySpelling(place), object.identity});
+    JournalOrDrop(client, op::Attach{AnySpelling(place), object.identity});
   } else {
     HandOff(client, place);
   }
+}
+
+void Programs::ActAsStranger(Place place) {
+  Object& object = world_.objects.at(place);
+  object.used_by_stranger = !object.used_by_stranger;
+  // A segment's lock counts only if an owner has called it a file, which the model does not follow.
+  object.locked_by_stranger =
+      object.used_by_stranger && HeedsLocks(SpellingsOf(place)[0].kind) && chance_.OneIn(2);
+  Trace("a stranger ", object.used_by_stranger ? "uses " : "leaves ",
+        Describe(SpellingsOf(place)[0]), object.locked_by_stranger ? " and locks it" : "");
+}
+
+void Programs::JournalOrDrop(const ProcessKey& client, const Change& change) {
+  if (!socket_.empty() || !chance_.OneIn(60)) return records_.Journal(client, change);
+  records_.Drop(client);
 }
 
 void Programs::Unregister(const ProcessKey& client, Place place) {
@@ -133,7 +152,7 @@ void Programs::Unregister(const ProcessKey& client, Place place) {
         !facts.has_shim && !object->second.kept && object->second.follows_fork;
   }
   const op::Unregister done{AnySpelling(place)};
-  facts.has_shim ? records_.Journal(client, done) : records_.JobLine(facts.job, done);
+  facts.has_shim ? JournalOrDrop(client, done) : records_.JobLine(facts.job, done);
 }
 
 // Its last words race with the news of its death.
@@ -157,7 +176,7 @@ void Programs::HandOff(const ProcessKey& client, Place place) {
   const Lifetime lifetime = AnyLifetime();
   const Object& wanted = world_.objects.at(place);
   // The tracker may count this one as kept, so the model cannot say what a claim does to it.
-  if (claims && wanted.has_stand_in && wanted.may_leak) return;
+  if (claims && (wanted.in_doubt || (wanted.has_stand_in && wanted.may_leak))) return;
   const Identity identity = wanted.identity;
   RequestBody body = op::Adopt{AnySpelling(place), identity, {lifetime}};
   if (claims) body = op::Register{AnySpelling(place), identity, {lifetime}};

@@ -24,6 +24,9 @@ class Programs {
   void EndOrFork(const ProcessKey& client);
   void Create(const ProcessKey& client, Place place);
   void Use(const ProcessKey& client, Place place);
+  void ActAsStranger(Place place);
+  // Now and then the journal has no room for it.
+  void JournalOrDrop(const ProcessKey& client, const Change& change);
   void Unregister(const ProcessKey& client, Place place);
   void KeepAndDie(const ProcessKey& client, Place place);
   void HandOff(const ProcessKey& client, Place place);

@@ -25,14 +25,34 @@ void Simulation::Step() {
 void Simulation::TrackerStep() {
   const uint64_t choice = chance_.Below(20);
   if (choice < 12) return Turn();
-  if (choice < 14) return engine_->Tick();
+  if (choice < 14) {
+    clock_.Advance(1s);
+    return engine_->Tick();
+  }
   if (choice < 16) return FinishOffloadedWork();
   if (choice < 18) return Audit();
-  if (choice == 18 && chance_.OneIn(5)) {
+  if (choice == 18) return InjectFault();
+  if (!socket_.HoldsLastWords()) Restart();
+}
+
+void Simulation::InjectFault() {
+  const uint64_t choice = chance_.Below(10);
+  if (choice < 6) return storage_.SetFailing(true);
+  if (choice == 6) {
     storage_.Lose();
     return Settle();
   }
-  if (!socket_.HoldsLastWords()) Restart();
+  if (!socket_.empty()) return;
+  if (choice == 7) {
+    Trace("the state directory is deleted, and the tracker killed");
+    storage_.Lose();
+    records_.LoseEverything();
+    return Restart();
+  }
+  Restart();
+  if (engine_->table().live().empty()) return;
+  const Process* loser = chance_.AnyOf(engine_->table().live()).second;
+  records_.LoseJournal({loser->key, loser->image});
 }
 
 void Simulation::Turn() {
@@ -80,7 +100,9 @@ void Simulation::Settle() {
     socket_.SetQueryWaiting(calm);
   };
   set_calm(true);
+  storage_.SetFailing(false);
   engine_->Tick();
+  engine_->reclaimer().RetryWaiting();
   int turns = 0;
   do {
     Require(++turns < kMostTurnsToSettle, "the tracker", "never comes to rest");
@@ -99,7 +121,7 @@ void Simulation::Audit() {
 
 void Simulation::Compare(Place place, const Object& object) {
   const std::string name = Describe(SpellingsOf(place)[0]);
-  Require(!world_.ShouldGo(object), name, "leaked");
+  Require(!world_.ShouldGo(object) || World::IsNeeded(object), name, "leaked");
   const Resource* record = nullptr;
   for (const auto& [id, resource] : engine_->table().resources()) {
     if (resource.identity != object.identity) continue;
@@ -119,7 +141,7 @@ void Simulation::Compare(Place place, const Object& object) {
   const bool owner_agrees =
       record->owner->ended() ? !object.owner : object.owner == record->owner->key;
   Require(object.has_stand_in || owner_agrees, name, "has the wrong owner");
-  Require(record->job_id == object.job, name, "is in the wrong job");
+  Require(object.jobs.contains(record->job_id), name, "is in the wrong job");
   Require(record->terms.lifetime == object.lifetime, name, "has the wrong lifetime");
   Require(record->kept == object.kept, name, object.kept ? "is not kept" : "is kept");
 }
@@ -129,9 +151,10 @@ void Simulation::Finish() {
   while (!world_.clients.empty()) world_.Kill(world_.clients.begin()->first);
   Restart();
   Audit();
-
+  for (auto& [place, object] : world_.objects)
+    object.used_by_stranger = object.locked_by_stranger = false;
+  Audit();
   world_.objects.clear();
-  engine_->Tick();  // One tick may only finish the round of looks that was under way.
   Settle();
   Require(engine_->table().resources().empty(), "an object", "stays listed though it is gone");
   RowCounter counter;

@@ -23,6 +23,7 @@ class Simulation {
 
   const std::map<Kind, uint64_t>& reclaimed() const { return objects_.removed(); }
   uint64_t crashes() const { return crashes_; }
+  uint64_t failed_commits() const { return storage_.failures(); }
 
  private:
   // Thrown through the engine.
@@ -33,6 +34,7 @@ class Simulation {
   // What happens while the tracker is inside a turn.
   void Interrupt();
   void Restart();
+  void InjectFault();
   void FinishOffloadedWork();
   // Lets the tracker finish its work undisturbed.
   void Settle();
@@ -46,7 +48,7 @@ class Simulation {
   FakeClock clock_;
   FakeHost host_{world_};
   FakeEndings endings_{world_, chance_, meanwhile_};
-  FakeRecords records_{clock_, chance_, meanwhile_};
+  FakeRecords records_{world_, clock_, chance_, meanwhile_};
   FakeStorage storage_{meanwhile_};
   FakeObjects objects_{world_, clock_, chance_, meanwhile_};
   FakeClients socket_{world_, chance_, meanwhile_};

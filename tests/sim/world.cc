@@ -1,5 +1,7 @@
 #include "tests/sim/world.h"
 
+#include <algorithm>
+
 #include "tests/sim/chance.h"
 
 namespace shmwarden::sim {
@@ -15,7 +17,7 @@ bool World::ShouldGo(const Object& object) const {
   if (!object.registered || object.kept) return false;
   switch (object.lifetime) {
     case Lifetime::kJob:
-      return !JobLives(object.job);
+      return std::ranges::none_of(object.jobs, [&](JobId job) { return JobLives(job); });
     case Lifetime::kLastUser:
       return !object.owner && object.users.empty();
     default:
@@ -23,17 +25,23 @@ bool World::ShouldGo(const Object& object) const {
   }
 }
 
+bool World::IsNeeded(const Object& object) {
+  const bool lasts_while_used = object.seen || object.lifetime == Lifetime::kLastUser;
+  return object.locked_by_stranger ||
+         (lasts_while_used && (object.used_by_stranger || !object.users.empty()));
+}
+
 bool World::MayGiveUp(const Object& object, const ProcessKey& client) const {
   return object.owner == client ||
-         (object.lifetime == Lifetime::kJob && object.job == clients.at(client).job);
+         (object.lifetime == Lifetime::kJob && object.jobs.contains(clients.at(client).job));
 }
 
 void World::Own(Object& object, const ProcessKey& client, Lifetime lifetime) const {
   object.registered = true;
-  object.kept = object.follows_fork = object.ends_at_exec = false;
+  object.kept = object.follows_fork = object.ends_at_exec = object.seen = false;
   object.lifetime = lifetime;
   object.owner = client;
-  object.job = clients.at(client).job;
+  object.jobs = {clients.at(client).job};
 }
 
 bool World::MayClaim(const Object& object, const ProcessKey& client) const {
@@ -43,10 +51,11 @@ bool World::MayClaim(const Object& object, const ProcessKey& client) const {
 void World::Claim(Object& object, const ProcessKey& client, Lifetime lifetime) const {
   // The stand-in is no owner, so it adds nothing by saying that the object is its job's.
   const bool stands_in =
-      object.has_stand_in && !object.owner && object.job == clients.at(client).job;
+      object.has_stand_in && !object.owner && object.jobs.contains(clients.at(client).job);
   if (stands_in && !object.kept && lifetime == Lifetime::kJob) return;
   if (object.owner != client || object.kept) return Own(object, client, lifetime);
   object.lifetime = lifetime;
+  object.seen = false;
   object.ends_at_exec &= lifetime == Lifetime::kJob;
 }
 
@@ -73,7 +82,11 @@ void World::Exec(const ProcessKey& client, const Client& successor) {
   for (auto& [place, object] : objects) {
     object.users.erase(client);
     if (object.owner == client && object.ends_at_exec) object.owner.reset();
-    if (object.owner == client) object.job = successor.job;
+    if (object.owner != client) continue;
+    if (object.lifetime != Lifetime::kJob) object.jobs.clear();
+    object.jobs.insert(successor.job);
+    // A record has room for two.
+    if (object.jobs.size() > 2) object.may_leak = object.in_doubt = true;
   }
 }
 
@@ -86,12 +99,21 @@ void World::Kill(ProcessKey client) {
   }
 }
 
+void World::DoubtEverything() {
+  for (auto& [place, object] : objects) object.may_leak = object.in_doubt = true;
+}
+
 void World::BeginTurn() {
-  for (auto& [place, object] : objects) object.was_due_this_turn = ShouldGo(object);
+  for (auto& [place, object] : objects)
+    object.was_due_this_turn = object.was_free_this_turn = false;
+  NoteWhatIsDue();
 }
 
 void World::NoteWhatIsDue() {
-  for (auto& [place, object] : objects) object.was_due_this_turn |= ShouldGo(object);
+  for (auto& [place, object] : objects) {
+    object.was_due_this_turn |= ShouldGo(object);
+    object.was_free_this_turn |= !IsNeeded(object);
+  }
 }
 
 }  // namespace shmwarden::sim

@@ -129,7 +129,7 @@ TEST_F(RunningDaemon, EndsAtAFailedCheckAndRemovesNothing) {
     SystemObjects objects(lock_.place());
     FakeHost host;
     Core core(host, host);
-    Gate(core, objects).Pass({Kind::kFile, path, Identity()}, Grounds::kLifetimeEnded);
+    Gate(core, objects).Pass({Kind::kFile, path, Identity()}, Grounds::kAskedFor);
   };
   EXPECT_EXIT(remove_without_an_identity(), testing::ExitedWithCode(EX_SOFTWARE), "");
   EXPECT_TRUE(Exists(path));

@@ -62,7 +62,7 @@ TEST_F(RemovingADirectory, SparesASuccessorMadeWhileItIsEmptied) {
   EXPECT_FALSE(Has("d"));
   scratch_.MakeDirectory("d");
   scratch_.Write("d/a");
-  removal.rest();
+  EXPECT_TRUE(removal.rest().ok());
   EXPECT_EQ(Left(), Entries{"d"});
   EXPECT_TRUE(Has("d/a"));
 }

@@ -85,7 +85,7 @@ TEST_F(RemovingAFile, WaitsWhileAnotherHoldsItsLock) {
   const Registered file(Kind::kFile, scratch_.Write("a"));
   Fd holder = Open(file.name, O_RDONLY);
   ASSERT_EQ(flock(holder.get(), LOCK_SH), 0);
-  EXPECT_EQ(file.Remove().outcome, Removal::kTryLater);
+  EXPECT_EQ(file.Remove().outcome, Removal::kNotYet);
   EXPECT_TRUE(Has("a"));
   holder = Fd();
   EXPECT_EQ(file.Remove().outcome, Removal::kRemoved);

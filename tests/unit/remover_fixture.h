@@ -25,7 +25,8 @@ struct Registered {
   }
   Removal Remove() const {
     Removal removal = StartRemoval();
-    if (removal.rest) std::exchange(removal.rest, nullptr)();
+    if (removal.rest && !std::exchange(removal.rest, nullptr)().ok())
+      removal.outcome = Removal::kRefused;
     return removal;
   }
 

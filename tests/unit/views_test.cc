@@ -95,7 +95,8 @@ TEST(Views, OfAnEventHaveACauseOnlyIfItWasReclaimed) {
 }
 
 TEST(Views, OfARunningTrackerAreReadBack) {
-  const StatusView view{true, 7, "1.2.3", "/s", "/d", "/l", kTime, 1, 2, 3, 4, 5, 6, {"no pidfds"}};
+  const StatusView view{true, 7, "1.2.3", "/s", "/d", "/l", kTime, 1,
+                        2,    3, 4,       5,    6,    7,    8,     {"no pidfds"}};
   const StatusView read = ReadStatus(StatusJson(view));
   EXPECT_EQ(read.warnings, view.warnings);
   EXPECT_EQ(read.started, kTime);

@@ -9,6 +9,7 @@
 #include "tracker/engine/engine.h"
 #include "tracker/engine/orphan_killer.h"
 #include "tracker/intake/connections.h"
+#include "tracker/intake/views.h"
 
 namespace shmwarden {
 
@@ -27,6 +28,7 @@ struct Services {
   Connections& connections;
   Control& control;
   const StatePlace& place;
+  Views& views;
 };
 
 // A handler adds its fields to the answer, which is an open JSON object.
@@ -35,6 +37,10 @@ struct Call {
   Connection& client;
   JsonWriter& answer;
 };
+
+// Gives a name that a client has sent the form in which the tracker has it on record.
+Status Translate(const Services& services, const ProcessKey& sender, ObjectName& object);
+Status Translate(const Call& call, ObjectName& object);
 
 // queries.cc
 Status Handle(const Call& call, const op::Hello& hello);

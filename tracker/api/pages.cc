@@ -52,7 +52,7 @@ Status Handle(const Call& call, const op::ListResources& list) {
   json.Key("resources").Open('[');
   if (!list.filter.name.empty()) {
     ObjectName object{list.filter.kind, list.filter.name};
-    const Resource* resource = Resolve(object).ok() ? core.Find(object) : nullptr;
+    const Resource* resource = Translate(call, object).ok() ? core.Find(object) : nullptr;
     if (resource != nullptr) WriteIfThere(core, *resource, json);
     return EndPage(json, 0);
   }

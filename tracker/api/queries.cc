@@ -1,6 +1,8 @@
 // The queries whose answer is a few fields.
 #include <unistd.h>
 
+#include "common/base/places.h"
+#include "common/sys/process.h"
 #include "tracker/api/handlers.h"
 #include "tracker/engine/abandoned_scopes.h"
 
@@ -8,6 +10,9 @@ namespace shmwarden {
 
 Status Handle(const Call& call, const op::Hello& /*hello*/) {
   call.answer.Field("version", kVersion).Field("protocol", kProtocolVersion).Field("pid", getpid());
+  // Now, while the client waits: by the time that its records are read, it may have gone.
+  const std::optional<ProcessKey> client = FindLiveProcess(call.client.peer());
+  if (client && !call.services.views.Learn(*client)) call.answer.Field("out_of_reach", true);
   WriteCapabilities(call.answer.Key("capabilities"));
   return {};
 }
@@ -24,25 +29,31 @@ Status Handle(const Call& call, const op::Watch& /*watch*/) {
 
 Status Handle(const Call& call, const op::Sweep& /*sweep*/) {
   SweepAbandonedScopes(call.services.place, call.services.engine);
-  call.services.engine.reclaimer().RetryPostponed();
+  call.services.engine.reclaimer().RetryWaiting();
   return {};
 }
 
 Status Handle(const Call& call, const op::Settle& settle) {
   ObjectName object = settle.object;
-  SHMWARDEN_TRY(Resolve(object));
+  SHMWARDEN_TRY(Translate(call, object));
   Engine& engine = call.services.engine;
-  if (const Resource* resource = engine.core().Find(object)) {
-    engine.reclaimer().Settle(resource->id);
-  } else {
+  const Resource* resource = engine.core().RefreshAndFind(object);
+  if (resource == nullptr || resource->owner == nullptr ||
+      resource->doubt == Doubt::kOwnerOutOfSight) {
     // It may be what a container has left behind.
     SweepAbandonedScopes(call.services.place, engine);
+    resource = engine.core().Find(object);
   }
+  if (resource != nullptr) engine.reclaimer().Settle(resource->id);
   call.answer.Field("gone", OpsOf(object.kind).Identify(object.name).presence == Lookup::kGone);
   return {};
 }
 
-Status Handle(const Call& call, const op::Clean& clean) {
+Status Handle(const Call& call, const op::Clean& request) {
+  op::Clean clean = request;
+  SHMWARDEN_TRY(Translate(call, clean.object));
+  // A link in the path is not to be followed, so that what goes is what was named.
+  if (PlainName(clean.object.name) != request.object.name) clean = request;
   const Result<bool> removed = call.services.engine.reclaimer().Clean(clean);
   SHMWARDEN_TRY(removed);
   call.answer.Field("gone", *removed);

@@ -58,7 +58,7 @@ Result<bool> StopTracker(Channel& channel, bool only_if_idle) {
 }
 
 Result<Remote> Remote::Open(Start start) {
-  const StatePlace place = StatePlace::OfThisProcess();
+  StatePlace place = StatePlace::OfThisProcess();
   Remote remote;
   Result<Channel> channel = Channel::Connect(place);
   if (!channel.ok() && channel.error().code == kUnavailable) {

@@ -10,9 +10,19 @@
 #include "common/kinds/object_name.h"
 #include "schema/state_names.h"
 #include "tracker/cli/remote.h"
+#include "tracker/intake/own_files.h"
 
 namespace shmwarden {
 namespace {
+
+// A sweep hands our own tracker all that such a scope knows.
+bool IsPartlySwept(const OwnedDir& scope) {
+  Result<OwnedDir> copy =
+      scope.Has(state_file::kPartlySwept) ? scope.Duplicate() : Error{kNotFound};
+  if (!copy.ok()) return false;
+  const Result<StateDir> dir = StateDir::Complete(std::move(*copy), Fd());
+  return dir.ok() && AllLocksAreFree(*dir);
+}
 
 // "/dev/shm/a" for "/dev/shm/a/b".
 std::string TopLevelPath(const std::string& path) {
@@ -69,17 +79,30 @@ std::vector<ShmEntry> UntrackedEntries(const std::vector<ResourceView>& tracked)
 
 Neighbours AskNeighbours() {
   Neighbours neighbours;
-  StatePlace::OfThisProcess().ForEachOtherScope([&](const OwnedDir& /*root*/,
-                                                    const OwnedDir& scope) {
-    Result<Remote> remote = Remote::OfScope(scope);
-    auto resources = remote.ok() ? remote->Resources() : remote.error();
-    if (resources.ok()) {
-      std::ranges::move(*resources, std::back_inserter(neighbours.resources));
-    } else if (HasRecords(scope) && (HasJournals(scope) || !scope.Has(state_file::kCleanExit))) {
-      neighbours.complete = false;
-    }
-  });
+  StatePlace::OfThisProcess().ForEachOtherScope(
+      [&](const OwnedDir& /*root*/, const OwnedDir& scope) {
+        Result<Remote> remote = Remote::OfScope(scope);
+        auto resources = remote.ok() ? remote->Resources() : remote.error();
+        if (resources.ok()) {
+          std::ranges::move(*resources, std::back_inserter(neighbours.resources));
+        } else if (!IsPartlySwept(scope) && HasRecords(scope) &&
+                   (HasJournals(scope) || !scope.Has(state_file::kCleanExit))) {
+          neighbours.complete = false;
+        }
+      });
   return neighbours;
+}
+
+std::vector<ResourceView> AskSiblings(const Filter& filter) {
+  const StatePlace place = StatePlace::OfThisProcess();
+  std::vector<ResourceView> rows;
+  place.ForEachOtherScope([&](const OwnedDir& /*root*/, const OwnedDir& scope) {
+    if (!place.SharesPidsWith(scope)) return;
+    Result<Remote> remote = Remote::OfScope(scope);
+    auto resources = remote.ok() ? remote->Resources(filter) : remote.error();
+    if (resources.ok()) std::ranges::move(*resources, std::back_inserter(rows));
+  });
+  return rows;
 }
 
 }  // namespace shmwarden

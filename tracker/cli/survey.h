@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/kinds/kind_ops.h"
+#include "schema/queries.h"
 #include "schema/views.h"
 
 namespace shmwarden {
@@ -37,6 +38,9 @@ struct Neighbours {
   bool complete = true;  // False if a scope that may be alive did not answer.
 };
 Neighbours AskNeighbours();
+// What the running trackers of scopes with our own pids have on record. Those are the shared scope
+// and the private ones.
+std::vector<ResourceView> AskSiblings(const Filter& filter);
 
 // Its path, or for an object that is in no file system its name.
 std::string PathOrName(Kind kind, const std::string& name);

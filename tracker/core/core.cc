@@ -29,7 +29,10 @@ Status Core::Apply(const ProcessKey& sender, const Change& change, SystemTime ti
       Overloaded{
           [&](const op::Join& join) { processes_.Join(process, join); },
           [&](const op::Intend& intend) { processes_.SetIntent(process, intend); },
-          [&](const op::CancelIntent&) { processes_.SetIntent(process, std::nullopt); },
+          [&](const op::CancelIntent&) {
+            if (process.intent) sparing_.Count();
+            processes_.SetIntent(process, std::nullopt);
+          },
           [&](const op::Register& claim) {
             if (claim.made) processes_.SetIntent(process, std::nullopt);
             status = ownership_.Register(process, claim, time);
@@ -58,6 +61,7 @@ Status Core::Transfer(const ProcessKey& sender, const op::Transfer& transfer,
 void Core::ApplyFromWorker(JobId job_id, const WorkerChange& change, bool born_in_job,
                            SystemTime time) {
   Job& job = table_.OpenJob(job_id);
+  if (!std::exchange(job.has_lines, true)) table_.Touch(job);
   std::visit(Overloaded{
                  [&](const op::Register& claim) {
                    ownership_.RegisterForJob(job, claim, born_in_job, time);
@@ -81,13 +85,14 @@ const Resource* Core::FindOwnedInside(Kind kind, const std::string& name) {
                              ? outer->owner
                              : nullptr;
   return table_.FindUnder(name, [&](Resource& inner) {
-    return IsSpokenFor(inner) && inner.owner != asker && registry_.Bind(inner) &&
-           !registry_.IsGone(inner);
+    const bool goes_along = inner.owner == nullptr || inner.owner == asker ||
+                            (inner.kept && inner.doubt == Doubt::kNone);
+    return !goes_along && registry_.Bind(inner) && !registry_.IsGone(inner);
   });
 }
 
 void Core::RecordsLost(const ProcessKey& key) {
-  if (const Process* process = table_.FindLive(key)) ownership_.KeepAllInReach(*process);
+  if (const Process* process = table_.FindLive(key)) sparing_.KeepAllInReach(*process);
 }
 
 void Core::ProcessDied(const ProcessKey& key) {
@@ -102,6 +107,32 @@ void Core::ImageEnded(const ProcessKey& key, uint64_t image) {
 
 void Core::JobFileFreed(JobId id) {
   if (Job* job = table_.FindJob(id)) processes_.EndJobIfEmpty(*job);
+}
+
+// Its last lines are lost with it.
+void Core::JobFileLost(JobId id) {
+  Job* job = table_.FindJob(id);
+  if (job != nullptr && job->has_lines && job->members.empty())
+    sparing_.KeepAllOf(*job, Doubt::kJobUnknown);
+}
+
+void Core::JobIsUnclear(JobId id) {
+  if (Job* job = table_.FindJob(id)) job->is_unclear = true;
+}
+
+void Core::JobFileOutlived(JobId id) {
+  Job* job = table_.FindJob(id);
+  if (job != nullptr && !std::exchange(job->outlives_file, true)) table_.Touch(*job);
+}
+
+void Core::Wait(RowId id, std::string why) {
+  Existing(id).objection = std::make_unique<std::string>(std::move(why));
+}
+
+void Core::KeepInDoubt(RowId id, Doubt doubt, std::string why) {
+  if (Existing(id).kept) return;
+  sparing_.KeepInDoubt(Existing(id), doubt);
+  if (!why.empty()) Wait(id, std::move(why));
 }
 
 }  // namespace shmwarden

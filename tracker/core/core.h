@@ -8,6 +8,7 @@
 //   Table       the rows and their links         Registry    which record is which object
 //   Ownership   owners and holds                 Processes   processes, images and jobs
 //   DueQueue    what waits to be removed         Loader      stored rows into the table
+//   Sparing     what is kept, and why
 #pragma once
 
 #include <cstdint>
@@ -48,25 +49,38 @@ class Core {
   Status Apply(const ProcessKey& sender, const Change& change, SystemTime time);
   Status Transfer(const ProcessKey& sender, const op::Transfer& transfer, const ProcessKey& heir);
   void ApplyFromWorker(JobId job, const WorkerChange& change, bool born_in_job, SystemTime time);
-  // The process had to drop a record that may have spared an object.
+  void Inherit(const Resource& theirs) { ownership_.Inherit(theirs); }
+
+  // Missing evidence. A record that may have spared an object is lost: one of that process's, or
+  // one of anybody's.
   void RecordsLost(const ProcessKey& key);
-  void Inherit(const Resource& kept) { ownership_.Inherit(kept); }
+  void RecordsLost() { sparing_.KeepAll(); }
+  // How many changes so far it would not be safe to lose. sparing.h explains it.
+  uint64_t CountSparing() const { return sparing_.count(); }
 
   // Endings. All that was said before one must have been applied first: see engine.h.
   void ProcessDied(const ProcessKey& key);
   void ImageEnded(const ProcessKey& key, uint64_t image);
   void JobFileFound(JobId id) { table_.OpenJob(id); }
   void JobFileFreed(JobId id);
+  // The file cannot speak for the job. Lost says that no process of it was found, Unclear that one
+  // could not be ruled out, and Outlived that one was found.
+  void JobFileLost(JobId id);
+  void JobIsUnclear(JobId id);
+  void JobFileOutlived(JobId id);
 
-  // Reclaiming. Answer each Due with Gone, Requeue or Keep.
+  // Reclaiming. Answer each Due with Gone, Wait or KeepInDoubt.
   size_t CountDue() const { return due_.size(); }
   std::optional<Due> NextDue() { return due_.Next(); }
   std::optional<Due> DueNow(RowId id) { return due_.Take(Existing(id)); }
-  // A resource that would go along with that directory before its own lifetime has ended, or null.
+  std::optional<Due> StillDue(const Due& then) { return due_.Confirm(then); }
+  // A resource that would go along with that directory before it has passed the gate, or null.
   const Resource* FindOwnedInside(Kind kind, const std::string& name);
   void Requeue(const Due& due) { due_.AddAgain(due); }
   void Gone(RowId id) { table_.Erase(Existing(id), true); }
-  void Keep(RowId id) { ownership_.Keep(Existing(id), nullptr); }
+  // `why` is what users are told.
+  void Wait(RowId id, std::string why);
+  void KeepInDoubt(RowId id, Doubt doubt, std::string why = "");
 
   // Keeping up with objects that come and go unannounced. registry.h explains these.
   bool DropIfGone(RowId id) { return registry_.DropIfGone(Existing(id)); }
@@ -84,8 +98,9 @@ class Core {
   Table table_;
   Registry registry_{table_, host_, listener_};
   DueQueue due_{table_, registry_};
-  Ownership ownership_{table_, registry_, due_, host_, listener_};
-  Processes processes_{table_, ownership_, due_, host_, listener_};
+  Sparing sparing_{table_, listener_};
+  Ownership ownership_{table_, registry_, due_, sparing_, host_, listener_};
+  Processes processes_{table_, ownership_, due_, sparing_, host_, listener_};
 };
 
 }  // namespace shmwarden

@@ -15,7 +15,6 @@ struct Due {
   RowId resource = 0;
   Cause cause = Cause::kOwnerDied;
   int32_t cause_pid = 0;  // Whose end made it due.
-  int attempts = 0;
 };
 
 class DueQueue {
@@ -24,11 +23,13 @@ class DueQueue {
 
   // Call it after any change that can end a lifetime.
   void AddIfDue(Resource& resource, int32_t cause_pid);
-  void AddAgain(const Due& due) { waiting_.push_back(due); }
+  void AddAgain(const Due& due);
   size_t size() const { return waiting_.size(); }
 
-  // The resource of a Due from these two exists, is due and has an identity.
+  // The resource of a Due from these three exists, is due and has an identity.
   std::optional<Due> Next();
+  // For one that came out earlier, and was put off.
+  std::optional<Due> Confirm(const Due& then);
   // Ahead of its turn.
   std::optional<Due> Take(Resource& resource);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -24,6 +25,8 @@ struct Resource : ResourceRow {
   uint32_t changed_slot = kNoSlot;
   bool saved = false;   // The store has a row for it.
   bool queued = false;  // It is in the DueQueue.
+  // What the gate last said against its removal. It is null for nearly all.
+  std::unique_ptr<const std::string> objection;
 };
 
 // An unordered set that costs 12 bytes a member: each resource remembers its own place.
@@ -76,7 +79,7 @@ struct Job : JobRow {
   Process* main = nullptr;
   ResourceSet<&Resource::job_slot> resources;
   int32_t last_member = 0;
-  bool ended = false;
+  bool is_unclear = false;  // Its file is lost, and a process that we cannot examine may be in it.
   bool saved = false;
 
   bool orphaned() const { return !ended && main == nullptr; }

@@ -6,6 +6,7 @@ namespace shmwarden {
 
 void Loader::Restore(JobRow row) {
   Job& job = table_.OpenJob(row.id);
+  if (std::exchange(row.ended, false)) ended_jobs_.push_back(row.id);
   static_cast<JobRow&>(job) = std::move(row);
   table_.unsaved().MarkStored(job);
 }
@@ -65,7 +66,7 @@ void Loader::Merge(Resource& resource, const ResourceRow& twin, Process* twins_o
     registry_.Respell(resource, twin.object());
   if (resource.owner == nullptr) {
     table_.SetOwner(resource, twins_owner, &table_.OpenJob(twin.job_id));
-    table_.SetKept(resource, twin.kept);
+    table_.SetKept(resource, twin.kept, twin.doubt);
     resource.terms = twin.terms;
     resource.made = twin.made;
     resource.count = twin.count;
@@ -75,6 +76,7 @@ void Loader::Merge(Resource& resource, const ResourceRow& twin, Process* twins_o
   const MergeOutcome outcome = JudgeMerge(resource, twin, *twins_owner);
   // One count says nothing of the other owner, and one exec need not end both claims.
   resource.terms.counted = false;
+  resource.terms.seen |= twin.terms.seen;
   resource.terms.ends_at_exec &= twin.terms.ends_at_exec;
   resource.terms.follows_fork |= twin.terms.follows_fork;
   if (outcome == MergeOutcome::kJob) resource.terms.lifetime = Lifetime::kJob;
@@ -110,8 +112,11 @@ void Loader::Finish(bool whole) {
     } else if (!whole && resource.owner != nullptr &&
                resource.terms.lifetime == Lifetime::kLastUser) {
       // The holds are read last, so they may be missing.
-      table_.SetKept(resource, true);
+      if (!resource.kept) table_.SetKept(resource, true, Doubt::kRecordLost);
     }
+  }
+  for (const JobId id : ended_jobs_) {
+    if (Job* job = table_.FindJob(id); job != nullptr && job->members.empty()) table_.End(*job);
   }
   table_.FinishLoading();
 }

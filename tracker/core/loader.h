@@ -5,6 +5,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "tracker/core/registry.h"
 
@@ -31,6 +32,7 @@ class Loader final : public RowSink {
   Table& table_;
   Registry& registry_;
   std::map<RowId, RowId> merged_into_;
+  std::vector<JobId> ended_jobs_;  // They are open until their resources have been loaded.
 };
 
 }  // namespace shmwarden

@@ -7,6 +7,14 @@
 namespace shmwarden {
 namespace {
 
+constexpr size_t kRecordsBetweenLooks = 20'000;
+
+// The kernel cannot say who holds a System V id, so there a hold is all that shows such a user.
+bool NeedsItsHolds(const Resource& resource) {
+  return resource.terms.lifetime == Lifetime::kLastUser ||
+         (resource.terms.seen && !HasPath(resource.kind));
+}
+
 // A journal is a file that anything may have written, so this is a refusal and not a check.
 Status RequireIdentity(const ObjectName& object, const Identity& identity) {
   if (identity.known()) return {};
@@ -15,16 +23,29 @@ Status RequireIdentity(const ObjectName& object, const Identity& identity) {
 
 }  // namespace
 
+void Ownership::MakeRoomInQuota(const Process& holder) {
+  if (++records_since_look_ < kRecordsBetweenLooks || CheckQuota(holder).ok()) return;
+  registry_.DropGoneOf(holder);
+  // If that has freed nothing, the next look would only stall the other clients.
+  if (!CheckQuota(holder).ok()) records_since_look_ = 0;
+}
+
 Result<Resource*> Ownership::Record(const Process* holder, Role role,
                                     const Registry::Mention& mention) {
+  if (holder != nullptr) MakeRoomInQuota(*holder);
   Result<Resource*> known = registry_.Match(mention);
   SHMWARDEN_TRY(known);
   Resource* resource = *known;
-  if (holder != nullptr) {
-    const bool has_paid =
-        resource != nullptr && (resource->owner == holder ||
-                                (role == Role::kAttacher && holder->holds.contains(resource)));
-    if (!has_paid) SHMWARDEN_TRY(CheckQuota(*holder));
+  const bool has_paid =
+      holder == nullptr ||
+      (resource != nullptr && (resource->owner == holder ||
+                               (role == Role::kAttacher && holder->holds.contains(resource))));
+  if (const Status fits = has_paid ? Status() : CheckQuota(*holder); !fits.ok()) {
+    // A journal's writer never hears of the refusal, and goes on to rely on what it said.
+    if (resource != nullptr &&
+        (NeedsItsHolds(*resource) || (role == Role::kCreator && resource->terms.counted)))
+      sparing_.KeepInDoubt(*resource, Doubt::kRecordLost);
+    return fits.error();
   }
   return resource != nullptr ? resource : &registry_.Add(mention);
 }
@@ -82,6 +103,8 @@ Status Ownership::Claim(Process& claimant, Resource& resource, const op::Registe
       AddHold(claimant, resource);
       CountUp(resource, claim.terms);
       break;
+    case ClaimOutcome::kNothing:
+      break;
     case ClaimOutcome::kRefuse:
       // A script makes a file with `mktemp` or `touch`, and then says who is to own it.
       if (!IsLeftToTreeOf(claimant, resource)) return RefusalOfClaim(resource);
@@ -106,16 +129,21 @@ void Ownership::Renew(Resource& resource, const Terms& terms) {
   // Of two claims, the one that outlasts an exec stands. To a job's object, though, the exec is
   // what leaves it with that job.
   if (renewed.lifetime != Lifetime::kJob) renewed.ends_at_exec &= terms.ends_at_exec;
-  if (std::exchange(resource.terms, renewed) != renewed) table_.Touch(resource);
+  renewed.seen &= terms.seen;
+  if (std::exchange(resource.terms, renewed) == renewed) return;
+  table_.Touch(resource);
+  sparing_.Count();
 }
 
 void Ownership::Own(Process& owner, Job& job, Resource& resource, const op::Register& claim) {
+  if (resource.owner != nullptr) sparing_.Count();
   registry_.Respell(resource, claim.object);
   table_.SetOwner(resource, &owner, &job);
   table_.SetKept(resource, false);
   resource.terms = claim.terms;
   if (resource.terms.lifetime == Lifetime::kDefault) resource.terms.lifetime = Lifetime::kCreator;
   resource.made = claim.made;
+  resource.abandoned = false;
   resource.count = claim.terms.counted ? 1 : 0;
   listener_.Announce("registered", resource, &owner);
 }
@@ -148,6 +176,8 @@ void Ownership::HandOver(Resource& resource, Process& heir, Lifetime lifetime) {
   resource.terms = {.lifetime = lifetime != Lifetime::kDefault ? lifetime : resource.terms.lifetime,
                     .counted = resource.terms.counted};
   resource.made = true;
+  resource.abandoned = false;
+  sparing_.Count();
   if (resource.terms.counted && resource.count == 0) resource.count = 1;
   listener_.Announce("transferred", resource, &heir);
 }
@@ -163,8 +193,11 @@ void Ownership::Unregister(Process* sender, const Job& job, const op::Unregister
   if (resource == nullptr) return;
   if (MayGiveUp(*resource, sender, &job)) {
     // Of an object that never came there is nothing to keep.
-    if (!resource->identity.known()) return table_.Erase(*resource, false);
-    Keep(*resource, sender);
+    if (!resource->identity.known()) {
+      sparing_.Count();
+      return table_.Erase(*resource, false);
+    }
+    sparing_.Keep(*resource, sender);
   }
   if (sender != nullptr && HoldCount(*sender, *resource) > 0) LowerHold(*sender, *resource, 0);
 }
@@ -178,6 +211,7 @@ void Ownership::Detach(Process& sender, const op::Detach& detach) {
 void Ownership::Forget(const Process& sender, const op::Forget& forget) {
   Resource* resource = registry_.Find(forget.object);
   if (resource == nullptr || resource->owner != &sender) return;
+  sparing_.Count();
   if (resource->attachers.empty()) return table_.Erase(*resource, false);
   table_.SetOwner(*resource, nullptr, nullptr);
   table_.SetKept(*resource, false);
@@ -195,12 +229,14 @@ void Ownership::GiveToJob(Resource& resource, const Process& sharer) {
   if (!FollowsFork(resource, sharer)) return;
   resource.terms.lifetime = Lifetime::kJob;
   table_.Touch(resource);
+  sparing_.Count();
 }
 
 void Ownership::CountUp(Resource& resource, const Terms& terms) {
   if (!resource.terms.counted || !terms.counted) return;
   ++resource.count;
   table_.Touch(resource);
+  sparing_.Count();
 }
 
 void Ownership::CountDown(int32_t sender_pid, const op::CountDown& count_down) {
@@ -247,6 +283,7 @@ void Ownership::SettleIntent(Process& process) {
 
 void Ownership::AddHold(Process& process, Resource& resource) {
   table_.SetHold(process, resource, HoldCount(process, resource) + 1);
+  if (NeedsItsHolds(resource)) sparing_.Count();
   listener_.Announce("attached", resource, &process);
 }
 
@@ -260,25 +297,35 @@ void Ownership::DropHolds(Process& process) {
   while (!process.holds.empty()) LowerHold(process, *process.holds.begin()->first, 0);
 }
 
-void Ownership::Keep(Resource& resource, const Process* by) {
-  if (resource.kept || resource.owner == nullptr) return;
-  table_.SetKept(resource, true);
-  listener_.Announce("kept", resource, by);
-}
-
-void Ownership::KeepAllInReach(const Process& process) {
-  for (Resource* resource : process.job->resources.all()) {
-    if (MayGiveUp(*resource, &process, process.job)) Keep(*resource, &process);
-  }
-}
-
-void Ownership::Inherit(const Resource& kept) {
-  SHMWARDEN_CHECK(kept.kept && kept.owner != nullptr);
-  if (registry_.RefreshAndFind(kept.object()) != nullptr) return;
-  ResourceRow row = kept;
-  row.id = 0;
-  Process& owner = AddDeadOwner(kept.owner->key, kept.owner->command, kept.job_id);
-  table_.SetOwner(table_.AddResource(std::move(row)), &owner, &table_.OpenJob(kept.job_id));
+void Ownership::Inherit(const Resource& theirs) {
+  SHMWARDEN_CHECK(theirs.identity.known() && (theirs.kept || IsDue(theirs)));
+  const Result<Resource*> recorded =
+      Record(nullptr, Role::kCreator,
+             {theirs.object(), theirs.identity, theirs.origin, theirs.registered});
+  if (!recorded.ok()) return;
+  Resource& resource = **recorded;
+  // An owner of our own decides. An earlier sweep's doubt gives way to what this one has found, and
+  // so does its verdict if this one spares the object.
+  const bool gives_way = resource.doubt == Doubt::kOwnerOutOfSight ||
+                         (resource.abandoned && !resource.kept && theirs.kept);
+  if (resource.owner != nullptr && !gives_way) return;
+  // A job can reach into a container, and then it is ours to say when it has ended.
+  const Job* known = table_.FindJob(theirs.job_id);
+  const bool job_goes_on = known != nullptr && !known->ended;
+  // One owner's resources mostly come in a row, and can share its stand-in.
+  Process* last = table_.FindProcess(last_stand_in_);
+  const bool is_same =
+      last != nullptr && last->key == theirs.owner->key && last->job_id == theirs.job_id;
+  Process& owner =
+      is_same ? *last : AddDeadOwner(theirs.owner->key, theirs.owner->command, theirs.job_id);
+  last_stand_in_ = owner.id;
+  table_.SetOwner(resource, &owner, &table_.OpenJob(theirs.job_id));
+  table_.SetKept(resource, theirs.kept, theirs.doubt);
+  resource.terms = theirs.terms;
+  resource.count = theirs.count;
+  resource.abandoned = true;
+  if (!job_goes_on) table_.End(*resource.job);
+  due_.AddIfDue(resource, owner.key.pid);
 }
 
 Process& Ownership::AddDeadOwner(const ProcessKey& key, const std::string& command, JobId job) {

@@ -5,13 +5,20 @@
 
 #include "tracker/core/due_queue.h"
 #include "tracker/core/registry.h"
+#include "tracker/core/sparing.h"
 
 namespace shmwarden {
 
 class Ownership {
  public:
-  Ownership(Table& table, Registry& registry, DueQueue& due, Host& host, Listener& listener)
-      : table_(table), registry_(registry), due_(due), host_(host), listener_(listener) {}
+  Ownership(Table& table, Registry& registry, DueQueue& due, Sparing& sparing, Host& host,
+            Listener& listener)
+      : table_(table),
+        registry_(registry),
+        due_(due),
+        sparing_(sparing),
+        host_(host),
+        listener_(listener) {}
 
   // `time` is when the change was sent.
   Status Register(Process& sender, const op::Register& claim, SystemTime time);
@@ -35,15 +42,14 @@ class Ownership {
   // fact.
   void SettleIntent(Process& process);
   void DropHolds(Process& process);
-  void Keep(Resource& resource, const Process* by);
-  // Keeps every object that a record which the process has lost might have spared.
-  void KeepAllInReach(const Process& process);
-  // Lists an object that another scope had kept.
-  void Inherit(const Resource& kept);
+  // Takes over the record of another scope, where the object was kept or has fallen due.
+  void Inherit(const Resource& theirs);
 
  private:
   // Finds or makes the record. `holder` is charged for it, unless it has paid before.
   Result<Resource*> Record(const Process* holder, Role role, const Registry::Mention& mention);
+  // A process at its limit may only have left records of objects that others have removed.
+  void MakeRoomInQuota(const Process& holder);
   // The record of the object that an unregister means, if that is still there.
   Resource* FindToRelease(const ObjectName& object, const Identity& identity);
   Status Claim(Process& claimant, Resource& resource, const op::Register& claim);
@@ -62,8 +68,11 @@ class Ownership {
   Table& table_;
   Registry& registry_;
   DueQueue& due_;
+  Sparing& sparing_;
   Host& host_;
   Listener& listener_;
+  RowId last_stand_in_ = 0;
+  size_t records_since_look_ = SIZE_MAX / 2;
 };
 
 }  // namespace shmwarden

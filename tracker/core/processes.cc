@@ -17,7 +17,7 @@ Process& Processes::Enrol(const ProcessKey& key, const op::Join* join) {
   if (Process* known = table_.FindLive(key)) return *known;
   Process& process = table_.AddProcess(
       {.key = key, .command = join != nullptr ? join->command : host_.CommandOf(key)});
-  MoveToJob(process, join != nullptr && join->job != 0 ? join->job : JobOfItsOwn(process));
+  join != nullptr && join->job != 0 ? MoveToJob(process, join->job) : MoveToJobOfItsOwn(process);
   listener_.Watch(key);
   return process;
 }
@@ -51,14 +51,29 @@ void Processes::SetIntent(Process& process, std::optional<op::Intend> intent) {
 
 void Processes::MoveToJob(Process& process, JobId id) {
   Job& job = table_.OpenJob(id);
+  const Job* left = process.job;
+  // A successor that missed this would file what the process makes next under the wrong job.
+  if (left != nullptr) sparing_.Count();
   table_.SetJob(process, &job);
   if (job.command.empty() && job.main == &process) {
     job.command = process.command;
     table_.Touch(job);
   }
   for (Resource* resource : std::vector(process.owned.all())) {
-    table_.SetOwner(*resource, &process, &job);
+    if (resource->terms.lifetime != Lifetime::kJob || resource->job->has_no_file ||
+        resource->job->ended) {
+      table_.SetOwner(*resource, &process, &job);
+    } else if (left != resource->job && !left->has_no_file) {
+      // A record has room for two jobs, and this is the third.
+      sparing_.KeepInDoubt(*resource, Doubt::kJobUnknown);
+    }
   }
+}
+
+void Processes::MoveToJobOfItsOwn(Process& process) {
+  MoveToJob(process, JobOfItsOwn(process));
+  process.job->has_no_file = true;
+  table_.Touch(*process.job);
 }
 
 void Processes::Die(Process& process) {
@@ -93,13 +108,18 @@ void Processes::EndImage(Process& process) {
   // The new program is no worker of the old job. But one that only carries objects across the exec,
   // or that is part of a whole tree, keeps its job alive.
   const bool leaves = old_image != nullptr || process.owned.empty();
-  if (leaves && !process.job->whole_tree) MoveToJob(process, JobOfItsOwn(process));
+  if (leaves && !process.job->whole_tree) MoveToJobOfItsOwn(process);
   process.image = 0;
   table_.Touch(process);
 }
 
 void Processes::EndJobIfEmpty(Job& job) {
   if (!job.members.empty()) return;
+  for (Resource* resource : std::vector(job.resources.all())) {
+    Job* next = table_.FindJob(resource->owner->job_id);
+    if (next != nullptr && next != &job && !next->ended)
+      table_.SetOwner(*resource, resource->owner, next);
+  }
   // If it has no resources, its end frees it.
   const bool has_resources = !job.resources.empty();
   table_.End(job);

@@ -2,6 +2,9 @@
 //
 // An image is one program that a process runs: an exec ends one and begins the next. Every live
 // process is in a job, if need be in one of its own.
+//
+// A process can change its job, and both jobs may then have workers that need what it made for "its
+// job". Such an object stays with the first job, and passes to the owner's next when that ends.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +15,14 @@ namespace shmwarden {
 
 class Processes {
  public:
-  Processes(Table& table, Ownership& ownership, DueQueue& due, Host& host, Listener& listener)
-      : table_(table), ownership_(ownership), due_(due), host_(host), listener_(listener) {}
+  Processes(Table& table, Ownership& ownership, DueQueue& due, Sparing& sparing, Host& host,
+            Listener& listener)
+      : table_(table),
+        ownership_(ownership),
+        due_(due),
+        sparing_(sparing),
+        host_(host),
+        listener_(listener) {}
 
   // Finds it, or puts it on record and has it watched. `join` is its first word, if that is one.
   Process& Enrol(const ProcessKey& key, const op::Join* join = nullptr);
@@ -27,10 +36,12 @@ class Processes {
 
  private:
   void MoveToJob(Process& process, JobId id);
+  void MoveToJobOfItsOwn(Process& process);
 
   Table& table_;
   Ownership& ownership_;
   DueQueue& due_;
+  Sparing& sparing_;
   Host& host_;
   Listener& listener_;
 };

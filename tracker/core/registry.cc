@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tracker/core/rules.h"
+
 namespace shmwarden {
 namespace {
 
@@ -132,6 +134,17 @@ bool Registry::DropIfGone(Resource& resource) {
   return true;
 }
 
+void Registry::DropGoneOf(const Process& process) {
+  std::vector<RowId> ids;
+  for (const Resource* resource : process.owned.all()) ids.push_back(resource->id);
+  for (const auto& [resource, count] : process.holds) ids.push_back(resource->id);
+  for (const RowId id : ids) {
+    // A removal that is under way still needs its record.
+    if (Resource* resource = table_.Find(id); resource != nullptr && !IsDue(*resource))
+      DropIfGone(*resource);
+  }
+}
+
 void Registry::Drop(Resource& resource) {
   listener_.Announce("gone", resource, nullptr);
   table_.Erase(resource, true);
@@ -140,7 +153,13 @@ void Registry::Drop(Resource& resource) {
 bool Registry::Bind(Resource& resource) {
   if (resource.identity.known()) return true;
   const std::optional<Host::Found> found = host_.FindExpected(resource.kind, resource.name);
-  if (!found || found->born < resource.registered) return false;
+  if (!found) return false;
+  if (found->born == SystemTime() && resource.registered != SystemTime()) {
+    if (resource.owner != nullptr && !resource.kept)
+      table_.SetKept(resource, true, Doubt::kBirthUnknown);
+  } else if (found->born < resource.registered) {
+    return false;
+  }
   if (blind_since_ && found->born - kBlindSlack > std::max(*blind_since_, resource.registered)) {
     return false;
   }

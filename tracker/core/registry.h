@@ -54,6 +54,8 @@ class Registry {
   bool IsGone(const Resource& resource);
   // Drops the record if so, and says so.
   bool DropIfGone(Resource& resource);
+  // The same for all that a live process owns or holds.
+  void DropGoneOf(const Process& process);
 
   // Says whether the resource has an identity now.
   bool Bind(Resource& resource);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/base/places.h"
 #include "common/base/text.h"
 #include "schema/bounds.h"
 
@@ -18,10 +19,24 @@ bool IsOrphaned(const Resource& resource) {
   return resource.job != nullptr && resource.job->orphaned() && !resource.kept;
 }
 
+// Release 0.1 did not mark what `run --native` saw. All that the shim registers ends at an exec.
+bool IsSeen(const Resource& resource) {
+  return resource.terms.seen || (resource.job->whole_tree && !resource.terms.ends_at_exec &&
+                                 resource.terms.lifetime == Lifetime::kJob);
+}
+
+std::string ReasonOf(const Resource& resource) {
+  if (resource.objection && (resource.kept || IsDue(resource))) return *resource.objection;
+  if (resource.kept) return std::string(Explain(resource.doubt));
+  const bool hangs_on_job = resource.owner != nullptr && resource.terms.lifetime == Lifetime::kJob;
+  if (!hangs_on_job || !resource.job->is_unclear || !resource.job->members.empty()) return "";
+  return "its job's file is lost, and a process that cannot be examined may belong to that job";
+}
+
 std::string_view StateOf(const Resource& resource) {
   if (resource.owner == nullptr) return state::kUnowned;
   if (resource.kept) return state::kKept;
-  if (IsDue(resource)) return state::kDue;
+  if (IsDue(resource)) return resource.objection ? state::kWaiting : state::kDue;
   if (!resource.identity.known()) return state::kExpected;
   return IsOrphaned(resource) ? state::kOrphaned : state::kOwned;
 }
@@ -38,16 +53,25 @@ bool IsDue(const Resource& resource) {
 
 Cause CauseOf(const Resource& resource) {
   SHMWARDEN_CHECK(IsDue(resource));
+  if (resource.abandoned) return Cause::kScopeAbandoned;
   if (IsCountedOut(resource)) return Cause::kCountReachedZero;
   if (resource.terms.lifetime == Lifetime::kJob) return Cause::kJobEnded;
   if (resource.terms.lifetime == Lifetime::kLastUser) return Cause::kLastUserGone;
   return resource.owner->ending == Ending::kExec ? Cause::kOwnerExec : Cause::kOwnerDied;
 }
 
+Grounds GroundsOf(const Resource& resource) {
+  SHMWARDEN_CHECK(IsDue(resource));
+  if (resource.abandoned) return Grounds::kUnwitnessed;
+  if (IsSeen(resource) || resource.terms.lifetime == Lifetime::kLastUser) return Grounds::kPresumed;
+  return resource.terms.counted ? Grounds::kCounted : Grounds::kAskedFor;
+}
+
 bool MayGiveUp(const Resource& resource, const Process* process, const Job* job) {
   if (resource.owner == nullptr) return false;
   if (resource.owner == process) return true;
-  return resource.terms.lifetime == Lifetime::kJob && resource.job == job;
+  return resource.terms.lifetime == Lifetime::kJob &&
+         (resource.job == job || resource.owner->job_id == job->id);
 }
 
 bool FollowsFork(const Resource& resource, const Process& sharer) {
@@ -64,7 +88,10 @@ ClaimOutcome JudgeClaim(const Resource& resource, bool spoken_for, const Process
   if (!spoken_for) return ClaimOutcome::kOwn;
   // Records from two processes can arrive in either order, so the one that ran the create wins
   // over a bare claim even when it comes second.
-  if (claim.made && !resource.made) return ClaimOutcome::kDisplace;
+  // That we only saw it, though, says nothing new to the job that registered it ahead of time.
+  const bool was_announced = claim.terms.seen && resource.job == claimant.job;
+  if (claim.made && !resource.made && !was_announced) return ClaimOutcome::kDisplace;
+  if (was_announced) return ClaimOutcome::kNothing;
   if (resource.owner == &claimant) return ClaimOutcome::kRenew;
   // A maker that meets another has been overtaken by an adopt. It still uses the object.
   return claim.or_attach || claim.made ? ClaimOutcome::kAttach : ClaimOutcome::kRefuse;
@@ -111,14 +138,16 @@ Status CheckQuota(const Process& process) {
 
 ResourceView ViewOf(const Resource& resource) {
   ResourceView view{.kind = resource.kind,
-                    .name = resource.name,
+                    .name = std::string(PlainName(resource.name)),
                     .lifetime = Lifetime::kDefault,
                     .state = std::string(StateOf(resource)),
                     .job = resource.job_id,
                     .orphaned = IsOrphaned(resource),
                     .registered = resource.registered,
                     .identity = resource.identity,
-                    .origin = resource.origin};
+                    .origin = resource.origin,
+                    .doubt = std::string(NameOf(resource.doubt)),
+                    .reason = ReasonOf(resource)};
   if (const Process* owner = resource.owner) {
     view.owner = {owner->key.pid, owner->command, !owner->ended()};
     view.lifetime = resource.terms.lifetime;
@@ -135,9 +164,28 @@ JobView ViewOf(const Job& job) {
   return view;
 }
 
+std::string_view Explain(Doubt doubt) {
+  switch (doubt) {
+    case Doubt::kNone:
+      return "";
+    case Doubt::kRecordLost:
+      return "a record that may have spared it was lost or refused";
+    case Doubt::kOwnerOutOfSight:
+      return "its owner is in another container that has no tracker, and may be alive";
+    case Doubt::kJobUnknown:
+      return "not all that its job's workers did is known";
+    case Doubt::kBirthUnknown:
+      return "its file system has no birth times, so it may be older than its registration";
+    case Doubt::kNotRemovable:
+      return "it could not be removed safely";
+  }
+  return "a later release was in doubt about it";
+}
+
 // An owner that still lives may only have taken the object's clean-up upon itself.
 bool MayClean(const ResourceView& resource) {
-  return resource.state == state::kKept && !resource.owner.alive && resource.attachers.empty();
+  return resource.state == state::kKept && !resource.owner.alive && resource.attachers.empty() &&
+         resource.doubt != NameOf(Doubt::kOwnerOutOfSight);
 }
 
 Status CheckReapable(const Job* job, JobId id) {

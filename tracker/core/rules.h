@@ -20,6 +20,8 @@
 // displaces a live owner. The process that ran the create knows better, and so does one that says
 // "adopt".
 //
+// To be due is not yet to go: engine/gate.h has the last checks.
+//
 // Wherever a rule is in doubt, it spares the object.
 #pragma once
 
@@ -34,6 +36,15 @@ bool IsDue(const Resource& resource);
 // The resource must be due.
 Cause CauseOf(const Resource& resource);
 
+// On what grounds an object is to go. The weaker they are, the more the gate asks of the kernel.
+enum class Grounds : uint8_t {
+  kCounted,     // Its program counts its users itself.
+  kAskedFor,    // Its program registered it, and we saw the end that it named.
+  kPresumed,    // It was only seen, or is to last as long as it has users.
+  kUnwitnessed  // Only free locks say that its owner has gone, or it is being cleaned.
+};
+Grounds GroundsOf(const Resource& resource);
+
 // Whether that process, or without one a worker of that job, may keep the object or pass it on.
 bool MayGiveUp(const Resource& resource, const Process* process, const Job* job);
 // Whether a share from that process gives the resource to its job.
@@ -44,6 +55,7 @@ enum class ClaimOutcome : uint8_t {
   kDisplace,  // The claimant becomes the owner, and the owner an attacher.
   kRenew,     // It is the owner already.
   kAttach,
+  kNothing,
   kRefuse,
 };
 // Whether the resource has an owner, or a dead owner's job or attachers, to stand up for it.
@@ -70,6 +82,9 @@ Status CheckQuota(const Process& process);
 // The resource as users see it, without its sizes.
 ResourceView ViewOf(const Resource& resource);
 JobView ViewOf(const Job& job);
+// "a record ... was lost", for people.
+std::string_view Explain(Doubt doubt);
+
 // Whether `clean` may take an object that has this record.
 bool MayClean(const ResourceView& resource);
 // Whether `reap` may end the workers of the job with that id. `job` is null if there is none.

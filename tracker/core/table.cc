@@ -75,6 +75,12 @@ Resource* Table::FindUnder(const std::string& path,
   return nullptr;
 }
 
+bool Table::HasAnyUnder(const std::string& path) const {
+  const std::string start = path + '/';
+  const auto first = by_path_.lower_bound({start, 0});
+  return first != by_path_.end() && first->first.starts_with(start);
+}
+
 void Table::Index(Resource& resource) {
   SHMWARDEN_CHECK(Find(resource.kind, resource.name) == nullptr);
   by_key_.Insert(HashOfKey(KeyOf(resource.kind, resource.name)), resource);
@@ -94,6 +100,7 @@ Resource& Table::AddResource(ResourceRow row) {
   static_cast<ResourceRow&>(resource) = std::move(row);
   Index(resource);
   kept_ += resource.kept ? 1 : 0;
+  in_doubt_ += resource.doubt != Doubt::kNone ? 1 : 0;
   Touch(resource);
   return resource;
 }
@@ -111,9 +118,9 @@ Job& Table::OpenJob(JobId id) {
   const auto [found, is_new] = jobs_.try_emplace(id);
   Job& job = found->second;
   job.id = id;
-  job.ended = false;
+  const bool had_ended = std::exchange(job.ended, false);
   if (job.members.empty()) unattended_.insert(id);
-  if (is_new) Touch(job);
+  if (is_new || had_ended) Touch(job);
   return job;
 }
 
@@ -158,10 +165,15 @@ void Table::SetIdentity(Resource& resource, const Identity& identity) {
   Touch(resource);
 }
 
-void Table::SetKept(Resource& resource, bool kept) {
-  if (resource.kept == kept) return;
+void Table::SetKept(Resource& resource, bool kept, Doubt doubt) {
+  SHMWARDEN_CHECK(kept || doubt == Doubt::kNone);
+  resource.objection.reset();
+  if (resource.kept == kept && resource.doubt == doubt) return;
+  if (resource.kept != kept) kept ? ++kept_ : --kept_;
+  if ((resource.doubt == Doubt::kNone) != (doubt == Doubt::kNone))
+    doubt != Doubt::kNone ? ++in_doubt_ : --in_doubt_;
   resource.kept = kept;
-  kept ? ++kept_ : --kept_;
+  resource.doubt = doubt;
   Touch(resource);
 }
 
@@ -211,6 +223,7 @@ void Table::End(Job& job) {
   SHMWARDEN_CHECK(job.members.empty());
   job.ended = true;
   unattended_.erase(job.id);
+  Touch(job);
   FreeIfDone(job);
 }
 
@@ -220,6 +233,7 @@ void Table::Erase(Resource& resource, bool object_is_gone) {
   unsaved_.Erase(resource, object_is_gone);
   Unindex(resource);
   kept_ -= resource.kept ? 1 : 0;
+  in_doubt_ -= resource.doubt != Doubt::kNone ? 1 : 0;
   resources_.erase(RowId(resource.id));
 }
 

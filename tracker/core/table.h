@@ -41,6 +41,8 @@ class Table {
   // The first resource for which `is_wanted` holds, of those whose path lies under that one.
   Resource* FindUnder(const std::string& path, const std::function<bool(Resource&)>& is_wanted);
 
+  bool HasAnyUnder(const std::string& path) const;
+
   const std::map<RowId, Resource>& resources() const { return resources_; }
   const std::map<ProcessKey, Process*>& live() const { return live_; }
   const std::map<JobId, Job>& jobs() const { return jobs_; }
@@ -48,6 +50,7 @@ class Table {
   const std::set<JobId>& unattended() const { return unattended_; }
   // How many resources are not kept.
   size_t watched() const { return resources_.size() - kept_; }
+  size_t in_doubt() const { return in_doubt_; }
 
   // A row whose id is 0 gets a new one. No resource may have the key already.
   Resource& AddResource(ResourceRow row);
@@ -60,7 +63,7 @@ class Table {
   // No other resource may have the new name's key.
   void Respell(Resource& resource, const ObjectName& spelling);
   void SetIdentity(Resource& resource, const Identity& identity);
-  void SetKept(Resource& resource, bool kept);
+  void SetKept(Resource& resource, bool kept, Doubt doubt = Doubt::kNone);
   void SetHold(Process& process, Resource& resource, uint32_t count);
   void SetJob(Process& process, Job* job);
   // These two, and the loss of its last resource, free an entity that has ended.
@@ -106,6 +109,7 @@ class Table {
   std::set<JobId> unattended_;
   RowId last_id_ = 0;
   size_t kept_ = 0;
+  size_t in_doubt_ = 0;
   bool loading_ = false;
   UnsavedChanges unsaved_;
 };

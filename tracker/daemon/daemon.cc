@@ -11,6 +11,7 @@
 #include "common/base/text.h"
 #include "schema/bounds.h"
 #include "tracker/daemon/log_file.h"
+#include "tracker/daemon/reaper_watch.h"
 #include "tracker/engine/abandoned_scopes.h"
 #include "tracker/intake/own_files.h"
 
@@ -19,25 +20,26 @@ namespace {
 
 constexpr Duration kTickPeriod = 1s;
 constexpr uint64_t kTicksBetweenTidying = 30;
+constexpr size_t kCrowd = 4;
 
 }  // namespace
 
 Daemon::Daemon(const ServeOptions& options, InstanceLock& lock, size_t descriptors)
     : lock_(lock),
-      echo_log_(options.echo_log),
+      detached_(options.detached),
       objects_(lock.place()),
       database_(lock.dir().scope),
-      journals_(lock.dir().journals),
-      job_files_(lock.dir().jobs, lock.place(), descriptors / 8),
+      journals_(lock.dir().journals, views_),
+      job_files_(lock.dir().jobs, lock.place(), views_, descriptors / 8),
       file_events_(journals_, job_files_),
-      records_(journals_, job_files_, [this] { return LookForNews(); }),
+      records_(lock.dir().scope, journals_, job_files_, views_, [this] { return LookForNews(); }),
       processes_(descriptors / 2),
       endings_(processes_, journals_, job_files_, file_events_),
       connections_(std::min(limits::kConnections, descriptors * 3 / 8)),
-      engine_({clock_, host_, endings_, records_, database_, objects_, connections_,
+      engine_({clock_, host_, endings_, records_, storage_, objects_, connections_,
                [this](auto work, auto done) { loop_.Offload(std::move(work), std::move(done)); }}),
       orphans_(engine_.table(), job_files_),
-      router_({engine_, orphans_, connections_, *this, lock.place()}),
+      router_({engine_, orphans_, connections_, *this, lock.place(), views_}),
       life_cycle_(options.idle, engine_, journals_, orphans_),
       keeper_(
           lock, [this] { return life_cycle_.HasNothingToWatch(); }, [this] { MoveIn(); }),
@@ -46,7 +48,7 @@ Daemon::Daemon(const ServeOptions& options, InstanceLock& lock, size_t descripto
 Daemon::~Daemon() { CloseLog(); }
 
 Status Daemon::Open() {
-  OpenLog(lock_.dir().scope, echo_log_);
+  OpenLog(lock_.dir().scope, !detached_);
   // Before the files are listed, so that none can appear unseen.
   file_events_.Watch(lock_.dir());
   if (Status recovered = engine_.Recover(LastHeartbeat(lock_.dir().scope)); !recovered.ok()) {
@@ -54,6 +56,7 @@ Status Daemon::Open() {
     return recovered;
   }
   lock_.MarkRunning();
+  lock_.ShowLife();
   return Listen();
 }
 
@@ -63,6 +66,10 @@ void Daemon::Run() {
   LogInfo(fmt::format("shmwarden {} started, with {} resources on record", kVersion,
                       engine_.table().resources().size()));
   Tidy();
+  size_t neighbours = 0;
+  lock_.place().ForEachOtherScope([&](const OwnedDir&, const OwnedDir&) { ++neighbours; });
+  // Each tracker's state takes room, so in a crowd of them none lingers.
+  if (detached_ && neighbours >= kCrowd) life_cycle_.ExitWhenIdle();
   for (const int fd : {processes_.fd(), connections_.fd(), file_events_.fd()}) loop_.OnReadable(fd);
   loop_.OnReadable(lock_.doorbell(), [this] {
     lock_.ClearDoorbell();
@@ -81,7 +88,7 @@ void Daemon::Run() {
   engine_.committer().FlushHistory();
   engine_.CommitAndAnswer(router_);
   lock_.Heartbeat();
-  lock_.MarkCleanExit();
+  if (!engine_.HasUnsaved()) lock_.MarkCleanExit();
   LogInfo("stopped");
 }
 
@@ -102,7 +109,9 @@ void Daemon::Tick() {
   if (lock_.HasItsFile()) database_.Maintain();
   engine_.Tick();
   // The next tracker takes the heartbeat to mean that expected objects were being looked for.
-  if (engine_.IsServing()) lock_.Heartbeat();
+  engine_.IsServing() ? lock_.Heartbeat() : lock_.ShowLife();
+  if (!engine_.CannotRead()) views_.Tidy(engine_.table());
+  if (detached_ && engine_.IsSwept() && HoldsUpItsReaper()) life_cycle_.Stop();
   journals_.DropPages();
   endings_.LookAtJobs();
   if (++ticks_ % kTicksBetweenTidying != 0) return;
@@ -123,7 +132,7 @@ bool Daemon::LookForNews() {
 }
 
 void Daemon::MoveIn() {
-  OpenLog(lock_.dir().scope, echo_log_);
+  OpenLog(lock_.dir().scope, !detached_);
   LogWarning("the state directory was deleted or damaged; restoring it");
   file_events_.Watch(lock_.dir());
   file_events_.Rescan();
@@ -166,6 +175,8 @@ StatusView Daemon::CurrentStatus() {
   status.reclaiming = engine_.reclaimer().pending();
   status.reclaimed = engine_.reclaimer().reclaimed();
   status.reclaimed_bytes = engine_.reclaimer().reclaimed_bytes();
+  status.waiting = engine_.reclaimer().waiting();
+  status.in_doubt = table.in_doubt();
   const auto warn = [&](const std::string& effect, const std::string& cause) {
     if (!cause.empty()) status.warnings.push_back(effect + cause);
   };

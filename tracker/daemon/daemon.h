@@ -12,6 +12,7 @@
 #include "tracker/engine/system_inputs.h"
 #include "tracker/intake/ending_watch.h"
 #include "tracker/intake/scope_files.h"
+#include "tracker/intake/storage_in_view.h"
 #include "tracker/intake/system_host.h"
 #include "tracker/store/database_file.h"
 
@@ -44,7 +45,7 @@ class Daemon final : private Control {
   bool Stop(bool only_if_idle) override;
 
   InstanceLock& lock_;
-  const bool echo_log_;
+  const bool detached_;
   const SystemTime started_ = SystemNow();
   uint64_t ticks_ = 0;
 
@@ -52,7 +53,9 @@ class Daemon final : private Control {
   SystemClock clock_;
   SystemHost host_;
   SystemObjects objects_;
+  Views views_;
   DatabaseFile database_;
+  StorageInView storage_{database_, views_};
   Journals journals_;
   JobFiles job_files_;
   FileEvents file_events_;
@@ -66,7 +69,7 @@ class Daemon final : private Control {
   Router router_;
   LifeCycle life_cycle_;
   DirectoryKeeper keeper_;
-  EventLoop loop_;  // Last, since its end waits for work that refers to the others.
+  EventLoop loop_;
 };
 
 }  // namespace shmwarden

@@ -2,19 +2,21 @@
 
 #include <uv.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <list>
 #include <stdexcept>
-
-#include "common/sys/settings.h"
+#include <system_error>
+#include <thread>
 
 namespace shmwarden {
 namespace {
 
 struct Work {
-  uv_work_t request{};
   EventLoop::Task work;
   EventLoop::Task done;
+  std::atomic<bool> is_finished = false;
+  std::thread thread;
 };
 
 // An exception ends the process here. To unwind through libuv would run more tasks, on a core that
@@ -43,14 +45,25 @@ struct EventLoop::State {
     return source.handle;
   }
 
+  // With `all`, it waits for those that are still running.
+  void FinishWork(bool all) {
+    works.remove_if([&](Work& one) {
+      if (!all && !one.is_finished) return false;
+      if (one.thread.joinable()) one.thread.join();
+      one.done();
+      return true;
+    });
+  }
+
   uv_loop_t loop{};
   std::list<Source> sources;
   uv_timer_t* wake = nullptr;
   uv_idle_t* busy = nullptr;
+  uv_async_t* finished = nullptr;
+  std::list<Work> works;
 };
 
 EventLoop::EventLoop(Task turn) : state_(std::make_unique<State>()) {
-  settings::kThreadPoolSize.Set("2");
   if (uv_loop_init(&state_->loop) != 0) throw std::runtime_error("cannot make an event loop");
   uv_check_t* check = &state_->Add(std::move(turn)).check;
   uv_check_init(&state_->loop, check);
@@ -59,6 +72,8 @@ EventLoop::EventLoop(Task turn) : state_(std::make_unique<State>()) {
   uv_idle_init(&state_->loop, state_->busy);
   state_->wake = &state_->Add([this] { WakeAfter(0s); }).timer;
   uv_timer_init(&state_->loop, state_->wake);
+  state_->finished = &state_->Add([this] { state_->FinishWork(false); }).async;
+  uv_async_init(&state_->loop, state_->finished, RunTask);
 }
 
 EventLoop::~EventLoop() {
@@ -102,19 +117,27 @@ void EventLoop::WakeAfter(Duration delay) {
   uv_timer_start(state_->wake, RunTask, Milliseconds(delay), 0);
 }
 
+// Not through libuv's pool, which aborts if it cannot start its threads.
 void EventLoop::Offload(Task work, Task done) {
-  auto* job = new Work{.work = std::move(work), .done = std::move(done)};
-  job->request.data = job;
-  uv_queue_work(
-      &state_->loop, &job->request,
-      [](uv_work_t* request) noexcept { static_cast<Work*>(request->data)->work(); },
-      [](uv_work_t* request, int) noexcept {
-        const std::unique_ptr<Work> finished(static_cast<Work*>(request->data));
-        finished->done();
-      });
+  Work& one = state_->works.emplace_back();
+  one.work = std::move(work);
+  one.done = std::move(done);
+  const auto run = [&one, finished = state_->finished]() noexcept {
+    one.work();
+    one.is_finished = true;
+    uv_async_send(finished);
+  };
+  try {
+    one.thread = std::thread(run);
+  } catch (const std::system_error&) {
+    run();
+  }
 }
 
-void EventLoop::Run() { uv_run(&state_->loop, UV_RUN_DEFAULT); }
+void EventLoop::Run() {
+  uv_run(&state_->loop, UV_RUN_DEFAULT);
+  state_->FinishWork(true);
+}
 void EventLoop::Stop() { uv_stop(&state_->loop); }
 
 }  // namespace shmwarden

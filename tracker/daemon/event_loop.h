@@ -25,6 +25,7 @@ class EventLoop {
   void WakeAfter(Duration delay);
   void Offload(Task work, Task done);
 
+  // Returns after Stop, once all offloaded work is done.
   void Run();
   void Stop();
 

@@ -4,7 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+
 #include "common/base/text.h"
+#include "common/sys/file_identity.h"
 #include "common/sys/unix_socket.h"
 
 namespace shmwarden {
@@ -13,10 +16,28 @@ namespace {
 // Others hold the lock for a moment when they probe it.
 constexpr Duration kLockPatience = 3ms;
 
+// Abstract names reach into every chroot and mount namespace, where one path can be many
+// directories. What tells those apart must outlast a deletion, so it is the top of the mount that
+// the path is on.
+std::string MountUnder(std::string path) {
+  std::optional<struct statx> top;
+  do {
+    path = ParentOf(path);
+    const auto facts = StatAt(AT_FDCWD, (path + "/.").c_str());
+    if (top && facts &&
+        (facts->stx_mnt_id != top->stx_mnt_id || InodeOf(*facts).first != InodeOf(*top).first))
+      break;
+    if (facts) top = facts;
+  } while (path != "/");
+  return top ? fmt::format("{} {}", InodeOf(*top).first, InodeOf(*top).second) : "";
+}
+
 }  // namespace
 
 bool InstanceLock::HasPredecessor() {
-  const std::string name = fmt::format("shmwarden-{}-{:x}", geteuid(), Hash(place_.usual_path()));
+  const std::string name =
+      fmt::format("shmwarden-{}-{:x}", geteuid(),
+                  Hash(fmt::format("{} {}", place_.usual_path(), MountUnder(place_.usual_root()))));
   doorbell_ = ListenAtAbstract(name);
   if (doorbell_) return false;
   // Anyone can take such a name, so only our own user is believed.
@@ -36,6 +57,7 @@ Result<bool> InstanceLock::Take() {
       return false;
     lock_ = std::move(lock);
   }
+  dir->scope.OpenFile(state_file::kStartLock, O_RDONLY | O_CREAT);  // It can bear a mark.
   dir_ = std::move(*dir);
   return true;
 }
@@ -51,7 +73,15 @@ bool InstanceLock::HasItsFile() const {
 
 void InstanceLock::Heartbeat() const { futimens(lock_.get(), nullptr); }
 
-void InstanceLock::MarkRunning() const { dir().scope.RemoveFile(state_file::kCleanExit); }
+void InstanceLock::ShowLife() const {
+  const std::array<timespec, 2> only_access{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
+  futimens(lock_.get(), only_access.data());
+}
+
+void InstanceLock::MarkRunning() const {
+  for (const char* leaf : {state_file::kCleanExit, state_file::kPartlySwept})
+    dir().scope.RemoveFile(leaf);
+}
 
 void InstanceLock::MarkCleanExit() const {
   if (HasItsFile()) dir().scope.OpenFile(state_file::kCleanExit, O_WRONLY | O_CREAT);

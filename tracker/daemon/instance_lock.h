@@ -28,6 +28,8 @@ class InstanceLock {
 
   // Leaves the time for a successor to read.
   void Heartbeat() const;
+  // Tells clients only that we are not stopped, which a heartbeat does too.
+  void ShowLife() const;
   void MarkRunning() const;
   void MarkCleanExit() const;
 

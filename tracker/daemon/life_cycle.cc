@@ -29,7 +29,7 @@ bool MayEndWithUs(const Job& job) {
 bool LifeCycle::HasNothingToWatch() const {
   const Table& table = engine_.table();
   return table.watched() == 0 && table.live().empty() && table.unattended().empty() &&
-         journals_.empty() && !engine_.IsReclaiming();
+         journals_.empty() && !engine_.IsReclaiming() && !engine_.HasUnsaved();
 }
 
 bool LifeCycle::IsDrained() const {

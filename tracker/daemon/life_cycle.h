@@ -1,6 +1,6 @@
 // Decides when the tracker exits.
 //
-//   serving    It exits when it has been idle for long enough.
+//   serving    It exits when it has been idle for long enough, and all its records are saved.
 //   draining   After SIGTERM or SIGHUP. Schedulers signal every process at once, so the owners have
 //              yet to die. It exits when those in its cgroup have gone and their objects with them,
 //              or when it has long been unable to read their records.
@@ -25,6 +25,9 @@ class LifeCycle {
             const OrphanKiller& orphans)
       : idle_(idle), engine_(engine), journals_(journals), orphans_(orphans) {}
 
+  void ExitWhenIdle() {
+    if (idle_) idle_ = 0s;
+  }
   void Drain() { state_ = std::max(state_, State::kDraining); }
   void Stop() { state_ = State::kStopping; }
   bool stopping() const { return state_ == State::kStopping; }
@@ -38,7 +41,7 @@ class LifeCycle {
 
   bool IsDrained() const;
 
-  const std::optional<Duration> idle_;
+  std::optional<Duration> idle_;
   const Engine& engine_;
   const Journals& journals_;
   const OrphanKiller& orphans_;

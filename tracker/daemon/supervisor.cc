@@ -26,6 +26,17 @@ constexpr Duration kHealthyLife = 1s;
 constexpr rlim_t kOwnDescriptors = 40;
 constexpr rlim_t kFewestToShare = 12;
 
+// We serve all of the user's programs, so the limits of the one that started us are not for us.
+void RaiseLimits() {
+  for (const auto resource : {RLIMIT_FSIZE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU, RLIMIT_NPROC}) {
+    rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+    if (setrlimit(resource, &limit) == 0) continue;
+    getrlimit(resource, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(resource, &limit);
+  }
+}
+
 // How many descriptors can go to clients.
 Result<size_t> RaiseDescriptorLimit() {
   rlimit limit{};
@@ -107,6 +118,7 @@ void StopAtFailedChecks() {
 
 int Supervise(const ServeOptions& options) {
   Fd report(options.report_fd);
+  if (options.detached) RaiseLimits();
   umask(077);
   (void)!chdir("/");
   (void)signal(SIGPIPE, SIG_IGN);

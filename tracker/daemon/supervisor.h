@@ -12,7 +12,7 @@ namespace shmwarden {
 struct ServeOptions {
   StatePlace place;
   std::optional<Duration> idle;  // How long to stay with nothing to watch. Empty: for ever.
-  bool echo_log = false;
+  bool detached = false;         // A client has started it. Otherwise its log also goes to stderr.
   // Where the first tracker says how its start went: nothing if well, or else why not.
   int report_fd = -1;
 };

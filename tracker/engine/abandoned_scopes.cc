@@ -1,23 +1,42 @@
 #include "tracker/engine/abandoned_scopes.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "common/base/log.h"
+#include "common/base/places.h"
 #include "common/sys/process.h"
+#include "common/sys/process_scan.h"
 #include "schema/bounds.h"
 #include "schema/state_names.h"
+#include "tracker/core/rules.h"
+#include "tracker/engine/lookout.h"
 #include "tracker/engine/system_inputs.h"
 #include "tracker/intake/own_files.h"
 #include "tracker/intake/scope_files.h"
+#include "tracker/intake/storage_in_view.h"
 #include "tracker/intake/system_host.h"
 #include "tracker/store/database_file.h"
 
 namespace shmwarden {
 namespace {
 
+bool LiesInShm(Kind kind, const std::string& name) {
+  return IsAtOrAbove(kShmDirectory, OpsOf(kind).PathOf(name).value_or(""));
+}
+
 // Its pids may be other processes' here, so none of them is looked at.
 struct DeadScopeHost final : SystemHost, Listener {
+  // Outside /dev/shm its paths may be other files here, and only an identity can tell.
+  std::optional<Found> FindExpected(Kind kind, const std::string& name) override {
+    return LiesInShm(kind, name) ? SystemHost::FindExpected(kind, name) : std::nullopt;
+  }
+  std::optional<Found> FindIntended(const op::Intend& intent, int32_t pid) override {
+    if (!intent.identity.known() && !LiesInShm(intent.object.kind, intent.object.name))
+      return std::nullopt;
+    return SystemHost::FindIntended(intent, pid);
+  }
   bool HasEnded(const ProcessKey&) override { return false; }
   bool IsInTree(const ProcessKey&, JobId) override { return false; }
   std::string CommandOf(const ProcessKey&) override { return ""; }
@@ -28,6 +47,9 @@ struct DeadScopeHost final : SystemHost, Listener {
   std::set<ProcessKey> processes;
 };
 
+// A scope stays for a tracker of its own to come back to, and a crash loop must not pile them up.
+constexpr int kMostLeftInDoubt = 4;
+
 // Ids and keys repeat from one IPC namespace to the next, so only a path means the same here.
 bool IsInReach(const Resource& resource) {
   return OpsOf(resource.kind).PathOf(resource.name).has_value();
@@ -37,22 +59,47 @@ bool IsInReach(const Resource& resource) {
 class DeadScope {
  public:
   DeadScope(const StateDir& dir, const StatePlace& place)
-      : journals_(dir.journals), job_files_(dir.jobs, place, 0), database_(dir.scope) {}
+      : dir_(dir),
+        lookout_(place, dir.scope),
+        journals_(dir.journals, views_),
+        job_files_(dir.jobs, place, views_, 0),
+        database_(dir.scope) {}
 
   bool Load() {
     if (!committer_.Load().ok()) return false;
     do {
       if (!reader_.ApplyRecords(kNever)) return false;
     } while (files_.HasUnread());
+    reader_.ApplyLosses();
     return true;
   }
 
-  bool HasLiveProcessHere() const { return !std::ranges::all_of(host_.processes, HasEnded); }
+  bool HasLiveProcess() const {
+    return std::ranges::any_of(host_.processes,
+                               [&](const ProcessKey& one) { return lookout_.Sees(one); });
+  }
+
+  // Says whether there were any.
+  bool KeepWhatMayHaveAnOwner() {
+    core_.SetBlindSince(LastHeartbeat(dir_.scope));
+    core_.BindExpected();
+    bool has_kept = false;
+    for (const auto& [id, resource] : core_.table().resources()) {
+      if (!IsSpokenFor(resource) || !MayStillBeOwned(resource) || !IsThere(resource)) continue;
+      core_.KeepInDoubt(id, Doubt::kOwnerOutOfSight);
+      has_kept = true;
+    }
+    return has_kept;
+  }
 
   void EndEverything() {
     reader_.ApplyEndings({.deaths = {host_.processes.begin(), host_.processes.end()}});
-    const std::set<JobId>& jobs = core_.table().unattended();
-    reader_.ApplyEndings({.jobs = {jobs.begin(), jobs.end()}});
+    Endings endings;
+    for (const JobId job : core_.table().unattended()) {
+      endings.jobs.push_back({job, job_files_.Probe(job) == JobFiles::Evidence::kNone});
+    }
+    (void)reader_.ApplyRecords(kNever);
+    reader_.ApplyEndings(endings);
   }
 
   void PassHistoryTo(Engine& own) {
@@ -61,45 +108,88 @@ class DeadScope {
     for (const HistoryRow& entry : *history) own.committer().AddToHistory(entry);
   }
 
-  void ReclaimThrough(Engine& own) {
-    while (const std::optional<Due> due = core_.NextDue()) {
-      const Resource& resource = *core_.table().Find(due->resource);
-      // If our own scope has a record of the object, that one decides.
-      if (!IsInReach(resource) || own.core().RefreshAndFind(resource.object()) != nullptr) continue;
-      if (!own.reclaimer().RemoveAbandoned(resource, *due)) core_.Keep(resource.id);
-    }
-  }
-
-  void PassKeptTo(Engine& own) {
+  void PassResourcesTo(Engine& own) {
     for (const auto& [id, resource] : core_.table().resources()) {
-      if (resource.kept && IsInReach(resource) &&
-          host_.Identify(resource.kind, resource.name, resource.identity.scheme)
-              .Shows(resource.identity)) {
-        own.core().Inherit(resource);
-      }
+      // A directory that is gone by name may still have to be emptied.
+      const bool is_due = IsDue(resource) && IsInReach(resource) && resource.identity.known();
+      if (is_due || (resource.kept && IsThere(resource))) own.core().Inherit(resource);
     }
   }
 
  private:
+  bool IsThere(const Resource& resource) {
+    return IsInReach(resource) && resource.identity.known() &&
+           host_.Identify(resource.kind, resource.name, resource.identity.scheme)
+               .Shows(resource.identity);
+  }
+
+  // `by_lock` says whether it is known to have held a lock that is now free.
+  bool MayLive(const Process& process, bool by_lock = false) const {
+    if (process.ended()) return false;
+    return lookout_.Sees(process.key) ||
+           !(by_lock || journals_.HasAnyOf(process.key) || lookout_.SeesAll());
+  }
+
+  bool MayGoOn(const Job& job) {
+    if (job.ended) return false;
+    const auto [known, is_new] = jobs_that_may_go_on_.try_emplace(job.id);
+    if (!is_new) return known->second;
+    const bool file_speaks =
+        job_files_.Probe(job.id) == JobFiles::Evidence::kFree && !job.outlives_file;
+    const bool may_have_others =
+        !file_speaks && !job.has_no_file &&
+        (!lookout_.SeesAll() || !FindJobHolders(JobText(job.id)).found.empty() ||
+         job_files_.IsHeldInAnotherScope(job.id));
+    return known->second =
+               may_have_others || std::ranges::any_of(job.members, [&](const Process* member) {
+                 return MayLive(*member, file_speaks);
+               });
+  }
+
+  bool MayStillBeOwned(const Resource& resource) {
+    const Process& owner = *resource.owner;
+    if (resource.terms.lifetime == Lifetime::kJob) {
+      const Job* next = core_.table().FindJob(owner.job_id);
+      return MayGoOn(*resource.job) || (next != nullptr && MayGoOn(*next));
+    }
+    // A client without a journal holds a lock too, but nobody sees when an exec takes it away.
+    if (MayLive(owner, owner.image != 0 && resource.terms.ends_at_exec)) return true;
+    return resource.terms.lifetime == Lifetime::kLastUser &&
+           std::ranges::any_of(resource.attachers,
+                               [&](const Process* one) { return MayLive(*one, true); });
+  }
+
+  const StateDir& dir_;
+  const Lookout lookout_;
+  std::map<JobId, bool> jobs_that_may_go_on_;
   SystemClock clock_;
   DeadScopeHost host_;
+  Views views_{Views::kOfAnotherScope};
   Journals journals_;
   JobFiles job_files_;
-  ScopeFiles files_{journals_, job_files_, [] { return true; }};
+  ScopeFiles files_{dir_.scope, journals_, job_files_, views_, [] { return true; }};
   DatabaseFile database_;
+  StorageInView storage_{database_, views_};
   Core core_{host_, host_};
   RecordReader reader_{core_, files_, host_, host_, clock_};
-  Committer committer_{core_, database_, files_};
+  Committer committer_{core_, storage_, files_};
 };
 
 // Says whether the scope's records are no longer needed.
-bool TakeOver(const StateDir& dir, const StatePlace& place, Engine& own) {
+bool TakeOver(const StateDir& dir, const StatePlace& place, Engine& own, int& left_in_doubt) {
   DeadScope dead(dir, place);
-  if (!dead.Load() || (place.SharesPidsWith(dir.scope) && dead.HasLiveProcessHere())) return false;
+  if (!dead.Load()) return false;
+  const bool lives = dead.HasLiveProcess();
+  const bool is_in_doubt = dead.KeepWhatMayHaveAnOwner();
   dead.EndEverything();
+  dead.PassResourcesTo(own);
+  if (lives || (is_in_doubt && ++left_in_doubt <= kMostLeftInDoubt)) {
+    dir.scope.OpenFile(state_file::kPartlySwept, O_WRONLY | O_CREAT);
+    return false;
+  }
   dead.PassHistoryTo(own);
-  dead.ReclaimThrough(own);
-  dead.PassKeptTo(own);
+  // If this fails, the room that the scope takes may be just what is lacking.
+  (void)own.committer().Commit();
   LogInfo("swept the abandoned scope " + dir.scope.path());
   return true;
 }
@@ -107,12 +197,14 @@ bool TakeOver(const StateDir& dir, const StatePlace& place, Engine& own) {
 }  // namespace
 
 void SweepAbandonedScopes(const StatePlace& place, Engine& own) {
+  int left_in_doubt = 0;
   place.ForEachOtherScope([&](const OwnedDir& root, OwnedDir scope) {
     Fd lock = scope.OpenFile(".", O_RDONLY | O_DIRECTORY);
     if (!lock || LockFile(lock.get(), LockMode::kExclusive) != LockOutcome::kTaken) return;
     const Result<StateDir> dir = StateDir::Complete(std::move(scope), std::move(lock));
     if (!dir.ok() || !AllLocksAreFree(*dir)) return;
-    if (!HasRecords(dir->scope) || TakeOver(*dir, place, own)) RemoveScope(root, *dir);
+    if (!HasRecords(dir->scope) || TakeOver(*dir, place, own, left_in_doubt))
+      RemoveScope(root, *dir);
   });
 }
 

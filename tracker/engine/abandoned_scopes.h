@@ -1,7 +1,8 @@
 // Finishes the work of scopes whose every process has gone, as after a container's restart.
 //
-// Pids mean nothing across namespaces, so here the proof of death is that all locks are free. That
-// is weaker than a pidfd, which is why the gate also spares whatever is still open or mapped.
+// Pids mean nothing across namespaces, so here the sign of death is that all locks are free. That
+// is weaker than a pidfd, which is why the gate also spares whatever is still in use. And it says
+// nothing of an owner that held no lock, whose objects stay unless we can see that it has gone.
 #pragma once
 
 #include "common/sys/state_dir.h"
@@ -9,7 +10,8 @@
 
 namespace shmwarden {
 
-// Their history and what they spare pass to `own`, the engine of the scope at `place`.
+// Their history and their resources pass to `own`, the engine of the scope at `place`, which then
+// reclaims what is due.
 void SweepAbandonedScopes(const StatePlace& place, Engine& own);
 
 }  // namespace shmwarden

@@ -24,13 +24,16 @@ Status Committer::Load() {
 
 Status Committer::Commit() {
   if (storage_.TakeEmptied()) core_.MarkNothingSaved();
-  records_.TakeCursors(cursors_);
+  cursors_matter_ |= records_.TakeCursors(cursors_);
   // A long run of removals goes first: most of its rows would only be written to be trimmed.
   const size_t leisurely = core_.CountDue() > 0 ? 0 : kLeisurelyRows;
   Batch batch = core_.CollectChanges(leisurely);
   const auto entries = static_cast<ptrdiff_t>(std::min(leisurely, history_.size()));
   batch.history.assign(history_.begin(), history_.begin() + entries);
-  if (batch.empty() && cursors_.size() < kLeisurelyRows) return {};
+  if (batch.empty() && !cursors_matter_ && cursors_.size() < kLeisurelyRows) {
+    failure_.clear();  // What could not be written has since been undone.
+    return {};
+  }
   batch.cursors = cursors_;
   if (Status status = storage_.Commit(batch); !status.ok()) {
     if (failure_.empty()) LogWarning("cannot commit; will keep trying: " + status.error().message);
@@ -40,8 +43,29 @@ Status Committer::Commit() {
   core_.MarkSaved();
   history_.erase(history_.begin(), history_.begin() + entries);
   cursors_.clear();
+  cursors_matter_ = false;
   failure_.clear();
   return {};
+}
+
+// Records in memory are all that there is of an empty table, too.
+bool Committer::HasUnsaved() const {
+  const Table& table = core_.table();
+  return !failure_.empty() ||
+         (!storage_.IsDurable() && !(table.resources().empty() && table.live().empty()));
+}
+
+void Committer::ReleaseRecords() {
+  if (IsDurable()) {
+    sparing_saved_ = core_.CountSparing();
+    has_only_copy_ = false;
+    records_.Release();
+    return records_.MarkSaved();
+  }
+  const bool releases = !HasUnsaved() || records_.IsCrowded();
+  const bool would_mislead = has_only_copy_ || (releases && core_.CountSparing() != sparing_saved_);
+  if (would_mislead && !records_.MarkUnsaved()) return;
+  if (releases) records_.Release();
 }
 
 bool Committer::HasBacklog() const {

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "common/base/places.h"
+
 namespace shmwarden {
 namespace {
 
 // So that a stream of deaths cannot keep the clients waiting.
 constexpr int kMostRounds = 4;
 constexpr Duration kRemovalSlice = 5ms;
-constexpr size_t kLookedUpEachTick = 200;
 
 }  // namespace
 
@@ -18,6 +19,7 @@ Status Engine::Recover(SystemTime last_seen) {
 }
 
 void Engine::Turn(Clients& clients) {
+  retries_are_ripe_ = reclaimer_.BeginTurn();
   CatchUp(clients);
   if (standing_ == Standing::kCannotRead) return;
   // Nobody is being answered during recovery, so there is no hurry to start.
@@ -27,7 +29,10 @@ void Engine::Turn(Clients& clients) {
     phase_ = Phase::kServing;
     core_.SetBlindSince(std::nullopt);
   }
-  if (phase_ == Phase::kServing) clients.AnswerQueries();
+  if (phase_ == Phase::kServing) {
+    if (core_.CountDue() == 0) pruner_.Run();
+    clients.AnswerQueries();
+  }
   CommitAndAnswer(clients);
 }
 
@@ -35,9 +40,10 @@ void Engine::CatchUp(Clients& clients) {
   bool has_read_all = false;
   for (int round = 0; round < kMostRounds; ++round) {
     inputs_.endings.Note(table(), clients.HasQueries(), noted_);
-    reader_.EnrolSurvivors(std::exchange(noted_.survivors, {}));
+    if (!noted_.empty()) reclaimer_.NoteEnding();
+    reader_.ApplySignsOfLife(noted_);
     // Any byte that is left in a socket could be the one that spares an object.
-    const bool may_remove = !noted_.empty() || core_.CountDue() > 0;
+    const bool may_remove = !noted_.empty() || core_.CountDue() > 0 || retries_are_ripe_;
     const bool is_done = round > 0 && noted_.empty() && (has_read_all || !may_remove);
     standing_ = is_done ? Standing::kCaughtUp : Standing::kBehind;
     if (is_done) return;
@@ -55,47 +61,43 @@ void Engine::CatchUp(Clients& clients) {
 bool Engine::Read(Clients& clients, bool all) {
   clients.Receive(all);
   if (!reader_.ApplyRecords(inputs_.clock.Steady())) return false;
+  const uint64_t sparing = core_.CountSparing();
   clients.ApplyChanges();
+  if (core_.CountSparing() != sparing) committer_.NoteOnlyCopy();
+  reader_.ApplyLosses();
   return true;
 }
 
 void Engine::CommitAndAnswer(Clients& clients) {
   const Status committed = committer_.Commit();
-  inputs_.records.Release(committer_.IsDurable());
+  committer_.ReleaseRecords();
   if (phase_ == Phase::kServing) clients.SendAnswers(committed, IsSwept());
 }
 
 void Engine::Tick() {
-  if (phase_ == Phase::kServing) {
-    core_.BindExpected();
-    DropSomeThatAreGone();
-  }
-  reclaimer_.RetryPostponed();
-}
-
-// Programs remove objects without saying so.
-void Engine::DropSomeThatAreGone() {
-  for (size_t count = 0; count < kLookedUpEachTick; ++count) {
-    const auto next = table().resources().upper_bound(looked_up_to_);
-    looked_up_to_ = next == table().resources().end() ? 0 : next->first;
-    if (looked_up_to_ == 0) return;
-    core_.Refresh(looked_up_to_);
-  }
+  if (phase_ != Phase::kServing) return;
+  core_.BindExpected();
+  pruner_.Tick();
 }
 
 Duration Engine::TimeToNextTurn(const Clients& clients) const {
   if (standing_ == Standing::kCannotRead) return kPollPeriod;
   const bool can_answer = phase_ == Phase::kServing && clients.HasAnswerableQueries();
-  const bool can_work = core_.CountDue() > 0 ? !reclaimer_.saturated() : committer_.HasBacklog();
+  const bool can_work = core_.CountDue() > 0
+                            ? !reclaimer_.saturated()
+                            : committer_.HasBacklog() || (IsServing() && pruner_.HasWork());
   if (standing_ == Standing::kBehind || can_answer || can_work || inputs_.records.HasUnread())
     return 0s;
-  return inputs_.endings.TimeToNextLook();
+  const SteadyTime retry = reclaimer_.saturated() ? kNever : reclaimer_.next_retry();
+  const Duration look = inputs_.endings.TimeToNextLook();
+  return retry == kNever ? look : std::clamp<Duration>(retry - inputs_.clock.Steady(), 0s, look);
 }
 
 void Engine::Announce(std::string_view event, const Resource& resource, const Process* by) {
   if (!inputs_.watchers.HasWatchers()) return;
   inputs_.watchers.Broadcast(
-      {std::string(event), inputs_.clock.System(), resource.kind, resource.name,
+      {std::string(event), inputs_.clock.System(), resource.kind,
+       std::string(PlainName(resource.name)),
        by != nullptr ? ProcessView{by->key.pid, by->command} : ProcessView{}});
 }
 

@@ -28,7 +28,7 @@
 //   5 before 7   A removal never waits for the disk. If we are killed, the next tracker finds the
 //                object gone, which is no harm.
 //   7 before 8   What has been released or answered can never be read again, so it must be on
-//                record.
+//                record. committer.h says what happens when the commit fails.
 //
 // After a start the engine is recovering: it sends no answer until all that is due has gone, so
 // that a restarted program finds its names and its room free.
@@ -40,6 +40,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "tracker/engine/pruner.h"
 #include "tracker/engine/reclaimer.h"
 #include "tracker/engine/record_reader.h"
 
@@ -64,6 +65,7 @@ class Engine final : private Listener {
   bool IsSwept() const { return standing_ == Standing::kCaughtUp && !IsReclaiming(); }
   bool IsReclaiming() const { return reclaimer_.pending() > 0; }
   bool CannotRead() const { return standing_ == Standing::kCannotRead; }
+  bool HasUnsaved() const { return committer_.HasUnsaved(); }
   bool IsServing() const { return phase_ == Phase::kServing; }
   // The jobs whose workers are to be ended, as their programs asked.
   std::vector<JobId> TakeOrphanedJobs() { return std::exchange(orphaned_, {}); }
@@ -85,7 +87,6 @@ class Engine final : private Listener {
 
   // Steps 2 and 3.
   bool Read(Clients& clients, bool all);
-  void DropSomeThatAreGone();
 
   void Watch(const ProcessKey& process) override { inputs_.endings.Watch(process); }
   void KillOrphans(JobId job) override { orphaned_.push_back(job); }
@@ -96,12 +97,13 @@ class Engine final : private Listener {
   RecordReader reader_{core_, inputs_.records, inputs_.host, *this, inputs_.clock};
   Committer committer_{core_, inputs_.storage, inputs_.records};
   Reclaimer reclaimer_{core_, committer_, inputs_};
+  Pruner pruner_{core_};
 
   Phase phase_ = Phase::kRecovering;
   Standing standing_ = Standing::kBehind;
   Endings noted_;  // Not yet applied.
   std::vector<JobId> orphaned_;
-  RowId looked_up_to_ = 0;
+  bool retries_are_ripe_ = false;
 };
 
 }  // namespace shmwarden

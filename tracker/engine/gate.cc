@@ -1,18 +1,53 @@
 #include "tracker/engine/gate.h"
 
-namespace shmwarden {
+#include "common/base/check.h"
 
-Removal Gate::Pass(const Target& target, Grounds grounds) {
+namespace shmwarden {
+namespace {
+
+Removal NotYet(std::string why) { return {.outcome = Removal::kNotYet, .why = std::move(why)}; }
+
+}  // namespace
+
+Removal Gate::Pass(Target target, Grounds grounds, Duration grace) {
   // Without an identity, the name could be anyone's by now.
   SHMWARDEN_CHECK(target.identity.known());
   if (const Resource* inner = core_.FindOwnedInside(target.kind, target.name)) {
-    return {.outcome = Removal::kInUse,
-            .why = Describe(inner->object()) + " is in it, and still has an owner"};
+    return NotYet(Describe(inner->object()) + " is in it, and has yet to go");
   }
-  if (grounds != Grounds::kLifetimeEnded && MayBeInUse(objects_.ProbeUse(target))) {
-    return {.outcome = Removal::kInUse, .why = "it is open or mapped, or that cannot be ruled out"};
+  target.heeds_locks = grounds != Grounds::kCounted && HeedsLocks(target.kind);
+  std::optional<Removal> objection;
+  if (grounds >= Grounds::kPresumed) objection = CheckUse(target, grounds);
+  if (grounds < Grounds::kPresumed && target.heeds_locks) objection = CheckLocks(target, grace);
+  return objection ? std::move(*objection) : objects_.Remove(target, parents_);
+}
+
+std::optional<Removal> Gate::CheckUse(const Target& target, Grounds grounds) {
+  // The kernel does not know who has got a System V id and is about to use it.
+  const Resource* record =
+      HasPath(target.kind) ? nullptr : core_.table().Find(target.kind, target.name);
+  if (record != nullptr && !record->attachers.empty()) return NotYet("a process is attached to it");
+  switch (objects_.ProbeUse(target)) {
+    case Use::kUnused:
+      break;
+    case Use::kInUse:
+      return NotYet("it is in use");
+    case Use::kCannotTell:
+      return NotYet("the tracker cannot tell whether it is in use");
+    case Use::kNoneVisible:
+      if (grounds == Grounds::kPresumed) break;
+      return Removal{.outcome = Removal::kRefused,
+                     .why = "its file system does not say whether it is in use"};
   }
-  return objects_.Remove(target, parents_);
+  return std::nullopt;
+}
+
+// To unlink a file that others lock would split them over two inodes, and let two in at once.
+std::optional<Removal> Gate::CheckLocks(const Target& target, Duration grace) {
+  const Use use = objects_.ProbeLocks(target, grace);
+  if (use == Use::kUnused) return std::nullopt;
+  return NotYet(use == Use::kInUse ? "it is locked"
+                                   : "the tracker cannot tell whether it is locked");
 }
 
 }  // namespace shmwarden

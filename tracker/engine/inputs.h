@@ -18,11 +18,12 @@ class Clock {
   virtual SystemTime System() = 0;
 };
 
-// The objects themselves. Only the gate calls these two.
+// The objects themselves. Only the gate calls these. Of a target that has gone, nobody is a user.
 class Objects {
  public:
   virtual ~Objects() = default;
   virtual Use ProbeUse(const Target& target) = 0;
+  virtual Use ProbeLocks(const Target& target, Duration grace) = 0;
   virtual Removal Remove(const Target& target, ParentCache& parents) = 0;
 };
 

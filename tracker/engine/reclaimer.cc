@@ -3,129 +3,21 @@
 #include <fmt/format.h>
 
 #include "common/base/log.h"
+#include "common/base/places.h"
 #include "common/base/text.h"
+#include "common/sys/fd.h"
 
 namespace shmwarden {
 namespace {
 
-constexpr int kMostAttempts = 60;
 // Each holds a descriptor.
 constexpr size_t kMostFreeing = 8;
+// Ample for a waiter that has been woken to take its lock.
+constexpr Duration kLockGrace = 10ms;
 
-Target TargetOf(const Resource& resource) {
-  return {resource.kind, resource.name, resource.identity};
-}
-
-}  // namespace
-
-void Reclaimer::RunFor(Duration duration) {
-  if (core_.CountDue() == 0) return;
-  const SteadyTime deadline = inputs_.clock.Steady() + duration;
-  const uint64_t count = reclaimed_;
-  const uint64_t bytes = reclaimed_bytes_;
-  Gate gate(core_, inputs_.objects);
-  while (!saturated() && inputs_.clock.Steady() < deadline) {
-    const std::optional<Due> due = core_.NextDue();
-    if (!due) break;
-    Reclaim(gate, *due);
-  }
-  if (reclaimed_ == count) return;
-  Requeue(waiting_);
-  LogInfo(
-      fmt::format("reclaimed {} ({})", reclaimed_ - count, HumanBytes(reclaimed_bytes_ - bytes)));
-}
-
-bool Reclaimer::saturated() const { return freeing_ >= kMostFreeing; }
-
-void Reclaimer::Settle(RowId id) {
-  Gate gate(core_, inputs_.objects);
-  if (const std::optional<Due> due = core_.DueNow(id)) Reclaim(gate, *due);
-}
-
-void Reclaimer::Reclaim(Gate& gate, Due due) {
-  if (emptying_.contains(due.resource)) return;
-  const Resource& resource = *core_.table().Find(due.resource);
-  SHMWARDEN_CHECK(IsDue(resource));
-  Removal removal = gate.Pass(TargetOf(resource), Grounds::kLifetimeEnded);
-  switch (removal.outcome) {
-    case Removal::kRemoved:
-      Report(resource, due, removal.bytes);
-      if (removal.rest_needs_record) return FreeInBackground(std::move(removal.rest), resource.id);
-      if (removal.rest) FreeInBackground(std::move(removal.rest), 0);
-      return core_.Gone(resource.id);
-    case Removal::kNotThere:
-      return core_.Gone(resource.id);
-    case Removal::kInUse:
-      return waiting_.push_back(due);
-    case Removal::kTryLater:
-      if (++due.attempts < kMostAttempts) return postponed_.push_back(due);
-      [[fallthrough]];
-    case Removal::kRefused:
-      LogWarning(
-          fmt::format("keeping {}: {}", Describe(resource.kind, resource.name), removal.why));
-      return core_.Keep(resource.id);
-  }
-}
-
-Result<bool> Reclaimer::Clean(const op::Clean& clean) {
-  const std::string what = Describe(clean.object);
-  const Resource* record = core_.RefreshAndFind(clean.object);
-  if (record != nullptr && !MayClean(ViewOf(*record)))
-    return Error{kAlreadyOwned, what + " has a live owner or attacher"};
-
-  Removal removal =
-      Gate(core_, inputs_.objects)
-          .Pass({clean.object.kind, clean.object.name, clean.identity}, Grounds::kCleaning);
-  if (removal.outcome == Removal::kNotThere) return false;
-  if (removal.outcome != Removal::kRemoved) {
-    return Error{removal.outcome == Removal::kInUse ? kAlreadyOwned : kForbidden,
-                 fmt::format("cannot remove {}: {}", what, removal.why)};
-  }
-  Resource unrecorded;
-  unrecorded.kind = clean.object.kind;
-  unrecorded.name = clean.object.name;
-  Report(record != nullptr ? *record : unrecorded, {.cause = Cause::kCleaned}, removal.bytes);
-  if (record != nullptr) core_.DropIfGone(record->id);
-  if (removal.rest) saturated() ? removal.rest() : FreeInBackground(std::move(removal.rest), 0);
-  return true;
-}
-
-bool Reclaimer::RemoveAbandoned(const Resource& resource, Due due) {
-  SHMWARDEN_CHECK(IsDue(resource));
-  const Removal removal =
-      Gate(core_, inputs_.objects).Pass(TargetOf(resource), Grounds::kScopeAbandoned);
-  if (removal.outcome != Removal::kRemoved) return false;
-  // At once, since the record that a successor would need is about to go with its scope.
-  if (removal.rest) removal.rest();
-  due.cause = Cause::kScopeAbandoned;
-  Report(resource, due, removal.bytes);
-  return true;
-}
-
-void Reclaimer::FreeInBackground(std::function<void()> rest, RowId record) {
-  ++freeing_;
-  if (record != 0) emptying_.insert(record);
-  inputs_.offload(std::move(rest), [this, record] {
-    --freeing_;
-    emptying_.erase(record);
-    if (core_.table().Find(record) != nullptr) core_.Gone(record);
-  });
-}
-
-void Reclaimer::RetryPostponed() {
-  Requeue(postponed_);
-  Requeue(waiting_);
-}
-
-void Reclaimer::Requeue(std::vector<Due>& put_off) {
-  for (const Due& due : std::exchange(put_off, {})) core_.Requeue(due);
-}
-
-void Reclaimer::Report(const Resource& resource, const Due& due, uint64_t bytes) {
-  HistoryRow entry{.time = inputs_.clock.System(),
-                   .kind = resource.kind,
-                   .name = resource.name,
-                   .bytes = bytes,
+HistoryRow EntryFor(const Resource& resource, const Due& due) {
+  HistoryRow entry{.kind = resource.kind,
+                   .name = std::string(PlainName(resource.name)),
                    .job = resource.job_id,
                    .lifetime = resource.terms.lifetime,
                    .cause = due.cause,
@@ -136,8 +28,128 @@ void Reclaimer::Report(const Resource& resource, const Due& due, uint64_t bytes)
     entry.owner_command = resource.owner->command;
     entry.run = resource.owner->run;
   }
+  return entry;
+}
+
+}  // namespace
+
+bool Reclaimer::BeginTurn() {
+  turn_began_ = inputs_.clock.Steady();
+  return waiting_.next() <= turn_began_;
+}
+
+void Reclaimer::RunFor(Duration duration) {
+  const SteadyTime deadline = inputs_.clock.Steady() + duration;
+  const uint64_t count = reclaimed_;
+  const uint64_t bytes = reclaimed_bytes_;
+  Gate gate(core_, inputs_.objects);
+  while (!saturated() && inputs_.clock.Steady() < deadline) {
+    const std::optional<Due> due = Next();
+    if (!due) break;
+    Reclaim(gate, *due);
+  }
+  if (reclaimed_ == count) return;
+  LogInfo(
+      fmt::format("reclaimed {} ({})", reclaimed_ - count, HumanBytes(reclaimed_bytes_ - bytes)));
+}
+
+std::optional<Due> Reclaimer::Next() {
+  if (const std::optional<Due> due = core_.NextDue()) return due;
+  while (const std::optional<Due> then = waiting_.FindRipe(turn_began_)) {
+    if (const std::optional<Due> due = core_.StillDue(*then)) return due;
+    waiting_.Erase(then->resource);
+  }
+  return std::nullopt;
+}
+
+bool Reclaimer::saturated() const { return freeing_ >= kMostFreeing; }
+
+void Reclaimer::Settle(RowId id) {
+  Gate gate(core_, inputs_.objects);
+  if (const std::optional<Due> due = core_.DueNow(id)) Reclaim(gate, *due);
+}
+
+void Reclaimer::Reclaim(Gate& gate, const Due& due) {
+  const RowId id = due.resource;
+  if (emptying_.contains(id)) return waiting_.Erase(id);
+  const Resource& resource = *core_.table().Find(id);
+  const SteadyTime began = inputs_.clock.Steady();
+  // One that has waited may have been let go at this very moment.
+  const Duration grace = resource.objection ? kLockGrace : last_ending_ + kLockGrace - began;
+  Removal removal =
+      gate.Pass({resource.kind, resource.name, resource.identity}, GroundsOf(resource), grace);
+  if (removal.outcome == Removal::kNotYet) {
+    core_.Wait(id, std::move(removal.why));
+    const SteadyTime now = inputs_.clock.Steady();
+    return waiting_.PutOff(due, now, now - began);
+  }
+  waiting_.Erase(id);
+  if (removal.outcome == Removal::kRefused) return GiveUp(id, resource.object(), removal.why);
+  if (IsNamedByPath(resource.kind)) RetryDirectoriesAbove(resource.name);
+  if (removal.outcome == Removal::kNotThere) return core_.Gone(id);
+  Finish(std::move(removal), EntryFor(resource, due), id);
+}
+
+void Reclaimer::RetryDirectoriesAbove(std::string path) {
+  while (!waiting_.entries().empty() && (path = ParentOf(path)) != "/") {
+    const Resource* outer = core_.table().Find(Kind::kDir, path);
+    const auto waits =
+        outer != nullptr ? waiting_.entries().find(outer->id) : waiting_.entries().end();
+    if (waits != waiting_.entries().end()) core_.Requeue(waits->second.due);
+  }
+}
+
+void Reclaimer::RetryWaiting() {
+  for (const auto& [id, entry] : waiting_.entries()) core_.Requeue(entry.due);
+}
+
+Result<bool> Reclaimer::Clean(const op::Clean& clean) {
+  const std::string what = Describe(clean.object);
+  const Resource* record = core_.RefreshAndFind(clean.object);
+  if (record != nullptr && !MayClean(ViewOf(*record)))
+    return Error{kAlreadyOwned, what + " has a live owner or attacher"};
+  Removal removal =
+      Gate(core_, inputs_.objects)
+          .Pass({clean.object.kind, clean.object.name, clean.identity}, Grounds::kUnwitnessed);
+  if (removal.outcome == Removal::kNotThere) return false;
+  if (removal.outcome != Removal::kRemoved) {
+    return Error{removal.outcome == Removal::kNotYet ? kAlreadyOwned : kForbidden,
+                 fmt::format("cannot remove {}: {}", what, removal.why)};
+  }
+  Resource unrecorded;
+  unrecorded.kind = clean.object.kind;
+  unrecorded.name = clean.object.name;
+  HistoryRow entry = EntryFor(record != nullptr ? *record : unrecorded, {.cause = Cause::kCleaned});
+  if (record != nullptr) core_.DropIfGone(record->id);
+  Finish(std::move(removal), std::move(entry), 0);
+  return true;
+}
+
+void Reclaimer::Finish(Removal removal, HistoryRow entry, RowId record) {
+  entry.bytes = removal.bytes;
+  const bool decides = removal.rest_decides;
+  if (!decides) Conclude({}, entry, record);
+  if (!removal.rest) return;
+  const auto result = std::make_shared<Status>();
+  auto work = [result, rest = std::move(removal.rest)] { *result = rest(); };
+  auto done = [this, result, decides, entry = std::move(entry), record] {
+    --freeing_;
+    if (decides) Conclude(*result, entry, record);
+  };
+  if (decides && record != 0) emptying_.insert(record);
+  if (freeing_++ < kMostFreeing) return inputs_.offload(std::move(work), std::move(done));
+  work();
+  done();
+}
+
+void Reclaimer::Conclude(const Status& removed, HistoryRow entry, RowId record) {
+  emptying_.erase(record);
+  if (core_.table().Find(record) == nullptr) record = 0;
+  if (!removed.ok()) return GiveUp(record, {entry.kind, entry.name}, removed.error().message);
+  if (record != 0) core_.Gone(record);
+  entry.time = inputs_.clock.System();
   ++reclaimed_;
-  reclaimed_bytes_ += bytes;
+  reclaimed_bytes_ += entry.bytes;
   if (inputs_.watchers.HasWatchers()) {
     inputs_.watchers.Broadcast({"reclaimed",
                                 entry.time,
@@ -145,9 +157,14 @@ void Reclaimer::Report(const Resource& resource, const Due& due, uint64_t bytes)
                                 entry.name,
                                 {entry.owner_pid, entry.owner_command},
                                 entry.cause,
-                                bytes});
+                                entry.bytes});
   }
   committer_.AddToHistory(std::move(entry));
+}
+
+void Reclaimer::GiveUp(RowId record, const ObjectName& object, const std::string& why) {
+  LogWarning(fmt::format("keeping {}: {}", Describe(object), why));
+  if (record != 0) core_.KeepInDoubt(record, Doubt::kNotRemovable, why);
 }
 
 }  // namespace shmwarden

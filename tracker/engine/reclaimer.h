@@ -9,6 +9,7 @@
 #include "schema/queries.h"
 #include "tracker/engine/committer.h"
 #include "tracker/engine/gate.h"
+#include "tracker/engine/wait_list.h"
 
 namespace shmwarden {
 
@@ -17,15 +18,20 @@ class Reclaimer {
   Reclaimer(Core& core, Committer& committer, const EngineInputs& inputs)
       : core_(core), committer_(committer), inputs_(inputs) {}
 
+  // Before a turn reads its records. Says whether that turn may remove anything.
+  bool BeginTurn();
+  // A lock that the dead held is now on its way to a waiter.
+  void NoteEnding() { last_ending_ = inputs_.clock.Steady(); }
   // Removes what is due. It stops after `duration`, so that clients get their turn.
   void RunFor(Duration duration);
   // Removes the resource ahead of its turn, if it is due.
   void Settle(RowId id);
   // Says whether the object was there to be removed.
   Result<bool> Clean(const op::Clean& clean);
-  // For a resource of another scope's core. Says whether it was removed.
-  bool RemoveAbandoned(const Resource& resource, Due due);
-  void RetryPostponed();
+  // Has all that waits tried again, as if it had just fallen due.
+  void RetryWaiting();
+  SteadyTime next_retry() const { return waiting_.next(); }
+  size_t waiting() const { return waiting_.entries().size(); }
 
   // How many objects are due, or still giving their room back.
   size_t pending() const { return core_.CountDue() + freeing_; }
@@ -35,17 +41,21 @@ class Reclaimer {
   uint64_t reclaimed_bytes() const { return reclaimed_bytes_; }
 
  private:
-  void Reclaim(Gate& gate, Due due);
-  void Requeue(std::vector<Due>& put_off);
-  // `record` is dropped when that is done, if it is not 0.
-  void FreeInBackground(std::function<void()> rest, RowId record);
-  void Report(const Resource& resource, const Due& due, uint64_t bytes);
+  std::optional<Due> Next();
+  void Reclaim(Gate& gate, const Due& due);
+  // They may have waited for nothing but what was at that path.
+  void RetryDirectoriesAbove(std::string path);
+  // For an object whose name has gone. `record` is 0 if it has none.
+  void Finish(Removal removal, HistoryRow entry, RowId record);
+  void Conclude(const Status& removed, HistoryRow entry, RowId record);
+  void GiveUp(RowId record, const ObjectName& object, const std::string& why);
 
   Core& core_;
   Committer& committer_;
   const EngineInputs& inputs_;
-  std::vector<Due> postponed_;
-  std::vector<Due> waiting_;  // For other resources to go, however long that takes.
+  WaitList waiting_;
+  SteadyTime turn_began_;
+  SteadyTime last_ending_;
   std::set<RowId> emptying_;  // Their records stay, so that a successor can finish the work.
   size_t freeing_ = 0;
   uint64_t reclaimed_ = 0;

@@ -8,8 +8,16 @@ bool RecordReader::ApplyRecords(SteadyTime cutoff) {
   const std::optional<Records> records = source_.Read(cutoff);
   if (!records) return false;
   for (const JobId job : records->new_jobs) core_.JobFileFound(job);
-  for (const Records::NewWriter& writer : records->new_writers) Enrol(writer);
+  for (const Records::NewWriter& writer : records->new_writers)
+    Enrol(writer, records->lost_by_anyone);
 
+  // Now, while the table still has the images that they were.
+  for (const Image& image : records->vanished) {
+    const Process* writer = core_.table().FindLive(image.process);
+    if (writer != nullptr && writer->image == image.id) lost_by_.insert(image.process);
+  }
+  lost_by_.insert(records->lost_by.begin(), records->lost_by.end());
+  lost_by_anyone_ |= records->lost_by_anyone;
   // Lines carry no time, so they go last. But a register that can be applied twice also goes ahead
   // of the journals, so that a parent's unregister finds it.
   for (const Records::Line& line : records->lines) {
@@ -17,15 +25,15 @@ bool RecordReader::ApplyRecords(SteadyTime cutoff) {
     if (claim != nullptr && !claim->terms.counted) ApplyLine(line);
   }
   ApplyEntries(records->entries);
-  for (const ProcessKey& writer : records->lost_by) core_.RecordsLost(writer);
   for (const Records::Line& line : records->lines) ApplyLine(line);
   return true;
 }
 
-void RecordReader::Enrol(const Records::NewWriter& writer) {
+void RecordReader::Enrol(const Records::NewWriter& writer, bool table_is_stale) {
   const ProcessKey& process = writer.image.process;
-  // Its join was read long ago, into a database that has been lost.
-  if (writer.resumed_in && core_.table().FindLive(process) == nullptr) {
+  // Its join was read long ago, and may not have reached the database that we have.
+  if (writer.resumed_in &&
+      (core_.table().FindLive(process) == nullptr || (table_is_stale && writer.still_writes))) {
     (void)core_.Apply(process,
                       op::Join{host_.CommandOf(process), *writer.resumed_in, writer.image.id}, {});
   }
@@ -42,6 +50,9 @@ void RecordReader::ApplyEntries(const std::vector<Records::Entry>& entries) {
   const SteadyTime steady_now = clock_.Steady();
   std::string refusal;
   for (const Records::Entry& entry : entries) {
+    // What it lost may have been about the job that it is now leaving.
+    if (std::holds_alternative<op::Join>(entry.change) && lost_by_.contains(entry.sender))
+      core_.RecordsLost(entry.sender);
     const Status status =
         core_.Apply(entry.sender, entry.change, system_now - (steady_now - entry.time));
     // There is nobody to answer. An object that was gone before we heard of it is no news.
@@ -50,10 +61,17 @@ void RecordReader::ApplyEntries(const std::vector<Records::Entry>& entries) {
   if (!refusal.empty()) LogWarning("not tracked: " + refusal);
 }
 
-void RecordReader::EnrolSurvivors(const std::vector<Endings::Survivor>& survivors) {
-  for (const auto& [process, job] : survivors) {
+void RecordReader::ApplyLosses() {
+  for (const ProcessKey& writer : std::exchange(lost_by_, {})) core_.RecordsLost(writer);
+  if (std::exchange(lost_by_anyone_, false)) core_.RecordsLost();
+}
+
+void RecordReader::ApplySignsOfLife(Endings& endings) {
+  for (const auto& [process, job] : std::exchange(endings.survivors, {})) {
     (void)core_.Apply(process, op::Join{host_.CommandOf(process), job}, {});
+    core_.JobFileOutlived(job);
   }
+  for (const JobId job : std::exchange(endings.unclear_jobs, {})) core_.JobIsUnclear(job);
 }
 
 void RecordReader::ApplyEndings(const Endings& endings) {
@@ -68,7 +86,7 @@ void RecordReader::ApplyEndings(const Endings& endings) {
     source_.FinishJournals(dead, std::nullopt);
     core_.ProcessDied(dead);
   }
-  for (const JobId job : endings.jobs) EndJob(job);
+  for (const Endings::Job& job : endings.jobs) EndJob(job);
 }
 
 // A journal's intent is read only now, so a create that runs its course costs the tracker nothing.
@@ -78,8 +96,10 @@ void RecordReader::RecoverIntent(const Image& image) {
   if (const auto intent = source_.IntentOf(image)) (void)core_.Apply(image.process, *intent, {});
 }
 
-void RecordReader::EndJob(JobId id) {
+void RecordReader::EndJob(const Endings::Job& ending) {
+  const JobId id = ending.id;
   if (source_.HasUnreadLines(id)) return;  // It will be noted again.
+  if (ending.file_is_lost) core_.JobFileLost(id);
   core_.JobFileFreed(id);
   const Job* job = core_.table().FindJob(id);
   if (job == nullptr || job->ended) source_.FinishJobFile(id);

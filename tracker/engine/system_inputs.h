@@ -15,7 +15,12 @@ class SystemObjects final : public Objects {
  public:
   explicit SystemObjects(const StatePlace& place) : place_(place) {}
 
-  Use ProbeUse(const Target& target) override { return OpsOf(target.kind).ProbeUse(target.name); }
+  Use ProbeUse(const Target& target) override {
+    return HasGone(target) ? Use::kUnused : OpsOf(target.kind).ProbeUse(target.name);
+  }
+  Use ProbeLocks(const Target& target, Duration grace) override {
+    return HasGone(target) ? Use::kUnused : OpsOf(target.kind).ProbeLocks(target.name, grace);
+  }
 
   Removal Remove(const Target& target, ParentCache& parents) override {
     const KindOps& ops = OpsOf(target.kind);
@@ -27,6 +32,13 @@ class SystemObjects final : public Objects {
   }
 
  private:
+  // A successor under its name is not to be probed, nor waited for.
+  static bool HasGone(const Target& target) {
+    return OpsOf(target.kind)
+        .Identify(target.name, target.identity.scheme)
+        .RulesOut(target.identity);
+  }
+
   const StatePlace& place_;
 };
 

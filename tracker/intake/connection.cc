@@ -39,6 +39,12 @@ void Connection::Receive(size_t most_bytes) {
   }
 }
 
+void Connection::ReceiveLastWords() {
+  Receive(SIZE_MAX);
+  at_end_ = write_closed_ = true;
+  socket_ = Fd();
+}
+
 void Connection::TakeLines(const LineHandler& handle) {
   const auto finish_line = [&] {
     const bool blank = partial_.find_first_not_of(" \t\r") == std::string::npos;

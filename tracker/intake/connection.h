@@ -50,6 +50,8 @@ class Connection {
   bool has_output() const { return !output_.empty(); }
   bool has_answers() const { return !answers_.empty(); }
   void HangUp() { write_closed_ = true; }
+  // For a client that has gone: takes in all that it sent, and gives the descriptor back.
+  void ReceiveLastWords();
 
   std::deque<Request> queries;  // Put off until the deaths have been dealt with.
   ProcessKey writer;            // The last one, to save looking it up for each line.

@@ -1,6 +1,7 @@
 #include "tracker/intake/connections.h"
 #include <fmt/format.h>
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -15,6 +16,11 @@ namespace {
 
 // No more than this can be waiting, so a flood of new clients cannot hold the loop.
 constexpr int kMostAccepts = SOMAXCONN + 1;
+
+bool HasHungUp(const Fd& client) {
+  pollfd wanted{client.get(), 0, 0};
+  return poll(&wanted, 1, 0) == 1 && (wanted.revents & POLLHUP) != 0;
+}
 
 void Refuse(const Fd& client, const Error& why) {
   const std::string line = EncodeFailure("null", why);
@@ -68,6 +74,12 @@ void Connections::AcceptAll() {
     // A client that has only knocked, to have its journal read, needs no more than that.
     char first = 0;
     if (recv(fd, &first, 1, MSG_PEEK | MSG_DONTWAIT) == 0) continue;
+    if (peer.uid == geteuid() && HasHungUp(socket)) {
+      Connection& departed = departed_.emplace_back(std::move(socket), peer.pid, ++accepted_);
+      departed.ReceiveLastWords();
+      active_.insert(&departed);
+      continue;
+    }
     Status admitted = Admit(peer.uid, peer.pid);
     if (admitted.ok() && !poller_.Add(fd, EPOLLIN)) admitted = SystemError("epoll_ctl");
     if (!admitted.ok()) {
@@ -111,6 +123,11 @@ void Connections::Broadcast(const EventView& event) {
 
 void Connections::Send(const Status& commit, bool swept) {
   for (Connection* connection : std::exchange(active_, {})) {
+    if (connection->fd() < 0) {
+      watchers_.erase(connection);
+      if (!connection->queries.empty()) active_.insert(connection);
+      continue;
+    }
     connection->Send(commit, swept);
     const bool waiting = connection->has_answers() || !connection->queries.empty();
     const bool subscribed = watchers_.contains(connection) && connection->listening();
@@ -127,6 +144,7 @@ void Connections::Send(const Status& commit, bool swept) {
       poller_.Change(connection->fd(), events);
     }
   }
+  departed_.remove_if([](const Connection& departed) { return departed.queries.empty(); });
 }
 
 void Connections::Close(Connection& connection) {

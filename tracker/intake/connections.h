@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -49,6 +50,9 @@ class Connections final : public Watchers {
   Fd listener_;
   Fd spare_;  // Given up to turn a client away when there are no descriptors left.
   std::unordered_map<int, Client> by_fd_;
+  // Clients that had gone before they were let in. They hold no descriptor, so no limit need turn
+  // them away, and they could not hear of it.
+  std::list<Connection> departed_;
   std::map<int32_t, size_t> per_process_;
   uint64_t accepted_ = 0;
   std::set<Connection*, Connection::OldestFirst> active_;

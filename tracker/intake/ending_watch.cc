@@ -1,11 +1,27 @@
 #include "tracker/intake/ending_watch.h"
 
+#include <algorithm>
+
 #include "common/sys/process_scan.h"
 
 namespace shmwarden {
 namespace {
 
 constexpr Duration kLookAgain = 2ms;
+
+bool HangsOnJob(const Resource* resource) {
+  return !resource->kept && resource->terms.lifetime == Lifetime::kJob;
+}
+
+// A process that we may not look into could hold the job's lost file, if it is young enough. So
+// could the job's main process, which may be another user's.
+bool MayBelongTo(const Job& job, const ProcessKey& closed) {
+  if (closed.pid == MainPid(job.id)) return true;
+  return std::ranges::any_of(
+             job.resources.all(),
+             [&](const Resource* one) { return one->owner->key.start <= closed.start; }) &&
+         MayBeOurUsers(closed.pid);
+}
 
 }  // namespace
 
@@ -29,15 +45,27 @@ void EndingWatch::Note(const Table& table, bool thorough, Endings& endings) {
   LookAtJobs();  // Any ending can leave a job without members.
 }
 
-// A native program may have closed every descriptor, so its tree is also searched for by name.
 void EndingWatch::NoteJob(const Table& table, const Job& job, Endings& endings) {
-  if (!job_files_.IsFree(job.id)) return;
-  const TreeMembers members = job.whole_tree ? FindTreeMembers(JobText(job.id)) : TreeMembers();
+  const JobFiles::Evidence evidence = job_files_.Probe(job.id);
+  if (evidence == JobFiles::Evidence::kHeld) return;
+  const bool file_is_lost = evidence == JobFiles::Evidence::kNone && !job.has_no_file &&
+                            std::ranges::any_of(job.resources.all(), HangsOnJob);
+  if (file_is_lost && job_files_.IsHeldInAnotherScope(job.id)) return;
+  // A native program may have closed every descriptor, so its tree is also searched for by name.
+  const TreeMembers members = file_is_lost     ? FindJobHolders(JobText(job.id))
+                              : job.whole_tree ? FindTreeMembers(JobText(job.id))
+                                               : TreeMembers();
   for (const ProcessKey& member : members.found) {
     if (table.FindLive(member) == nullptr) endings.survivors.push_back({member, job.id});
   }
-  if (!members.certain) LookAtJobs();
-  if (members.found.empty() && members.certain) endings.jobs.push_back(job.id);
+  if (!members.found.empty()) return;
+  if (!members.certain && Exists("/proc/self")) return LookAtJobs();
+  const auto may_belong = [&](const ProcessKey& closed) { return MayBelongTo(job, closed); };
+  if (file_is_lost && (!members.certain || std::ranges::any_of(members.closed, may_belong))) {
+    endings.unclear_jobs.push_back(job.id);
+  } else {
+    endings.jobs.push_back({job.id, file_is_lost});
+  }
 }
 
 Duration EndingWatch::TimeToNextLook() const {

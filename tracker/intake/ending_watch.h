@@ -2,7 +2,8 @@
 //
 //   A death       by its pidfd
 //   An exec       by a journal whose lock is free while its writer lives
-//   A job's end   by its file's lock, which is asked only of jobs that have no known member
+//   A job's end   by its file's lock, which is asked only of jobs that have no known member; and
+//                 where the file cannot speak for the job, by a search of /proc that finds nobody
 #pragma once
 
 #include <string>

@@ -18,8 +18,8 @@ void FileEvents::Watch(const StateDir& dir) {
   constexpr uint32_t kComingAndClosing = IN_MOVED_TO | IN_CLOSE_WRITE | IN_EXCL_UNLINK;
   // This one only wakes the tracker, which then finds out what has become of its directory.
   watch(scope_watch_, dir.scope, IN_DELETE | IN_MOVE_SELF);
-  watch(journals_watch_, dir.journals, kComingAndClosing);
-  watch(jobs_watch_, dir.jobs, kComingAndClosing | IN_MODIFY);
+  watch(journals_watch_, dir.journals, kComingAndClosing | IN_MODIFY | IN_DELETE);
+  watch(jobs_watch_, dir.jobs, kComingAndClosing | IN_MODIFY | IN_DELETE);
 }
 
 void FileEvents::Handle(const Inotify::Event& event) {
@@ -29,6 +29,8 @@ void FileEvents::Handle(const Inotify::Event& event) {
     Rescan();
     journals_.SuspectAll();
     job_files_.Suspect();
+  } else if (event.watch == journals_watch_ && (event.mask & (IN_MODIFY | IN_DELETE)) != 0) {
+    journals_.Inspect(leaf);  // A write through a mapping makes no event.
   } else if (event.watch == journals_watch_) {
     journals_.Add(leaf);
     if (closed) journals_.Suspect(leaf);

@@ -1,5 +1,6 @@
 #include "tracker/intake/job_files.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/text.h"
@@ -10,6 +11,7 @@
 #include "libclient/objects/validate.h"
 #include "schema/job_line.h"
 #include "schema/state_names.h"
+#include "tracker/intake/own_files.h"
 
 namespace shmwarden {
 namespace {
@@ -20,16 +22,17 @@ constexpr off_t kLineReserveBytes = off_t{64} << 10;
 
 // A line names no identity, and may be read late. An object that was born after the last write is
 // not the one that it meant.
-bool Examine(Records::Line& line, const struct statx& job_file, const StatePlace& place) {
+bool Examine(Records::Line& line, const struct statx& job_file, const StatePlace& place,
+             const Views& views) {
   ObjectName& object = *ObjectOf(line.change);
-  if (!Resolve(object).ok()) return false;
+  const bool is_in_reach = views.TranslateForJob(line.job, object).ok();
   auto* claim = std::get_if<op::Register>(&line.change);
-  if (claim == nullptr) return true;
+  if (claim == nullptr) return is_in_reach || std::holds_alternative<op::Unregister>(line.change);
   const Result<ObjectFacts> facts = OpsOf(object.kind).Inspect(object.name);
   if (!facts.ok()) return false;
   claim->identity = facts->identity;
   const SystemTime began = BirthOf(job_file);
-  line.born_in_job = began != SystemTime() && facts->born > began &&
+  line.born_in_job = is_in_reach && began != SystemTime() && facts->born > began &&
                      facts->born <= ToSystemTime(job_file.stx_mtime) &&
                      Validate(*claim, {place}).ok();
   return true;
@@ -48,6 +51,9 @@ Fd JobFiles::Reopen(JobId job) const {
 void JobFiles::Notice(const std::string& leaf, uint64_t cursor) {
   const auto job = IsJobFileName(leaf) ? ParseJobId(leaf) : std::nullopt;
   if (!job) return;
+  const auto known = files_.find(*job);
+  if (known != files_.end() && known->second.fd && !directory_.HasAs(leaf, known->second.fd.get()))
+    deleted_.insert(*job);
   if (!files_.contains(*job)) {
     Fd fd = Reopen(*job);
     if (!fd) return;
@@ -58,7 +64,9 @@ void JobFiles::Notice(const std::string& leaf, uint64_t cursor) {
 }
 
 void JobFiles::NoticeAll(const Cursors& cursors) {
-  for (const std::string& leaf : directory_.List()) Notice(leaf, CursorOf(cursors, leaf));
+  std::vector<std::string> leaves = directory_.List();
+  for (const auto& [job, file] : files_) leaves.push_back(JobText(job));
+  for (const std::string& leaf : leaves) Notice(leaf, CursorOf(cursors, leaf));
 }
 
 bool JobFiles::HasFile(const std::string& leaf) const {
@@ -81,7 +89,7 @@ bool JobFiles::ReadFile(JobId job, File& file, Records& records, Cursors& moved)
     std::optional<WorkerChange> change = DecodeJobLine(piece);
     if (!change) continue;
     Records::Line line{job, std::move(*change)};
-    if (Examine(line, *facts, place_)) records.lines.push_back(std::move(line));
+    if (Examine(line, *facts, place_, views_)) records.lines.push_back(std::move(line));
   }
   file.read += whole == 0 && has_more ? text.size() : whole;
   moved[JobText(job)] = file.read;
@@ -92,12 +100,41 @@ bool JobFiles::ReadFile(JobId job, File& file, Records& records, Cursors& moved)
 void JobFiles::Read(Records& records, Cursors& moved) {
   if (!new_jobs_.empty()) Suspect();
   records.new_jobs = std::exchange(new_jobs_, {});
-  std::erase_if(unread_, [&](JobId job) { return ReadFile(job, files_.at(job), records, moved); });
+  for (const JobId job : records.new_jobs) ended_.erase(job);
+  unread_.insert(deleted_.begin(), deleted_.end());
+  std::erase_if(unread_, [&](JobId job) {
+    const auto file = files_.find(job);
+    return file == files_.end() || ReadFile(job, file->second, records, moved);
+  });
+  // A newcomer to the job makes a copy of a deleted file. We change over once the old one is read.
+  std::erase_if(deleted_, [&](JobId job) {
+    if (unread_.contains(job) || !directory_.Has(JobText(job))) return false;
+    files_.erase(job);
+    moved[JobText(job)] = 0;
+    Notice(JobText(job));
+    return true;
+  });
 }
 
-bool JobFiles::IsFree(JobId job) const {
+JobFiles::Evidence JobFiles::Probe(JobId job) {
   const Fd fd = Reopen(job);
-  return fd ? ProbeLock(fd.get()) == LockState::kFree : errno == ENOENT;
+  if (fd ? ProbeLock(fd.get()) != LockState::kFree : errno != ENOENT) return Evidence::kHeld;
+  // Its last lines must be read before it ends, even if no event has told of them.
+  if (fd) Notice(JobText(job));
+  const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
+  const bool has_copy = deleted_.contains(job) && directory_.Has(JobText(job));
+  return facts && (facts->stx_mode & ACCESSPERMS) != kJobFileCopyMode && !has_copy
+             ? Evidence::kFree
+             : Evidence::kNone;
+}
+
+bool JobFiles::IsHeldInAnotherScope(JobId job) const {
+  bool is_held = false;
+  place_.ForEachOtherScope([&](const OwnedDir& /*root*/, const OwnedDir& scope) {
+    const Result<OwnedDir> jobs = scope.OpenChild(state_file::kJobs);
+    is_held = is_held || (jobs.ok() && jobs->ProbeLock(JobText(job)) == LockState::kHeld);
+  });
+  return is_held;
 }
 
 std::vector<ProcessKey> JobFiles::FindHolders(JobId job) const {
@@ -116,21 +153,23 @@ void JobFiles::Finish(JobId job) {
 void JobFiles::Release(Cursors& moved) {
   for (const JobId job : std::exchange(ended_, {})) {
     directory_.RemoveFile(JobText(job));
-    if (files_.at(job).read != 0) moved[JobText(job)] = 0;
+    RemoveNotes(directory_, NotesNameOf(JobText(job)));
+    if (files_[job].read != 0) moved[JobText(job)] = 0;
     files_.erase(job);
+    deleted_.erase(job);
     unread_.erase(job);
     unreleased_.erase(job);
   }
   for (const JobId job : std::exchange(unreleased_, {})) {
-    const auto read = static_cast<off_t>(files_.at(job).read);
-    if (read < kPageBytes) continue;
+    const auto read = static_cast<off_t>(files_.contains(job) ? files_.at(job).read : 0);
+    if (read < kPageBytes || deleted_.contains(job)) continue;
     // Seldom, since it counts as a write and so blurs the time of the workers' last one.
     const Fd fd = directory_.OpenFile(JobText(job), O_WRONLY | O_NONBLOCK);
     const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
     if (!facts || static_cast<off_t>(facts->stx_blocks * 512) < 2 * kLineReserveBytes) continue;
     fallocate(fd.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
               read / kPageBytes * kPageBytes);
-    fallocate(fd.get(), FALLOC_FL_KEEP_SIZE, read, kLineReserveBytes);
+    ReserveRoom(fd.get(), read, kLineReserveBytes);
   }
 }
 

@@ -10,14 +10,16 @@
 
 #include "common/sys/state_dir.h"
 #include "tracker/intake/sources.h"
+#include "tracker/intake/views.h"
 
 namespace shmwarden {
 
 class JobFiles {
  public:
   // Up to `most_descriptors` are kept open, so that they outlast a deletion of the directory.
-  JobFiles(const OwnedDir& directory, const StatePlace& place, size_t most_descriptors)
-      : directory_(directory), place_(place), most_descriptors_(most_descriptors) {}
+  JobFiles(const OwnedDir& directory, const StatePlace& place, const Views& views,
+           size_t most_descriptors)
+      : directory_(directory), place_(place), views_(views), most_descriptors_(most_descriptors) {}
 
   // The file is new, or has been written to. `cursor` is how far the store has applied it.
   void Notice(const std::string& leaf, uint64_t cursor = 0);
@@ -30,8 +32,14 @@ class JobFiles {
   // A file has been closed, or has just been found, so its job may have ended.
   void Suspect() { suspected_ = true; }
   bool TakeSuspected() { return std::exchange(suspected_, false); }
-  // True also of a job that has no file.
-  bool IsFree(JobId job) const;
+  enum class Evidence : uint8_t {
+    kHeld,  // Or that cannot be ruled out.
+    kFree,
+    kNone,  // It has no file, or only a copy, which was made by a process that could not get at it.
+  };
+  Evidence Probe(JobId job);
+  // A job can reach into a container.
+  bool IsHeldInAnotherScope(JobId job) const;
   // The processes that have it open for writing, or mapped. One that only reads it is no worker.
   std::vector<ProcessKey> FindHolders(JobId job) const;
 
@@ -51,12 +59,14 @@ class JobFiles {
 
   const OwnedDir& directory_;
   const StatePlace& place_;
+  const Views& views_;
   size_t most_descriptors_;
   std::map<JobId, File> files_;
   std::vector<JobId> new_jobs_;
   std::set<JobId> unread_;
   std::set<JobId> unreleased_;
   std::set<JobId> ended_;
+  std::set<JobId> deleted_;  // No event says when these are written to.
   bool suspected_ = false;
 };
 

@@ -1,6 +1,7 @@
 #include "tracker/intake/journals.h"
 
 #include <sys/mman.h>
+#include <sys/statvfs.h>
 
 #include <algorithm>
 
@@ -14,6 +15,7 @@ namespace shmwarden {
 namespace {
 
 constexpr uint64_t kLongestFile = uint64_t{16} << 20;
+constexpr size_t kMostUnreleasedBytes = size_t{1} << 20;
 
 bool IsSound(const journal::Header& header, uint64_t ring_bytes) {
   return header.magic == journal::kMagic && header.capacity >= ring_bytes &&
@@ -22,35 +24,85 @@ bool IsSound(const journal::Header& header, uint64_t ring_bytes) {
 
 }  // namespace
 
+bool Journals::Map(int fd, File& file) {
+  const auto facts = StatAt(fd, "");
+  if (!facts) return false;
+  const uint64_t bytes = std::min<uint64_t>(facts->stx_size, kLongestFile);
+  file.header = nullptr;
+  file.mapping = Mapping();
+  if (bytes < journal::kOnePageBytes) return file.damaged = true;
+  file.mapping = Mapping(fd, bytes, PROT_READ | PROT_WRITE);
+  if (!file.mapping) return false;
+  auto* header = reinterpret_cast<journal::Header*>(file.mapping.data());
+  const size_t start = journal::HeaderBytesFor(bytes);
+  const std::span memory(file.mapping.data() + start, bytes - start);
+  const bool sound = IsSound(*header, memory.size());
+  if (header->magic == journal::kMagic && header->version > journal::kFormatVersion) return false;
+  file.header = header;
+  file.ring = {memory, sound ? header->capacity : memory.size()};
+  file.damaged |= !sound || header->capacity != memory.size();
+  if (sound && header->head - header->tail <= file.ring.capacity)
+    file.read = std::max(file.read, header->tail.load());
+  return true;
+}
+
 void Journals::Add(const std::string& leaf, uint64_t cursor) {
   const auto name = IsJournalName(leaf) ? journal::ParseFileName(leaf) : std::nullopt;
   if (!name || files_.contains(KeyOf(*name))) return;
   const Fd fd = directory_.OpenFile(leaf, O_RDWR | O_NONBLOCK);
-  const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
-  if (!facts) return;
-
+  if (!fd && errno == ENOENT) return;
   File file{.name = *name, .read = cursor};
+  if (!fd || !Map(fd.get(), file)) {
+    unreadable_.insert(name->process);
+    return;
+  }
   Records::NewWriter writer{{name->process, name->image}};
-  const uint64_t bytes = std::min<uint64_t>(facts->stx_size, kLongestFile);
-  if (bytes > journal::kHeaderBytes) {
-    file.mapping = Mapping(fd.get(), bytes, PROT_READ | PROT_WRITE);
-    if (!file.mapping) return;
-    file.header = reinterpret_cast<journal::Header*>(file.mapping.data());
-    const std::span memory(file.mapping.data() + journal::kHeaderBytes,
-                           bytes - journal::kHeaderBytes);
-    const bool sound = IsSound(*file.header, memory.size());
-    if (sound && file.header->version > journal::kFormatVersion) return;
-    file.ring = {memory, sound ? file.header->capacity : memory.size()};
-    if (sound && file.header->head - file.header->tail <= file.ring.capacity) {
-      file.read = std::max(cursor, file.header->tail.load());
-    }
+  if (file.header != nullptr) {
+    const bool sound = file.header->magic == journal::kMagic;
     if (sound && file.read > 0) writer.resumed_in = file.header->job;
+    writer.still_writes = writer.resumed_in && ProbeLock(fd.get()) == LockState::kHeld;
+    if (sound) views_.Declare(name->process, file.header->view);
   }
   files_.emplace(KeyOf(*name), std::move(file));
   new_writers_.push_back(writer);
 }
 
+void Journals::Inspect(const std::string& leaf) {
+  const auto name = journal::ParseFileName(leaf);
+  const auto known = name ? files_.find(KeyOf(*name)) : files_.end();
+  if (known != files_.end()) Inspect(known->second);
+}
+
+void Journals::Inspect(File& file) {
+  if (file.header == nullptr || file.deleted) return;
+  const auto facts = directory_.Stat(ToText(file.name));
+  if (!facts && errno == ENOENT) {
+    // Its writer's next call makes a new one. The next read sees all that came before that.
+    file.deleted = has_deleted_ = true;
+    file.header->flags |= journal::kReaderGone;
+  } else if (facts && facts->stx_size < file.mapping.size()) {
+    file.damaged = true;
+    // To touch what has been cut off would be a SIGBUS.
+    if (!Map(directory_.OpenFile(ToText(file.name), O_RDWR | O_NONBLOCK).get(), file))
+      file.header = nullptr;
+  }
+}
+
+bool Journals::HasAnyOf(const ProcessKey& process, std::optional<uint64_t> image) const {
+  return files_.lower_bound({process, image.value_or(0), 0}) !=
+         files_.upper_bound({process, image.value_or(UINT64_MAX), UINT32_MAX});
+}
+
+void Journals::ReportDamage(File& file, Records& records) {
+  records.lost_by.push_back(file.name.process);
+  if (directory_.ProbeLock(ToText(file.name)) == LockState::kHeld) return;
+  LogWarning("records were lost from " + directory_.PathOf(ToText(file.name)));
+  file.finished = true;
+  unreleased_.insert(KeyOf(file.name));
+}
+
 void Journals::AddAll(const Cursors& cursors) {
+  for (auto& [key, file] : files_) Inspect(file);
   for (const std::string& leaf : directory_.List()) Add(leaf, CursorOf(cursors, leaf));
 }
 
@@ -64,27 +116,26 @@ void Journals::ReadFile(File& file, SteadyTime cutoff, Records& records, Cursors
   // With the head damaged, the checksums alone tell which records are whole.
   const bool head_fits = head - file.read <= file.ring.capacity;
   const uint64_t end = head_fits ? head : file.read + file.ring.capacity;
+  file.damaged |= !head_fits;
   const uint64_t start = file.read;
   uint64_t position = start;
   while (auto record = file.ring.Read(position, end)) {
+    if ((flags & journal::kFromElsewhere) != 0) record->time = std::min(cutoff, SteadyNow());
     if (record->time > cutoff) break;
-    if (position != file.read)
-      LogWarning("skipped a damaged part of " + directory_.PathOf(ToText(file.name)));
+    file.damaged |= position != file.read;
     file.read = position += record->bytes;
     records.entries.push_back({file.name.process, record->time, std::move(record->change)});
   }
   if (head_fits && position == end && file.read != end) {
-    LogWarning("skipped the damaged end of " + directory_.PathOf(ToText(file.name)));
+    file.damaged = true;
     file.read = end;
   }
 
   file.lost_records = (flags & journal::kLostRecords) != 0;
   if (file.lost_records) records.lost_by.push_back(file.name.process);
   file.finished = (flags & journal::kSealed) != 0 && file.read == head;
-  if (file.read != start) {
-    file.resident = true;
-    moved[ToText(file.name)] = file.read;
-  }
+  file.resident |= file.read != start;
+  if (file.read != start || file.deleted) moved[ToText(file.name)] = file.deleted ? 0 : file.read;
   if (file.read != start || file.finished || file.lost_records) {
     unreleased_.insert(KeyOf(file.name));
   }
@@ -95,8 +146,11 @@ void Journals::ReadFile(File& file, SteadyTime cutoff, Records& records, Cursors
 void Journals::Read(SteadyTime cutoff, Records& records, Cursors& moved) {
   records.new_writers = std::exchange(new_writers_, {});
   for (auto& [key, file] : files_) {
-    if (file.header != nullptr && !file.finished) ReadFile(file, cutoff, records, moved);
+    if (file.finished) continue;
+    if (file.header != nullptr) ReadFile(file, cutoff, records, moved);
+    if (file.damaged) ReportDamage(file, records);
   }
+  for (const ProcessKey& writer : std::exchange(unreadable_, {})) records.lost_by.push_back(writer);
   if (!std::ranges::is_sorted(records.entries, {}, &Records::Entry::time))
     std::ranges::stable_sort(records.entries, {}, &Records::Entry::time);
   owes_read_ = false;
@@ -137,7 +191,8 @@ std::optional<op::Intend> Journals::IntentOf(const Image& image) const {
        ++next) {
     const File& file = next->second;
     if (file.finished || file.header == nullptr) continue;
-    const std::string_view slot(file.header->intent.data(), file.header->intent.size());
+    const std::string_view slot(file.header->intent.data(),
+                                journal::IntentBytesFor(file.mapping.size()));
     intent = journal::DecodeIntent(slot.substr(0, file.header->intent_bytes));
   }
   return intent;
@@ -152,7 +207,23 @@ void Journals::Finish(const ProcessKey& process, std::optional<uint64_t> image) 
   }
 }
 
-void Journals::Release(bool commit_is_durable, Cursors& moved) {
+bool Journals::IsCrowded() const {
+  size_t bytes = 0;
+  bool is_filling = false;
+  for (const Key& key : unreleased_) {
+    const File& file = files_.at(key);
+    bytes += file.mapping.size();
+    is_filling |= !file.finished && file.header != nullptr &&
+                  file.read - file.header->tail >= file.ring.capacity / 2;
+  }
+  if (bytes > kMostUnreleasedBytes) return true;
+  // A writer whose journal is full takes a larger one, if the disk has room for that.
+  struct statvfs disk {};
+  return is_filling && fstatvfs(directory_.OpenFile(".", O_PATH).get(), &disk) == 0 &&
+         disk.f_blocks > 0 && disk.f_bavail * disk.f_frsize < kMostUnreleasedBytes;
+}
+
+void Journals::Release(Cursors& moved) {
   std::erase_if(unreleased_, [&](const Key& key) {
     File& file = files_.at(key);
     if (file.finished) {
@@ -161,8 +232,7 @@ void Journals::Release(bool commit_is_durable, Cursors& moved) {
       files_.erase(key);
       return true;
     }
-    // Without a database the journal is the only lasting copy, but its writer must not be held up.
-    if (!commit_is_durable && file.read - file.header->tail < file.ring.capacity / 2) return false;
+    if (file.header == nullptr) return true;
     if (std::exchange(file.lost_records, false)) file.header->flags &= ~journal::kLostRecords;
     file.header->tail = file.read;
     return true;
@@ -177,7 +247,7 @@ void Journals::MarkReaderGone() {
 
 void Journals::DropPages() {
   for (auto& [key, file] : files_) {
-    if (!std::exchange(file.resident, false)) continue;
+    if (!std::exchange(file.resident, false) || !file.mapping) continue;
     madvise(file.mapping.data(), file.mapping.size(), MADV_DONTNEED);
   }
 }

@@ -11,17 +11,25 @@
 #include "common/sys/owned_dir.h"
 #include "schema/journal_format.h"
 #include "tracker/intake/sources.h"
+#include "tracker/intake/views.h"
 
 namespace shmwarden {
 
 class Journals {
  public:
-  explicit Journals(const OwnedDir& directory) : directory_(directory) {}
+  Journals(const OwnedDir& directory, Views& views) : directory_(directory), views_(views) {}
 
   // Does nothing for a file that is known already. `cursor` is how far the store has applied it.
   void Add(const std::string& leaf, uint64_t cursor = 0);
   void AddAll(const Cursors& cursors = {});
   bool HasFile(const std::string& leaf) const;
+  // Of that image, or without one of the whole process.
+  bool HasAnyOf(const ProcessKey& process, std::optional<uint64_t> image = {}) const;
+  // Someone may have deleted the file, or cut it short.
+  void Inspect(const std::string& leaf);
+  // True once after a journal has been found deleted. A successor takes a cursor without its file
+  // for lost records, so the erasure of this one's must not wait.
+  bool TakeDeleted() { return std::exchange(has_deleted_, false); }
   void Read(SteadyTime cutoff, Records& records, Cursors& moved);
 
   // The journal has been closed, which an exec also does.
@@ -36,7 +44,8 @@ class Journals {
   std::optional<op::Intend> IntentOf(const Image& image) const;
   void Finish(const ProcessKey& process, std::optional<uint64_t> image);
 
-  void Release(bool commit_is_durable, Cursors& moved);
+  void Release(Cursors& moved);
+  bool IsCrowded() const;
   // So that each writer's next call starts another tracker.
   void MarkReaderGone();
   // Keeps the rings out of the tracker's resident memory.
@@ -52,6 +61,9 @@ class Journals {
     journal::Ring ring;
     uint64_t read = 0;
     bool lost_records = false;
+    // Some of it cannot be read. Its writer may not know, so it loses records until it lets go.
+    bool damaged = false;
+    bool deleted = false;
     bool finished = false;
     bool resident = false;
   };
@@ -59,14 +71,21 @@ class Journals {
   static Key KeyOf(const journal::FileName& name) {
     return {name.process, name.image, name.sequence};
   }
+  // False if it cannot be read at all, by this release or for now.
+  static bool Map(int fd, File& file);
+  void Inspect(File& file);
+  void ReportDamage(File& file, Records& records);
   void ReadFile(File& file, SteadyTime cutoff, Records& records, Cursors& moved);
 
   const OwnedDir& directory_;
+  Views& views_;
   std::map<Key, File> files_;
   std::vector<Records::NewWriter> new_writers_;
   std::set<Key> unreleased_;
   std::map<Key, int> suspects_;  // How many more looks each is worth.
+  std::set<ProcessKey> unreadable_;
   bool owes_read_ = false;
+  bool has_deleted_ = false;
 };
 
 }  // namespace shmwarden

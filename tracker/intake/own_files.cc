@@ -59,6 +59,15 @@ void RemoveDrafts(const StateDir& dir, SystemTime now) {
   }
 }
 
+void RemoveNotes(const OwnedDir& jobs, const std::string& leaf) {
+  const Result<OwnedDir> notes = jobs.OpenChild(leaf);
+  if (!notes.ok()) return;
+  for (const std::string& note : notes->List()) {
+    if (ParseNumber<uint64_t>(note, 16)) notes->RemoveFile(note);
+  }
+  jobs.RemoveEmptyChild(leaf);
+}
+
 void RemoveScope(const OwnedDir& root, const StateDir& dir) {
   using namespace state_file;
   // The database first: without the journals it could lack a record that spares an object.
@@ -67,10 +76,11 @@ void RemoveScope(const OwnedDir& root, const StateDir& dir) {
     for (const std::string& leaf : directory->List()) {
       if (IsJournalName(leaf) || IsJobFileName(leaf) || IsDraftName(leaf))
         directory->RemoveFile(leaf);
+      if (IsNotesName(leaf)) RemoveNotes(*directory, leaf);
     }
   }
-  for (const char* leaf :
-       {kSocket, kLog, kOlderLog, kStartLock, kTrackerLock, kClientsLock, kCleanExit})
+  for (const char* leaf : {kSocket, kLog, kOlderLog, kStartLock, kTrackerLock, kClientsLock,
+                           kCleanExit, kSeenFrom, kPartlySwept, kOrigin})
     dir.scope.RemoveFile(leaf);
   for (const char* leaf : {kJournals, kJobs}) dir.scope.RemoveEmptyChild(leaf);
   root.RemoveEmptyChild(LeafOf(dir.scope.path()));

@@ -14,6 +14,8 @@ SystemTime LastHeartbeat(const OwnedDir& scope);
 
 // A client may be killed before it has given a journal or a job file its real name.
 void RemoveDrafts(const StateDir& dir, SystemTime now);
+void RemoveNotes(const OwnedDir& jobs, const std::string& leaf);
+
 // The directories go too, unless someone has put a file of their own there.
 void RemoveScope(const OwnedDir& root, const StateDir& dir);
 

@@ -1,5 +1,9 @@
 #include "tracker/intake/scope_files.h"
 
+#include <algorithm>
+
+#include "common/base/log.h"
+
 namespace shmwarden {
 
 void ScopeFiles::Resume(const Cursors& cursors) {
@@ -8,26 +12,82 @@ void ScopeFiles::Resume(const Cursors& cursors) {
   // Any of their writers may have called exec while nobody was watching.
   journals_.SuspectAll();
   for (const auto& [leaf, position] : cursors) {
-    if (!journals_.HasFile(leaf) && !job_files_.HasFile(leaf)) moved_[leaf] = 0;
+    if (journals_.HasFile(leaf) || job_files_.HasFile(leaf)) continue;
+    moved_[leaf] = 0;
+    // A writer that has gone on to another journal knows whether it left anything behind.
+    const auto name = journal::ParseFileName(leaf);
+    if (name && !journals_.HasAnyOf(name->process, name->image))
+      vanished_.push_back({name->process, name->image});
   }
 }
 
 std::optional<Records> ScopeFiles::Read(SteadyTime cutoff) {
   if (!look_for_news_()) return std::nullopt;
   Records records;
+  records.vanished = std::exchange(vanished_, {});
+  ReadMarks(records);
   job_files_.Read(records, moved_);
   journals_.Read(cutoff, records, moved_);
+  Translate(records.entries);
   return records;
 }
 
-void ScopeFiles::TakeCursors(Cursors& cursors) {
-  for (const auto& [leaf, position] : moved_) cursors[leaf] = position;
-  moved_.clear();
+void ScopeFiles::ReadMarks(Records& records) {
+  const bool is_first = !std::exchange(has_read_, true);
+  for (const ScopeMark mark : {ScopeMark::kUnsaved, ScopeMark::kDropped}) {
+    if (!HasMark(scope_, mark)) continue;
+    marks_.insert(mark);
+    // After our start, what is unsaved is in our own memory or in our socket's queue.
+    records.lost_by_anyone |= is_first || mark == ScopeMark::kDropped;
+  }
+  if (records.lost_by_anyone) LogWarning("a record was lost, so all that is tracked is kept");
 }
 
-void ScopeFiles::Release(bool commit_is_durable) {
-  journals_.Release(commit_is_durable, moved_);
+void ScopeFiles::Translate(std::vector<Records::Entry>& entries) const {
+  const auto needs_it = [&](const Records::Entry& entry) {
+    const ObjectName* object = ObjectOf(entry.change);
+    return object != nullptr && IsNamedByPath(object->kind) && !views_.SharesOurs(entry.sender);
+  };
+  if (std::ranges::none_of(entries, needs_it)) return;
+  for (Records::Entry& entry : std::exchange(entries, {})) {
+    if (!needs_it(entry) || views_.Translate(entry.sender, *ObjectOf(entry.change)).ok()) {
+      entries.push_back(std::move(entry));
+    } else if (IsSafeUnderAnyName(entry.change)) {
+      for (ObjectName& reading : views_.Readings(*ObjectOf(entry.change))) {
+        entries.push_back(entry);
+        *ObjectOf(entries.back().change) = std::move(reading);
+      }
+    }
+  }
+}
+
+std::optional<op::Intend> ScopeFiles::IntentOf(const Image& image) {
+  std::optional<op::Intend> intent = journals_.IntentOf(image);
+  const bool is_usable = !intent || views_.SharesOurs(image.process) ||
+                         views_.Translate(image.process, intent->object).ok() ||
+                         intent->identity.known();
+  return is_usable ? intent : std::nullopt;
+}
+
+bool ScopeFiles::TakeCursors(Cursors& cursors) {
+  for (const auto& [leaf, position] : moved_) cursors[leaf] = position;
+  moved_.clear();
+  return journals_.TakeDeleted();
+}
+
+void ScopeFiles::Release() {
+  journals_.Release(moved_);
   job_files_.Release(moved_);
+}
+
+bool ScopeFiles::MarkUnsaved() {
+  marks_.insert(ScopeMark::kUnsaved);
+  // With no tracker's file there is no directory, and so no database that could mislead.
+  return SetMark(scope_, ScopeMark::kUnsaved) || !scope_.Has(state_file::kTrackerLock);
+}
+
+void ScopeFiles::MarkSaved() {
+  for (const ScopeMark mark : std::exchange(marks_, {})) SetMark(scope_, mark, false);
 }
 
 }  // namespace shmwarden

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
 
+#include "common/sys/scope_marks.h"
 #include "tracker/intake/job_files.h"
 #include "tracker/intake/journals.h"
 
@@ -13,28 +15,42 @@ class ScopeFiles final : public RecordSource {
  public:
   // `look_for_news` runs before each read. It tells the two of files that have appeared or grown,
   // and says whether it could see them all.
-  ScopeFiles(Journals& journals, JobFiles& job_files, std::function<bool()> look_for_news)
-      : journals_(journals), job_files_(job_files), look_for_news_(std::move(look_for_news)) {}
+  ScopeFiles(const OwnedDir& scope, Journals& journals, JobFiles& job_files, const Views& views,
+             std::function<bool()> look_for_news)
+      : scope_(scope),
+        journals_(journals),
+        job_files_(job_files),
+        views_(views),
+        look_for_news_(std::move(look_for_news)) {}
 
   void Resume(const Cursors& cursors) override;
   std::optional<Records> Read(SteadyTime cutoff) override;
   bool HasUnread() const override { return job_files_.HasUnread(); }
-  std::optional<op::Intend> IntentOf(const Image& image) override {
-    return journals_.IntentOf(image);
-  }
+  std::optional<op::Intend> IntentOf(const Image& image) override;
   void FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) override {
     journals_.Finish(process, image);
   }
   bool HasUnreadLines(JobId job) const override { return job_files_.HasUnread(job); }
   void FinishJobFile(JobId job) override { job_files_.Finish(job); }
-  void TakeCursors(Cursors& cursors) override;
-  void Release(bool commit_is_durable) override;
+  bool TakeCursors(Cursors& cursors) override;
+  void Release() override;
+  bool IsCrowded() const override { return journals_.IsCrowded(); }
+  bool MarkUnsaved() override;
+  void MarkSaved() override;
 
  private:
+  void ReadMarks(Records& records);
+  void Translate(std::vector<Records::Entry>& entries) const;
+
+  const OwnedDir& scope_;
   Journals& journals_;
   JobFiles& job_files_;
+  const Views& views_;
   std::function<bool()> look_for_news_;
   Cursors moved_;
+  std::vector<Image> vanished_;
+  std::set<ScopeMark> marks_;  // Those that the next commit makes good.
+  bool has_read_ = false;
 };
 
 }  // namespace shmwarden

@@ -26,7 +26,11 @@ struct Image {
 struct Endings {
   std::vector<Image> execs;
   std::vector<ProcessKey> deaths;
-  std::vector<JobId> jobs;  // Their files are free.
+  struct Job {
+    JobId id = 0;
+    bool file_is_lost = false;  // Then no process of it was found. Otherwise its file is free.
+  };
+  std::vector<Job> jobs;
 
   // A process that has never spoken, and that was found to keep its job from ending.
   struct Survivor {
@@ -34,6 +38,7 @@ struct Endings {
     JobId job = 0;
   };
   std::vector<Survivor> survivors;
+  std::vector<JobId> unclear_jobs;  // A process that cannot be examined keeps them from ending.
 
   bool empty() const { return execs.empty() && deaths.empty() && jobs.empty(); }
 };
@@ -55,6 +60,7 @@ struct Records {
     Image image;
     // If an earlier tracker has read its first records: the job that it last joined.
     std::optional<JobId> resumed_in;
+    bool still_writes = false;  // Only known with that.
   };
   struct Line {
     JobId job = 0;
@@ -71,7 +77,9 @@ struct Records {
   std::vector<NewWriter> new_writers;
   std::vector<Line> lines;          // Of job files. They carry no time.
   std::vector<Entry> entries;       // Of journals, in the order of their times.
-  std::vector<ProcessKey> lost_by;  // These writers have had to drop a record.
+  std::vector<ProcessKey> lost_by;  // A record of these writers was dropped, or cannot be read.
+  std::vector<Image> vanished;      // Their journals were deleted while nobody was reading them.
+  bool lost_by_anyone = false;
 };
 
 // The journals and the job files. A record is read once, and is read again by the next tracker
@@ -94,10 +102,18 @@ class RecordSource {
   virtual bool HasUnreadLines(JobId job) const = 0;
   virtual void FinishJobFile(JobId job) = 0;
 
-  // Adds the cursors that have moved since the last call.
-  virtual void TakeCursors(Cursors& cursors) = 0;
-  // After a commit: gives back the room of what has been read, and removes finished files.
-  virtual void Release(bool commit_is_durable) = 0;
+  // Adds the cursors that have moved since the last call. Says whether they are worth a commit even
+  // if nothing else has changed.
+  virtual bool TakeCursors(Cursors& cursors) = 0;
+  // Gives back the room of what has been read, and removes finished files.
+  virtual void Release() = 0;
+  // Whether what has been read takes so much room that it cannot wait for a commit.
+  virtual bool IsCrowded() const = 0;
+
+  // From the one until the other, the next tracker's first read reports a record lost by anyone.
+  // The first says whether it could.
+  virtual bool MarkUnsaved() = 0;
+  virtual void MarkSaved() = 0;
 };
 
 // Those who have asked to see events.

@@ -2,6 +2,9 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/statvfs.h>
+
+#include <algorithm>
 
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -10,7 +13,10 @@
 namespace shmwarden {
 namespace {
 
-constexpr off_t kReservedBytes = off_t{512} << 10;
+// For each of the database and its log. A small disk may have to hold those of many scopes.
+constexpr uint64_t kLeastReservedBytes = uint64_t{128} << 10;
+constexpr uint64_t kMostReservedBytes = uint64_t{512} << 10;
+constexpr uint64_t kDiskBytesForEachReserved = 512;
 constexpr uint64_t kEmptyDatabaseBytes = 4096;
 
 std::string FileNamed(const char* suffix) { return std::string(state_file::kDatabase) + suffix; }
@@ -96,7 +102,13 @@ void DatabaseFile::SetAside(const Error& why) {
 
 // So that commits go on when the user's program has filled the disk.
 void DatabaseFile::Reserve() {
-  for (const Fd& file : reserved_) fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, kReservedBytes);
+  for (const Fd& file : reserved_) {
+    struct statvfs disk {};
+    fstatvfs(file.get(), &disk);
+    ReserveRoom(file.get(), 0,
+                std::clamp<uint64_t>(disk.f_blocks * disk.f_frsize / kDiskBytesForEachReserved,
+                                     kLeastReservedBytes, kMostReservedBytes));
+  }
 }
 
 Status DatabaseFile::Commit(const Batch& batch) {
@@ -110,9 +122,12 @@ Status DatabaseFile::Commit(const Batch& batch) {
 }
 
 void DatabaseFile::Maintain() {
-  const bool is_in_place = home_ && home_->IsSameAs(scope_) && !store_->HasMoved();
+  const bool is_in_place =
+      home_ && home_->IsSameAs(scope_) && !store_->HasMoved() &&
+      (!reserved_.back() || home_->HasAs(FileNamed("-wal"), reserved_.back().get()));
   if (!is_in_place && OpenFile(true).ok()) LogInfo("wrote the database again from memory");
   if (!std::exchange(written_, false)) return;
+  store_->Checkpoint();
   store_->Shrink();
   Reserve();  // A checkpoint truncates the file, and the reserve with it.
 }

@@ -13,7 +13,7 @@ namespace {
 // reserved for it. Only a reboot could lose an unsynced write, and that takes the segments too.
 constexpr const char* kSettings =
     "PRAGMA synchronous=OFF; PRAGMA temp_store=MEMORY; PRAGMA cache_size=-512;"
-    "PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=64; PRAGMA journal_size_limit=524288;";
+    "PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=16; PRAGMA journal_size_limit=524288;";
 
 Status Migrate(Database& database) {
   SHMWARDEN_TRY(database.Execute("PRAGMA locking_mode=EXCLUSIVE"));
@@ -23,7 +23,7 @@ Status Migrate(Database& database) {
   if (static_cast<size_t>(*version) > kMigrations.size()) {
     return Error{kTooNew,
                  fmt::format("it has format {}, from a newer release, and this one reads up to {}; "
-                             "upgrade shmwarden, or set SHMWARDEN_DIR to another directory",
+                             "upgrade shmwarden, or set SHMWARDEN_DIR to another local directory",
                              *version, kMigrations.size())};
   }
   if (*version == 0) SHMWARDEN_TRY(database.Execute("PRAGMA auto_vacuum=INCREMENTAL"));
@@ -86,8 +86,11 @@ Status Store::PrepareStatements() {
 
 Status Store::Commit(const Batch& batch) {
   Status status = Write(batch);
+  if (status.ok()) return status;
   // SQLite has often rolled back already, and then this fails harmlessly.
-  if (!status.ok()) (void)database_.Execute("ROLLBACK");
+  (void)database_.Execute("ROLLBACK");
+  // The next try then has the whole log to itself.
+  Checkpoint();
   return status;
 }
 
@@ -147,6 +150,8 @@ Result<std::vector<HistoryRow>> Store::History(const HistoryFilter& filter) {
                        With(":limit", filter.limit)));
   return rows;
 }
+
+void Store::Checkpoint() { (void)database_.Execute("PRAGMA wal_checkpoint"); }
 
 void Store::Shrink() {
   const Result<int64_t> free_pages = database_.Pragma("freelist_count");

@@ -37,6 +37,8 @@ class Store {
 
   Status CopyFrom(Store& other) { return database_.CopyFrom(other.database_); }
   bool HasMoved() { return database_.HasMoved(); }
+  // Brings the database itself up to date with its log.
+  void Checkpoint();
   // Gives back the room of erased rows, a little at a time.
   void Shrink();
 

@@ -1,5 +1,7 @@
 #include "tracker/store/tables.h"
 
+#include <algorithm>
+
 #include "schema/journal_format.h"
 #include "schema/stored_flags.h"
 
@@ -29,12 +31,20 @@ JobRow Jobs::Read(Statement& row) {
   const auto flags = row.Get<uint16_t>("flags");
   job.whole_tree = stored::Has(flags, stored::kWholeTree);
   job.kill_orphans = stored::Has(flags, stored::kKillOrphans);
+  job.ended = stored::Has(flags, stored::kJobEnded);
+  job.has_no_file = stored::Has(flags, stored::kHasNoFile);
+  job.has_lines = stored::Has(flags, stored::kHasLines);
+  job.outlives_file = stored::Has(flags, stored::kOutlivesFile);
   return job;
 }
 
 Status Jobs::Put(Statement& put, const JobRow& job) {
   const int flags = stored::Bit(job.whole_tree, stored::kWholeTree) |
-                    stored::Bit(job.kill_orphans, stored::kKillOrphans);
+                    stored::Bit(job.kill_orphans, stored::kKillOrphans) |
+                    stored::Bit(job.ended, stored::kJobEnded) |
+                    stored::Bit(job.has_no_file, stored::kHasNoFile) |
+                    stored::Bit(job.has_lines, stored::kHasLines) |
+                    stored::Bit(job.outlives_file, stored::kOutlivesFile);
   return put.Run(With(":id", job.id), With(":command", Blob{job.command}), With(":flags", flags));
 }
 
@@ -84,10 +94,13 @@ ResourceRow Resources::Read(Statement& row) {
   resource.owner_id = row.Get<RowId>("owner");
   resource.job_id = row.Get<JobId>("job");
   const Lifetime lifetime = WordIn(row, "lifetime", ParseLifetime);
-  resource.kept = row.Get<bool>("kept");
+  const auto kept = row.Get<int64_t>("kept");
+  resource.kept = kept != 0;
+  if (kept > 1) resource.doubt = static_cast<Doubt>(std::min<int64_t>(kept - 1, UINT8_MAX));
   const auto flags = row.Get<uint16_t>("flags");
   resource.terms = stored::TermsOf(lifetime, flags);
   resource.made = stored::Has(flags, stored::kMade);
+  resource.abandoned = stored::Has(flags, stored::kAbandoned);
   resource.count = row.Get<uint32_t>("count");
   resource.registered = row.Get<SystemTime>("registered");
   resource.origin = row.Get<std::string>("origin");
@@ -99,11 +112,14 @@ ResourceRow Resources::Read(Statement& row) {
 }
 
 Status Resources::Put(Statement& put, const ResourceRow& resource) {
-  const int flags = stored::FlagsOf(resource.terms) | stored::Bit(resource.made, stored::kMade);
+  const int flags = stored::FlagsOf(resource.terms) | stored::Bit(resource.made, stored::kMade) |
+                    stored::Bit(resource.abandoned, stored::kAbandoned);
+  // Release 0.1 takes any number but 0 for "kept", so the column can also hold the doubt.
+  const int kept = resource.kept ? 1 + static_cast<int>(resource.doubt) : 0;
   return put.Run(With(":id", resource.id), With(":kind", NameOf(resource.kind)),
                  With(":name", Blob{resource.name}), With(":identity", ToText(resource.identity)),
                  With(":owner", resource.owner_id), With(":job", resource.job_id),
-                 With(":lifetime", NameOf(resource.terms.lifetime)), With(":kept", resource.kept),
+                 With(":lifetime", NameOf(resource.terms.lifetime)), With(":kept", kept),
                  With(":flags", flags), With(":count", resource.count),
                  With(":registered", resource.registered), With(":origin", Blob{resource.origin}));
 }

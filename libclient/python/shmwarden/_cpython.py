@@ -133,6 +133,11 @@ def _patch_shared_memory(module: Any, shim: Shim, calls: _Calls) -> None:
                     if fd >= 0:
                         return fd
             calls.opening = None  # The stock call raises the error that programs expect.
+            if shim.is_preloaded and not getattr(segment, "_track", True):
+                # The preload library sees the create, and cannot know that it is to be left alone.
+                fd = system.shm_open(path, flags, mode=mode)
+                shim.send_bytes(shim.FORGET, shim.SHM, path.encode(), 0)
+                return fd
         return system.shm_open(path, flags, mode=mode)  # type: ignore[no-any-return]
 
     def create_directly(

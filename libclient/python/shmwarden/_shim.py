@@ -21,6 +21,7 @@ class Shim(Wire):
         self.has_job = False
         self.is_worker = False
         self.has_created = False
+        self.is_preloaded = "SHMWARDEN_JOB" in os.environ
         self.traces = os.environ.get("SHMWARDEN_TRACE") == "1"
         self.chosen_lifetime = self._read_lifetime()
         self.job_lifetime = LIFETIMES["job"] << self.LIFETIME_SHIFT

@@ -51,7 +51,7 @@ void Consider(Plan& plan, Kind kind, const std::string& name, std::string why, S
   if (!entry || entry->uid != geteuid()) return;
   if (entry->changed > newest) {
     ++plan.too_young;
-  } else if (MayBeInUse(OpsOf(kind).ProbeUse(name))) {
+  } else if (OpsOf(kind).ProbeUse(name) != Use::kUnused) {
     ++plan.in_use;
   } else {
     plan.leftovers.push_back({std::move(*entry), std::move(why)});
@@ -61,6 +61,8 @@ void Consider(Plan& plan, Kind kind, const std::string& name, std::string why, S
 Result<Plan> MakePlan(const std::vector<std::string>& given, SystemTime newest) {
   Result<Remote> remote = Remote::Open(Remote::kToRead);
   SHMWARDEN_TRY(remote);
+  // So that it knows what the containers that have no tracker still own.
+  SHMWARDEN_TRY(remote->Sweep());
   Result<std::vector<ResourceView>> tracked = remote->Resources();
   SHMWARDEN_TRY(tracked);
   const Neighbours neighbours = AskNeighbours();

@@ -6,11 +6,13 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <span>
 
 #include "common/base/text.h"
 #include "common/kinds/object_name.h"
 #include "common/sys/file_identity.h"
+#include "common/sys/file_system.h"
 #include "common/sys/inotify.h"
 #include "common/sys/installation.h"
 #include "common/sys/process.h"
@@ -28,6 +30,7 @@ namespace {
 constexpr uint64_t kDockerDefaultBytes = uint64_t{64} << 20;
 constexpr rlim_t kComfortableDescriptors = 1024;
 constexpr uid_t kFirstOrdinaryUid = 1000;
+constexpr size_t kReasonsNamed = 5;
 
 struct Finding {
   enum Level : uint8_t { kOk, kNote, kProblem };
@@ -97,7 +100,38 @@ Finding CheckTracker() {
   if (access(place.c_str(), W_OK | X_OK) == 0)
     return {"tracker", Finding::kOk, "starts when needed"};
   return {"tracker", Finding::kProblem, "cannot write to " + place,
-          "set SHMWARDEN_DIR to a directory of your own"};
+          "set SHMWARDEN_DIR to a local directory of your own"};
+}
+
+Finding CheckEvidence() {
+  Result<Remote> remote = Remote::Open(Remote::kToRead);
+  const auto resources = remote.ok() ? remote->Resources() : remote.error();
+  if (!resources.ok()) return {"objects", Finding::kNote, "the tracker cannot be asked"};
+  std::map<std::string, size_t> reasons;
+  for (const ResourceView& resource : *resources) {
+    if (!resource.reason.empty()) ++reasons[resource.reason];
+  }
+  if (reasons.empty()) return {"objects", Finding::kOk, "none waits or is in doubt"};
+  std::vector<std::string> lines;
+  for (const auto& [reason, count] : reasons) {
+    if (lines.size() < kReasonsNamed) lines.push_back(fmt::format("{} spared: {}", count, reason));
+  }
+  return {"objects", Finding::kNote, Join(lines, "; "),
+          "`shmwarden ls` lists them, and `shmwarden why NAME` says what to do"};
+}
+
+Finding CheckStatePlace() {
+  const StatePlace place = StatePlace::OfThisProcess();
+  std::string directory = place.FindRoot();
+  while (!Exists(directory)) directory = ParentOf(directory);
+  const size_t elsewhere = place.CountScopesElsewhere();
+  if (elsewhere == 0 && FileSystemOf(Open(directory, O_PATH).get()) != FileSystem::kOther)
+    return {"state", Finding::kOk, "on this machine's own file system"};
+  return {"state", Finding::kNote,
+          elsewhere == 0 ? "on a file system that other machines may share"
+                         : fmt::format("{} of other machines, which only those can sweep",
+                                       Counted(elsewhere, "scope")),
+          "set SHMWARDEN_DIR to a local directory, or unset it"};
 }
 
 Finding CheckRoom() {
@@ -170,8 +204,12 @@ Finding CheckRemoveIpc() {
 }
 
 Result<int> Diagnose(const Arguments& arguments) {
-  std::vector<Finding> findings{CheckShim(ChoosePython(arguments.Get("--python"))), CheckTracker(),
-                                CheckRoom(), CheckRemoveIpc()};
+  std::vector<Finding> findings{CheckShim(ChoosePython(arguments.Get("--python"))),
+                                CheckTracker(),
+                                CheckEvidence(),
+                                CheckStatePlace(),
+                                CheckRoom(),
+                                CheckRemoveIpc()};
   std::ranges::move(CheckKernel(), std::back_inserter(findings));
   const bool healthy = std::ranges::count(findings, Finding::kProblem, &Finding::level) == 0;
   if (arguments.Has("--json")) {

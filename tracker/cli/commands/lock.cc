@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/sys/settings.h"
+#include "libclient/link/session.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
@@ -34,6 +35,7 @@ Result<int> RunUnderLock(const Arguments& arguments) {
   }
   SHMWARDEN_TRY(slot);
   settings::kSlot.Set(fmt::to_string(slot->number).c_str());
+  const Fd sign_of_life = Session()->HoldAcrossExec();
   const int status = Exec(arguments.program);
   (void)slot->Release();
   return status;

@@ -7,6 +7,7 @@
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
 #include "tracker/cli/remote.h"
+#include "tracker/cli/survey.h"
 
 namespace shmwarden {
 namespace {
@@ -72,6 +73,7 @@ Result<int> ListResources(const Arguments& arguments) {
   SHMWARDEN_TRY(remote);
   Result<std::vector<ResourceView>> rows = remote->Resources(filter);
   SHMWARDEN_TRY(rows);
+  for (ResourceView& row : AskSiblings(filter)) rows->push_back(std::move(row));
   SHMWARDEN_TRY(DropUnwanted(*rows, arguments));
   Sort(*rows, arguments.Get("--sort"));
   if (arguments.Has("--json")) {
@@ -91,7 +93,8 @@ Command LsCommand() {
   return {"ls",
           "List what is tracked, with its owner",
           "The state is owned, orphaned (its job has only workers left), kept (its owner let it "
-          "stay), unowned (it has only attachers), expected (not made yet) or due.",
+          "stay, or the tracker is in doubt), unowned (it has only attachers), expected (not made "
+          "yet), due, or waiting (due, and still in use). `why` says more.",
           {JsonOption(),
            KindOption("--kind", "Only this kind"),
            {"--state",

@@ -14,7 +14,8 @@
 namespace shmwarden {
 namespace {
 
-constexpr std::array kStates{state::kOwned, state::kOrphaned, state::kKept, state::kUnowned};
+constexpr std::array kStates{state::kOwned, state::kOrphaned, state::kKept, state::kUnowned,
+                             state::kWaiting};
 
 struct Sample {
   uint64_t value;

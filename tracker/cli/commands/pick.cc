@@ -1,6 +1,7 @@
 #include "libclient/locks/pick.h"
 
 #include "common/base/text.h"
+#include "libclient/link/session.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/program.h"
 
@@ -20,6 +21,7 @@ Result<int> RunWithChoice(const Arguments& arguments) {
   const Result<Picked> picked = PickLeastUsed(choices, arguments.Get("--prefix"));
   SHMWARDEN_TRY(picked);
   setenv(variable.c_str(), choices[picked->choice].c_str(), 1);
+  const Fd sign_of_life = Session()->HoldAcrossExec();
   const int status = Exec(arguments.program);
   (void)picked->slot.Release();
   return status;

@@ -38,7 +38,8 @@ void ReclaimLeftovers() {
   const StatePlace place = StatePlace::OfThisProcess();
   if (!HasState(place)) return;
   for (FreeSpace before = FreeSpaceInShm();;) {
-    const Result<Reply> swept = AskTracker(place, {op::Sweep{}}, SteadyNow() + kProgressPatience);
+    const Result<Reply> swept =
+        AskTracker(place, {op::Sweep{}}, SteadyNow() + kProgressPatience, Patience::kWhileItTicks);
     if (!swept.Is(ETIMEDOUT)) return;
     const FreeSpace now = FreeSpaceInShm();
     if (now.free <= before.free && now.free_inodes <= before.free_inodes) return;
@@ -79,6 +80,7 @@ Status PreloadEverywhere(const std::vector<std::string>& globs) {
   SHMWARDEN_TRY(job_file);
   fcntl(*job_file, F_SETFD, 0);
   settings::kJob.Set(JobText(client->job()).c_str());
+  settings::kJobFile.Set(ReadLink(ProcPath(*job_file)).value_or("").c_str());
   settings::kFiles.Set(Join(patterns, "\n").c_str());
   Prepend(settings::kPreload, *library);
   return {};
@@ -137,7 +139,7 @@ bool ReportLeaks(uint64_t run) {
 // moment sooner leaves time to reclaim what they held.
 void EndContainer() {
   kill(-1, SIGKILL);
-  while (wait(nullptr) > 0) {
+  while (waitpid(-1, nullptr, __WALL) > 0) {
   }
   ReclaimLeftovers();
 }

@@ -33,7 +33,7 @@ Result<int> Serve(const Arguments& arguments) {
     SHMWARDEN_TRY(duration);
     options.idle = *duration;
   }
-  options.echo_log = !detached;
+  options.detached = detached;
   if (detached) {
     CloseInherited();
     options.report_fd = dup(STDERR_FILENO);

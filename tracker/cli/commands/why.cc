@@ -24,12 +24,18 @@ std::string CleanHint(const ObjectReport& report) {
   return fmt::format("shmwarden clean {}--yes {}", young ? "--older-than 0 " : "", ShellWord(name));
 }
 
+std::string WhyItStays(const ObjectReport& report) {
+  if (!report.resource || report.resource->owner.pid == 0) return "it has no owner on record";
+  const ResourceView& resource = *report.resource;
+  if (resource.doubt == NameOf(Doubt::kOwnerOutOfSight))
+    return Printable(resource.reason) + "; if that container has gone, remove it by hand";
+  return resource.reason.empty() ? "its owner let it stay" : Printable(resource.reason);
+}
+
 std::string Fate(const ObjectReport& report) {
   const bool owned = report.resource && report.resource->owner.pid != 0;
   if (!owned || report.resource->state == state::kKept) {
-    const std::string why =
-        owned ? "never by itself: its owner let it stay, or the tracker was in doubt"
-              : "never by itself: it has no owner on record";
+    const std::string why = "never by itself: " + WhyItStays(report);
     const bool removable =
         report.users.empty() && report.entry && report.entry->uid == geteuid() &&
         (owned ? MayClean(*report.resource) : IsInShm(report.object.kind, report.object.name));
@@ -37,6 +43,7 @@ std::string Fate(const ObjectReport& report) {
   }
   const ResourceView& resource = *report.resource;
   if (resource.state == state::kDue) return "now";
+  if (!resource.reason.empty()) return "not while " + Printable(resource.reason);
   if (resource.lifetime == Lifetime::kLastUser)
     return "when its owner and every attacher have gone";
   if (resource.lifetime == Lifetime::kCreator)

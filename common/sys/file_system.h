@@ -1,0 +1,17 @@
+// The sorts of file system that differ in what they can be trusted to tell.
+#pragma once
+
+#include <cstdint>
+
+namespace shmwarden {
+
+enum class FileSystem : uint8_t {
+  kMemory,   // tmpfs and its like, where an inode's number is not used again.
+  kLocal,    // A well-known one on a disk of this machine.
+  kOverlay,  // A container's root.
+  kOther,    // Such as NFS, Lustre or FUSE, which other machines may share.
+};
+
+FileSystem FileSystemOf(int fd);
+
+}  // namespace shmwarden

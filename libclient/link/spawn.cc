@@ -1,0 +1,186 @@
+#include "libclient/link/spawn.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <span>
+
+#include "common/base/text.h"
+#include "common/sys/fd.h"
+
+// glibc's clone under its other name, which sanitizers do not take for a fork.
+extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
+
+namespace shmwarden {
+namespace {
+
+constexpr size_t kStackBytes = size_t{256} << 10;
+constexpr size_t kLongestMaps = size_t{16} << 20;
+
+struct Spawn {
+  const char* program;
+  char* const* arguments;
+  posix_spawn_file_actions_t files;
+  posix_spawnattr_t attributes;
+  int failure;
+};
+
+[[gnu::no_sanitize("address", "thread")]] int SpawnAndExit(void* argument) {
+  auto* spawn = static_cast<Spawn*>(argument);
+  std::array<char*, 1> no_environment{};
+  pid_t pid = 0;
+  spawn->failure = posix_spawn(&pid, spawn->program, &spawn->files, &spawn->attributes,
+                               spawn->arguments, no_environment.data());
+  return 0;
+}
+
+// The go-between exits at once, so the program passes to the nearest reaper. Sharing our memory, it
+// copies nothing.
+int SpawnThroughGoBetween(Spawn& spawn) {
+  std::vector<char> stack(kStackBytes);
+  const pid_t go_between =
+      __clone(SpawnAndExit, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &spawn);
+  if (go_between < 0) return errno;
+  waitpid(go_between, nullptr, static_cast<int>(__WCLONE));
+  return spawn.failure;
+}
+
+// If that reaper is ourselves, the go-between has to stay, as a guardian. Only a child that has
+// never called exec can be hidden from `wait`, so it is a copy of us that gives up all it has
+// copied.
+struct Range {
+  uintptr_t start;
+  size_t bytes;
+  bool is_shared;
+};
+
+struct Guardian {
+  Spawn* spawn;
+  int report;
+  int most_descriptors;
+  size_t count;
+  // The ranges follow.
+};
+
+// All but code, and the memory at `needed`.
+std::vector<Range> FindRangesToGiveUp(std::span<const uintptr_t> needed) {
+  std::vector<Range> ranges;
+  const std::string maps = ReadFile("/proc/self/maps", kLongestMaps).value_or("");
+  for (const std::string_view line : Split(maps, '\n')) {
+    const auto words = Split(line, ' ');
+    const auto ends = Split(words[0], '-');
+    if (words.size() < 5 || ends.size() != 2) continue;
+    const uintptr_t start = ParseNumber<uintptr_t>(ends[0], 16).value_or(0);
+    const uintptr_t end = ParseNumber<uintptr_t>(ends[1], 16).value_or(0);
+    const bool is_shared = words[1].ends_with('s');
+    const bool is_data = words[4] == "0" && words[1].starts_with("rw");
+    const auto is_inside = [&](uintptr_t address) { return start <= address && address < end; };
+    if ((is_shared || is_data) && std::ranges::none_of(needed, is_inside))
+      ranges.push_back({start, end - start, is_shared});
+  }
+  return ranges;
+}
+
+// From the spawn on it makes only bare system calls, since the C library's data is about to go.
+[[gnu::no_sanitize("address", "thread")]] int Guard(void* argument) {
+  const auto* guardian = static_cast<const Guardian*>(argument);
+  const auto* ranges = reinterpret_cast<const Range*>(guardian + 1);
+  syscall(SYS_setsid);
+  syscall(SYS_prctl, PR_SET_NAME, kGuardianName);
+  syscall(SYS_prctl, PR_SET_CHILD_SUBREAPER, 1);
+  SpawnAndExit(guardian->spawn);
+  constexpr std::string_view kFailed = "its program cannot be run";
+  if (guardian->spawn->failure != 0)
+    syscall(SYS_write, guardian->report, kFailed.data(), kFailed.size());
+  syscall(SYS_chdir, "/");
+  for (size_t index = 0; index < guardian->count; ++index) {
+    const Range& range = ranges[index];
+    range.is_shared ? syscall(SYS_munmap, range.start, range.bytes)
+                    : syscall(SYS_madvise, range.start, range.bytes, MADV_DONTNEED);
+  }
+  if (syscall(SYS_close_range, 0, ~0U, 0) != 0) {
+    for (int fd = 0; fd < guardian->most_descriptors; ++fd) syscall(SYS_close, fd);
+  }
+  while (syscall(SYS_wait4, -1, nullptr, 0, nullptr) > 0) {
+  }
+  return 0;
+}
+
+int SpawnThroughGuardian(Spawn& spawn, int report) {
+  static pid_t last_guardian = 0;
+  if (last_guardian > 0) waitpid(last_guardian, nullptr, static_cast<int>(__WCLONE | WNOHANG));
+
+  const std::array needed{static_cast<uintptr_t>(pthread_self()),
+                          reinterpret_cast<uintptr_t>(&errno)};
+  const std::vector<Range> ranges = FindRangesToGiveUp(needed);
+  const size_t bytes = kStackBytes + sizeof(Guardian) + ranges.size() * sizeof(Range);
+  void* memory =
+      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (memory == MAP_FAILED) return errno;
+  const auto first = reinterpret_cast<uintptr_t>(memory);
+  auto* guardian = new (static_cast<char*>(memory) + kStackBytes)
+      Guardian{&spawn, report, static_cast<int>(sysconf(_SC_OPEN_MAX)), 0};
+  for (const Range& range : ranges) {
+    // What was freed since the list was made may now be the guardian's own stack.
+    if (range.start < first + bytes && first < range.start + range.bytes) continue;
+    reinterpret_cast<Range*>(guardian + 1)[guardian->count++] = range;
+  }
+  last_guardian = __clone(Guard, guardian, 0, guardian);
+  const int failure = last_guardian < 0 ? errno : 0;
+  munmap(memory, bytes);
+  return failure;
+}
+
+// The program's handlers must not run in a copy of it.
+class BlockedSignals {
+ public:
+  BlockedSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+
+ private:
+  sigset_t before_{};
+};
+
+bool IsReaper() {
+  int is_subreaper = 0;
+  return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper != 0);
+}
+
+}  // namespace
+
+int SpawnDetached(const std::string& program, std::vector<std::string> words, int report) {
+  std::vector<char*> arguments(words.size() + 1);
+  for (size_t index = 0; index < words.size(); ++index) arguments[index] = words[index].data();
+  Spawn spawn{.program = program.c_str(), .arguments = arguments.data()};
+  posix_spawn_file_actions_init(&spawn.files);
+  posix_spawn_file_actions_adddup2(&spawn.files, report, STDERR_FILENO);
+  posix_spawn_file_actions_addopen(&spawn.files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&spawn.files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawnattr_init(&spawn.attributes);
+  posix_spawnattr_setflags(&spawn.attributes, POSIX_SPAWN_SETSID);
+
+  const BlockedSignals blocked;
+  const int failure =
+      IsReaper() ? SpawnThroughGuardian(spawn, report) : SpawnThroughGoBetween(spawn);
+  posix_spawnattr_destroy(&spawn.attributes);
+  posix_spawn_file_actions_destroy(&spawn.files);
+  return failure;
+}
+
+}  // namespace shmwarden

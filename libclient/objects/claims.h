@@ -1,0 +1,34 @@
+// Which of the files that `run --native` sees being made are the run's own.
+//
+// To make a file does not make its content disposable. An editor makes one and renames it over the
+// user's, and git adds one to a repository that was there before. So these are never claimed:
+//
+//   A file in a directory that the run did not make, unless a glob of --files asks for it.
+//   A file that takes the name of one that was not the run's, in one step or in two.
+//
+// The run's processes tell each other what they know through notes beside the job's file. A note
+// that is missing only means that less is claimed, or that a name counts as new.
+#pragma once
+
+#include <string>
+
+#include "common/kinds/object_name.h"
+
+namespace shmwarden {
+
+// Every path is absolute, with no link in its parent.
+
+// `by_glob` says whether --files names it.
+bool MayClaim(const std::string& path, bool by_glob);
+
+// Whether the object under that name is on record as this job's. If it is somewhere that is not
+// `watched`, it need only be younger than the job.
+bool WasMadeInOurJob(const ObjectName& object, bool is_watched);
+// It asks the tracker only if the birth times do not tell.
+bool IsOlderThanOurJob(const std::string& path);
+
+void NoteDirectoryMade(const std::string& path);
+// The name was that of someone else's file, which is about to go or move.
+void NoteNameTaken(const std::string& path);
+
+}  // namespace shmwarden

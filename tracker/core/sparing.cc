@@ -1,0 +1,42 @@
+#include "tracker/core/sparing.h"
+
+#include "tracker/core/rules.h"
+
+namespace shmwarden {
+
+void Sparing::Keep(Resource& resource, const Process* by) {
+  if (resource.owner == nullptr) return;
+  const bool was_kept = resource.kept;
+  table_.SetKept(resource, true);
+  if (was_kept) return;
+  Count();
+  listener_.Announce("kept", resource, by);
+}
+
+void Sparing::KeepInDoubt(Resource& resource, Doubt doubt) {
+  if (resource.kept || resource.owner == nullptr) return;
+  table_.SetKept(resource, true, doubt);
+  Count();
+  listener_.Announce("kept", resource, nullptr);
+}
+
+void Sparing::KeepAllInReach(const Process& process) {
+  for (Resource* resource : process.owned.all()) KeepInDoubt(*resource, Doubt::kRecordLost);
+  for (Resource* resource : process.job->resources.all()) {
+    if (resource->terms.counted || MayGiveUp(*resource, &process, process.job))
+      KeepInDoubt(*resource, Doubt::kRecordLost);
+  }
+}
+
+void Sparing::KeepAll() {
+  for (const auto& [id, resource] : table_.resources())
+    KeepInDoubt(*table_.Find(id), Doubt::kRecordLost);
+}
+
+void Sparing::KeepAllOf(const Job& job, Doubt doubt) {
+  for (Resource* resource : job.resources.all()) {
+    if (resource->terms.lifetime == Lifetime::kJob) KeepInDoubt(*resource, doubt);
+  }
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,40 @@
+#include "tracker/daemon/reaper_watch.h"
+
+#include <unistd.h>
+
+#include "common/base/text.h"
+#include "common/sys/fd.h"
+#include "common/sys/process.h"
+#include "libclient/link/spawn.h"
+
+namespace shmwarden {
+namespace {
+
+bool IsSupervisor(std::string_view pid) {
+  using namespace std::string_view_literals;
+  return ReadFile(Concat("/proc/", pid, "/cmdline"))
+      .value_or("")
+      .starts_with("shmwarden\0serve\0--detached\0"sv);
+}
+
+}  // namespace
+
+bool HoldsUpItsReaper() {
+  const auto supervisor = ReadStat(getppid());
+  if (!supervisor || supervisor->parent == 0) return false;
+  const std::string reaper = Concat("/proc/", supervisor->parent);
+  if (ReadFile(reaper + "/comm") == Concat(kGuardianName, '\n')) return false;
+  bool waits = false;
+  for (const std::string& thread : List(reaper + "/task")) {
+    const std::string directory = Concat(reaper, "/task/", thread);
+    const std::optional<std::string> children = ReadFile(directory + "/children");
+    if (!children) return false;
+    for (const std::string_view child : Split(*children, ' ')) {
+      if (!child.empty() && !IsSupervisor(child)) return false;
+    }
+    waits = waits || ReadFile(directory + "/wchan") == "do_wait";
+  }
+  return waits;
+}
+
+}  // namespace shmwarden

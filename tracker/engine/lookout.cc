@@ -1,0 +1,37 @@
+#include "tracker/engine/lookout.h"
+
+#include "common/sys/process.h"
+#include "common/sys/process_scan.h"
+#include "common/sys/scope_marks.h"
+
+namespace shmwarden {
+namespace {
+
+// The kernel gives its first pid namespace this number.
+constexpr uint64_t kOutermostPids = 0xeffffffc;
+
+}  // namespace
+
+Lookout::Lookout(const StatePlace& place, const OwnedDir& scope)
+    : place_(place),
+      scope_(scope),
+      has_ended_(OriginOf(scope) == Origin::kEnded),
+      visible_(ListByOwnPids()) {}
+
+bool Lookout::Sees(const ProcessKey& process) const {
+  if (has_ended_) return false;
+  if (place_.SharesPidsWith(scope_)) return !HasEnded(process);
+  if (!visible_.contains(process)) return visible_.contains({process.pid, 0});
+  scope_.WriteNote(state_file::kSeenFrom, std::string(place_.pid_part()));
+  return true;
+}
+
+bool Lookout::SeesAll() const {
+  if (has_ended_ || place_.SharesPidsWith(scope_)) return true;
+  const bool is_above = NamespaceId("pid") == kOutermostPids ||
+                        scope_.ReadNote(state_file::kSeenFrom) == place_.pid_part();
+  // With hidepid, /proc leaves out some of the user's own processes too.
+  return is_above && ReadStat(1).has_value();
+}
+
+}  // namespace shmwarden

@@ -1,0 +1,68 @@
+// Turns a path as its sender means it into one that leads the tracker to the same place.
+// common/sys/view.h says what a view is, and what such a name looks like.
+//
+// Most paths lead to the same place for both, and stay as they are. For the others this holds the
+// sender's mount namespace open, so that what the sender left can be removed after its death.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "common/kinds/object_name.h"
+#include "common/sys/fd.h"
+#include "common/sys/view.h"
+#include "schema/rows.h"
+#include "tracker/core/table.h"
+
+namespace shmwarden {
+
+class Views {
+ public:
+  // With kOfAnotherScope no pid means anything here, so it reaches no view.
+  enum Processes : uint8_t { kOfOurScope, kOfAnotherScope };
+  explicit Views(Processes processes = kOfOurScope);
+
+  // Looks at the process as it is now. Says whether its paths are within reach.
+  bool Learn(const ProcessKey& process);
+  // What its journal says, which holds also after its death.
+  void Declare(const ProcessKey& process, uint64_t view);
+
+  // Whether its paths are known to be ours.
+  bool SharesOurs(const ProcessKey& process) const;
+
+  // Also resolves the links in the parent. It fails, and leaves the name as it is, if the sender's
+  // view is out of reach. Such a name may be used only together with an identity.
+  Status Translate(const ProcessKey& sender, ObjectName& object) const;
+  // The same for some process of that job, which has not said who it is.
+  Status TranslateForJob(JobId job, ObjectName& object) const;
+  // All that the name could stand for.
+  std::vector<ObjectName> Readings(const ObjectName& object) const;
+
+  // Once a second. Lets go of the namespaces that nothing needs any more.
+  void Tidy(const Table& table);
+
+ private:
+  struct View {
+    Fd mounts;  // Without it, the namespace's mounts would go with its last process.
+    Fd root;
+  };
+  struct Viewer {
+    uint64_t view = kUnknownView;
+    bool has_ended = false;
+  };
+
+  Status TranslateFrom(uint64_t view, ObjectName& object) const;
+
+  const Processes processes_;
+  const uint64_t own_;
+  std::map<uint64_t, View> views_;
+  std::map<ProcessKey, Viewer> viewers_;
+  bool has_met_others_ = false;
+};
+
+// Whether a change does no harm if its name is taken for another file's: it has an identity to be
+// checked, or it can only spare an object.
+bool IsSafeUnderAnyName(const Change& change);
+
+}  // namespace shmwarden
