@@ -66,7 +66,7 @@ bool MakeWay(const StatePlace& place, bool at_any_rate, SteadyTime deadline) {
   if (!channel.ok()) return true;
   const bool only_if_idle = !at_any_rate && !IsConfinedBelowUs(channel->pid());
   const Result<Reply> reply = channel->Ask({op::Stop{only_if_idle}}, deadline);
-  if (reply.ok() && !reply->gone) return false;
+  if (only_if_idle && reply.ok() && !reply->gone) return false;
   (void)channel->ReadLine(deadline);  // Fails when it has gone.
   return true;
 }

@@ -62,8 +62,11 @@ class Containers(Case):
         with open(SHM / "open"):
             self.destroy(container)
             self.cli("sweep")
-        self.assertEqual(objects(), ["kept", "open"])
-        self.assertEqual({row["state"] for row in self.query("ls")}, {"kept"})
+            self.assertEqual(objects(), ["kept", "open"])
+            states = {row["name"]: row["state"] for row in self.query("ls")}
+            self.assertEqual(states, {"/kept": "kept", "/open": "waiting"})
+        self.assert_goes("open")
+        self.assert_stays("kept")
 
     @in_namespaces()
     def test_as_pid_1_run_forwards_signals_reaps_and_reclaims(self):

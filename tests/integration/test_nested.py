@@ -25,7 +25,7 @@ class Nested(Case):
             tracker.must("sweep")
         self.kill_trackers()
         self.assert_stays(data)
-        self.assertEqual(self.listed(outer)["state"], "due")
+        self.assertEqual(self.listed(outer)["state"], "waiting")
         second.kill()
         self.assert_goes(outer)
 

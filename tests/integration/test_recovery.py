@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support import SHM, Case, in_namespaces, until
 
-HEADER_BYTES = 4096
+HEADER_BYTES = 1024
 
 
 class Recovery(Case):
@@ -95,7 +95,7 @@ class Recovery(Case):
         self.assertEqual(database.read_bytes(), before)
 
     def damaged_journal(self, damage):
-        """Returns which of three segments the next tracker reclaims."""
+        """Returns which of three segments the next tracker knows of. It must keep them."""
         program = self.program().do("consume(make())")
         (journal,) = (self.scope() / "journals").iterdir()
         self.signal(self.trackers(), signal.SIGSTOP)
@@ -103,7 +103,10 @@ class Recovery(Case):
         self.kill_trackers(program.pid)
         content = journal.read_bytes()
         journal.write_bytes(damage(content, content.index(self.name("b").encode(), HEADER_BYTES)))
-        return "".join(row["name"][-1] for row in sorted(self.query("history"), key=str))
+        rows = self.query("ls")
+        self.assertEqual(self.query("history"), [])
+        self.assertLessEqual({row["doubt"] for row in rows}, {"record-lost"})
+        return "".join(sorted(row["name"][-1] for row in rows))
 
     def test_a_torn_journal_is_used_as_far_as_it_is_whole(self):
         self.assertEqual(self.damaged_journal(lambda content, at: content[:at]), "a")

@@ -95,6 +95,7 @@ void Programs::Create(const ProcessKey& client, Place place) {
   if (interrupted) {
     world_.Own(object, client, Lifetime::kCreator);
     object.interrupted_maker = client.pid;
+    object.may_leak |= object.in_doubt = facts.in_doubt;
     return world_.Kill(client);
   }
   claim.terms = {AnyLifetime(), chance_.OneIn(2), chance_.OneIn(2)};

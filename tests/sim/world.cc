@@ -1,6 +1,7 @@
 #include "tests/sim/world.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tests/sim/chance.h"
 
@@ -78,7 +79,8 @@ void World::Share(const ProcessKey& client) {
 }
 
 void World::Exec(const ProcessKey& client, const Client& successor) {
-  clients.at(client) = successor;
+  const bool in_doubt = std::exchange(clients.at(client), successor).in_doubt;
+  clients.at(client).in_doubt = in_doubt;
   for (auto& [place, object] : objects) {
     object.users.erase(client);
     if (object.owner == client && object.ends_at_exec) object.owner.reset();
@@ -100,6 +102,7 @@ void World::Kill(ProcessKey client) {
 }
 
 void World::DoubtEverything() {
+  for (auto& [key, client] : clients) client.in_doubt = true;
   for (auto& [place, object] : objects) object.may_leak = object.in_doubt = true;
 }
 

@@ -17,7 +17,8 @@ namespace shmwarden::sim {
 struct Client {
   JobId job = 0;
   uint64_t image = 0;
-  bool has_shim = true;  // Without it, a worker only holds the job file and writes lines to it.
+  bool has_shim = true;   // Without it, a worker only holds the job file and writes lines to it.
+  bool in_doubt = false;  // The tracker may doubt its next create, if it dies inside that.
 };
 
 struct Object {

@@ -20,6 +20,7 @@ class Calm:
 
     name = "calm"
     harms_state = False
+    destroys_records = False
     kills_trackers = True
 
     def __init__(self, case, counts):
@@ -38,6 +39,7 @@ class Fault(Calm):
     def __init__(self, case, counts, kills_trackers):
         super().__init__(case, counts)
         self.kills_trackers = kills_trackers
+        self.destroys_records = kills_trackers
         self.name += " and tracker kills" if kills_trackers else ""
 
     @contextlib.contextmanager
@@ -67,6 +69,8 @@ class Wipes(Fault):
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
+        # A new client's journal can go before the tracker has opened it.
+        self.destroys_records = True
         self._when = random.sample(range(BATCH), 2)
 
     def around_kill(self, number):

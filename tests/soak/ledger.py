@@ -68,7 +68,7 @@ class Ledger:
         if fault.harms_state and state == "kept" and row.get("doubt") and row.get("reason"):
             self.counts[EXPLAINED] += 1
             self.counts[f"{EXPLAINED}: {row['doubt']}"] += 1
-        elif fault.harms_state and fault.kills_trackers and not row:
+        elif fault.destroys_records and not row:
             self.counts[FORGOTTEN] += 1
         else:
             doubt = f", {row['doubt']}" if row and row.get("doubt") else ""

@@ -21,9 +21,11 @@ class Quota : public CoreFixture {
 };
 
 TEST_F(Quota, RefusesOneResourceTooMany) {
-  op::Register message{.object = {Kind::kShm}, .identity = host_.Make("/extra")};
+  host_.Make("/extra");
+  op::Register message{.object = {Kind::kShm}};
   for (size_t index = 0; index < limits::kResourcesPerProcess; ++index) {
     message.object.name = '/' + Hex(index);
+    message.identity = host_.Make(message.object.name);
     ASSERT_TRUE(Succeeded(core_->Apply(kMain, message, {})));
   }
   EXPECT_TRUE(FailedWith(Claim(kMain, "/extra"), kLimit, "process 100"));
@@ -34,6 +36,21 @@ TEST_F(Quota, RefusesNamesPastItsBytesAndStillServesOthers) {
   EXPECT_TRUE(FailedWith(Claim(kMain, "/extra"), kLimit, "8.0 MiB"));
   EXPECT_FALSE(IsListed("/extra"));
   EXPECT_TRUE(Succeeded(Claim(kStranger, "/extra")));
+}
+
+TEST_F(Quota, IsNotUsedUpByObjectsThatOthersHaveRemoved) {
+  Fill();
+  Unlink(LongName(0));
+  EXPECT_TRUE(Succeeded(Claim(kMain, "/extra")));
+}
+
+TEST_F(Quota, KeepsWhatARefusedAttachWouldHaveHeld) {
+  Fill();
+  Create(kStranger, "/shared", Lifetime::kLastUser);
+  EXPECT_FALSE(core_->Apply(kMain, About<op::Attach>("/shared"), {}).ok());
+  Die(kStranger);
+  EXPECT_EQ(Reclaim(), Lines{});
+  EXPECT_EQ(RecordOf("/shared").doubt, Doubt::kRecordLost);
 }
 
 TEST_F(Quota, ComesBackWhenAnObjectIsGone) {

@@ -86,14 +86,13 @@ TEST_F(Recovery, RemembersWhatWasKeptHeldAndGivenToTheJob) {
   EXPECT_EQ(Reclaim(), (Lines{"/held last-user-gone", "/shared job-ended"}));
 }
 
-TEST_F(Recovery, AsksAgainAboutTheFileOfAJobThatHadEnded) {
+TEST_F(Recovery, RemembersThatAJobHasEndedSinceItsFileHasGone) {
   StartJob();
   Create(kWorker, "/a", Lifetime::kJob);
   EndJob();
   Commit();
   Restart();
-  EXPECT_TRUE(table().unattended().contains(kMainJob));
-  core_->JobFileFreed(kMainJob);
+  EXPECT_FALSE(table().unattended().contains(kMainJob));
   EXPECT_EQ(Reclaim(), Lines{"/a job-ended"});
 }
 

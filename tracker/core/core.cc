@@ -35,6 +35,7 @@ Status Core::Apply(const ProcessKey& sender, const Change& change, SystemTime ti
           },
           [&](const op::Register& claim) {
             if (claim.made) processes_.SetIntent(process, std::nullopt);
+            process.intent_in_doubt &= !claim.made;
             status = ownership_.Register(process, claim, time);
           },
           [&](const op::Attach& attach) { status = ownership_.Attach(process, attach, time); },
@@ -92,7 +93,7 @@ const Resource* Core::FindOwnedInside(Kind kind, const std::string& name) {
 }
 
 void Core::RecordsLost(const ProcessKey& key) {
-  if (const Process* process = table_.FindLive(key)) sparing_.KeepAllInReach(*process);
+  if (Process* process = table_.FindLive(key)) sparing_.KeepAllInReach(*process);
 }
 
 void Core::ProcessDied(const ProcessKey& key) {

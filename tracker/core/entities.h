@@ -65,6 +65,8 @@ struct Process : ProcessRow {
   std::unordered_map<Resource*, uint32_t> holds;  // How often it has attached to each.
   size_t name_bytes = 0;                          // Of all that it owns or holds.
   bool saved = false;
+  // A record was lost that may be about the create that it has under way.
+  bool intent_in_doubt = false;
 
   bool ended() const { return ending != Ending::kNone; }
 };

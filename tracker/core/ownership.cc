@@ -136,7 +136,8 @@ void Ownership::Renew(Resource& resource, const Terms& terms) {
 }
 
 void Ownership::Own(Process& owner, Job& job, Resource& resource, const op::Register& claim) {
-  if (resource.owner != nullptr) sparing_.Count();
+  // Without this claim, an intent that is yet to be settled would give the object to its maker.
+  if (resource.owner != nullptr || !claim.made) sparing_.Count();
   registry_.Respell(resource, claim.object);
   table_.SetOwner(resource, &owner, &job);
   table_.SetKept(resource, false);
@@ -278,7 +279,9 @@ void Ownership::SettleIntent(Process& process) {
   if (!intent.identity.known()) claim.terms.lifetime = Lifetime::kCreator;
   const Result<Resource*> resource = Record(
       nullptr, Role::kCreator, {claim.object, claim.identity, intent.origin, intent.not_before});
-  if (resource.ok() && (*resource)->owner == nullptr) Own(process, *process.job, **resource, claim);
+  if (!resource.ok() || (*resource)->owner != nullptr) return;
+  Own(process, *process.job, **resource, claim);
+  if (process.intent_in_doubt) sparing_.KeepInDoubt(**resource, Doubt::kRecordLost);
 }
 
 void Ownership::AddHold(Process& process, Resource& resource) {

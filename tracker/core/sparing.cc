@@ -20,7 +20,8 @@ void Sparing::KeepInDoubt(Resource& resource, Doubt doubt) {
   listener_.Announce("kept", resource, nullptr);
 }
 
-void Sparing::KeepAllInReach(const Process& process) {
+void Sparing::KeepAllInReach(Process& process) {
+  process.intent_in_doubt = true;
   for (Resource* resource : process.owned.all()) KeepInDoubt(*resource, Doubt::kRecordLost);
   for (Resource* resource : process.job->resources.all()) {
     if (resource->terms.counted || MayGiveUp(*resource, &process, process.job))
@@ -29,6 +30,7 @@ void Sparing::KeepAllInReach(const Process& process) {
 }
 
 void Sparing::KeepAll() {
+  for (const auto& [key, process] : table_.live()) process->intent_in_doubt = true;
   for (const auto& [id, resource] : table_.resources())
     KeepInDoubt(*table_.Find(id), Doubt::kRecordLost);
 }

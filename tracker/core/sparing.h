@@ -20,7 +20,7 @@ class Sparing {
   void Keep(Resource& resource, const Process* by);
   void KeepInDoubt(Resource& resource, Doubt doubt);
   // Every object that a record which the process has lost might have spared.
-  void KeepAllInReach(const Process& process);
+  void KeepAllInReach(Process& process);
   // The same, when it is not known whose record it was.
   void KeepAll();
   // Those that are to go with the job.

@@ -30,7 +30,8 @@ bool Journals::Map(int fd, File& file) {
   const uint64_t bytes = std::min<uint64_t>(facts->stx_size, kLongestFile);
   file.header = nullptr;
   file.mapping = Mapping();
-  if (bytes < journal::kOnePageBytes) return file.damaged = true;
+  file.damaged |= bytes < journal::kOnePageBytes;
+  if (bytes <= journal::kOnePageHeaderBytes) return true;
   file.mapping = Mapping(fd, bytes, PROT_READ | PROT_WRITE);
   if (!file.mapping) return false;
   auto* header = reinterpret_cast<journal::Header*>(file.mapping.data());
@@ -131,8 +132,10 @@ void Journals::ReadFile(File& file, SteadyTime cutoff, Records& records, Cursors
     file.read = end;
   }
 
-  file.lost_records = (flags & journal::kLostRecords) != 0;
-  if (file.lost_records) records.lost_by.push_back(file.name.process);
+  const bool has_lost = (flags & journal::kLostRecords) != 0;
+  if (has_lost) records.lost_by.push_back(file.name.process);
+  // The flag must stay up until the records before it have been read, since it is about them.
+  file.lost_records = has_lost && file.read == head;
   file.finished = (flags & journal::kSealed) != 0 && file.read == head;
   file.resident |= file.read != start;
   if (file.read != start || file.deleted) moved[ToText(file.name)] = file.deleted ? 0 : file.read;

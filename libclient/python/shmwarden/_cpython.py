@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import _thread
 import copy
+import errno
 import functools
 import importlib
 import os
@@ -199,14 +200,18 @@ def _patch_semaphores(module: Any, shim: Shim, calls: _Calls) -> None:
     native = module._SemLock if is_loky else module._multiprocessing.SemLock
     stock_init, stock_getstate, rebuild = cls.__init__, cls.__getstate__, native._rebuild
     counted, largest = shim.COUNTED if is_loky else 0, native.SEM_VALUE_MAX
+    no_room, describe = errno.ENOSPC, os.strerror
 
     def create(kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> Any:
         plain = type(value) is int and 0 <= value <= largest and "\0" not in name
         if plain and not unlink and (shim.started or shim.start()):
             options = shim.claim(shim.SEM) | counted
-            if shim.make_semaphore(name.encode(), 0o600, value, options) == 0:
+            failure = -shim.make_semaphore(name.encode(), 0o600, value, options)
+            if failure == 0:
                 calls.semaphore = name
                 return rebuild(0, kind, maxvalue, name)
+            if failure == no_room:  # So would glibc, which leaves a file if it is killed meanwhile.
+                raise OSError(failure, describe(failure))
         return native(kind, value, maxvalue, name, unlink)
 
     @functools.wraps(stock_init)
