@@ -13,6 +13,7 @@ constexpr size_t kLargeJournalBytes = size_t{256} << 10;
 // A writer is busy if it goes round a journal of one page once between two check-ups, or round a
 // larger one this many times.
 constexpr size_t kLapsOfABusyWriter = 8;
+constexpr Duration kCrowdedFor = 100ms;
 constexpr int kMostJournalsWhileStalled = 16;
 constexpr int kMostHoldsWhileStalled = 128;
 
@@ -161,11 +162,19 @@ Status Recorder::Send(const Change& change) {
   return status;
 }
 
+// To find out takes a look at every journal, which is too slow to repeat for each record.
+bool Recorder::HasRoomFor(size_t bytes) {
+  if (SteadyNow() < crowded_until_) return false;
+  if (JournalWriter::HasRoomFor(link_.place(), bytes)) return true;
+  crowded_until_ = SteadyNow() + kCrowdedFor;
+  return false;
+}
+
 // The old file is sealed last, so that the change or its intent is on record at every instant.
 bool Recorder::ReplaceJournal(size_t bytes, const Change* first) {
   // While the tracker runs, small journals go as fast as they come.
   const bool may_pile_up = link_.stalled() || bytes > kMiddleJournalBytes;
-  if (may_pile_up && !JournalWriter::HasRoomFor(link_.place(), bytes)) return false;
+  if (may_pile_up && !HasRoomFor(bytes)) return false;
   Result<JournalWriter> next =
       JournalWriter::Create(link_.place(), self_, bytes, job_.JoinRecord());
   if (!next.ok()) return false;

@@ -52,6 +52,7 @@ class Recorder {
  private:
   bool ReplaceJournal(size_t bytes, const Change* first = nullptr);
   size_t SmallestJournal() const;
+  bool HasRoomFor(size_t bytes);
   void DropJournalIfCut();
   void LeaveDeletedJournal();
   void ShowPresence();
@@ -64,6 +65,7 @@ class Recorder {
   Transport transport_ = Transport::kJournal;
   ProcessKey self_;
   std::optional<JournalWriter> journal_;
+  SteadyTime crowded_until_;
   uint64_t written_at_check_ = 0;
   uint64_t may_spare_until_ =
       0;              // The end of the journal's last record that may have spared something.

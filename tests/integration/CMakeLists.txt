@@ -1,4 +1,6 @@
 add_executable(deny deny.c)
+add_executable(reaper reaper.c)
+target_link_libraries(reaper PRIVATE shmwarden)
 add_executable(starve starve.c)
 target_link_libraries(starve PRIVATE shmwarden)
 

@@ -171,8 +171,10 @@ class Calls(Case):
 
     @unittest.skipIf(sys.version_info < (3, 13), "track= came with 3.13")
     def test_track_false_is_not_tracked(self):
-        self.program().do(f"SharedMemory({self.name()!r}, True, 9, track=False)").kill()
-        self.assert_stays(self.name())
+        for suffix, flags in (("a", []), ("b", ["--native"])):
+            program = self.program(run=flags)
+            program.do(f"SharedMemory({self.name(suffix)!r}, True, 9, track=False)").kill()
+            self.assert_stays(self.name(suffix))
 
     def test_a_wrapped_register_still_tells_an_attach_from_a_create(self):
         wrap = "real = resource_tracker.register; resource_tracker.register = lambda *a: real(*a)"

@@ -10,6 +10,7 @@
 #include "tests/unit/core_fixture.h"
 #include "tests/unit/scratch.h"
 #include "tests/unit/stored_rows.h"
+#include "tracker/intake/journals.h"
 
 namespace shmwarden {
 namespace {
@@ -137,6 +138,27 @@ class JournalOfFormat1 : public testing::Test {
   Scratch scratch_;
   Mapping mapping_;
 };
+
+TEST(JournalOfFormat2, IsReadByTheTracker) {
+  const Scratch scratch;
+  const OwnedDir directory =
+      Must(OwnedDir::Open(ParentOf(CopyOfSample(scratch, "journal-format-2.bin"))));
+  ASSERT_TRUE(directory.Rename("journal-format-2.bin", "7-8-9-10"));
+  Views views(Views::kOfAnotherScope);
+  Journals journals(directory, views);
+  journals.AddAll();
+  Records records;
+  Cursors cursors;
+  journals.Read(kNever, records, cursors);
+
+  EXPECT_TRUE(records.lost_by.empty());
+  ASSERT_EQ(records.entries.size(), 3U);
+  EXPECT_TRUE(std::get<op::Join>(records.entries[0].change).whole_tree);
+  const auto& create = std::get<op::Register>(records.entries[1].change);
+  EXPECT_EQ(create.object, (ObjectName{Kind::kShm, "/a"}));
+  EXPECT_EQ(create.terms, (Terms{.lifetime = Lifetime::kJob, .seen = true}));
+  EXPECT_EQ(std::get<op::Attach>(records.entries[2].change).object.name, "/old");
+}
 
 TEST_F(JournalOfFormat1, HasItsHeaderAndTheCreateUnderWay) {
   EXPECT_EQ(header().magic, journal::kMagic);

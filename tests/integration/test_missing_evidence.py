@@ -1,0 +1,217 @@
+"""Records and files that are lost. None of it may be taken for a death."""
+
+import os
+import shutil
+import signal
+import subprocess
+
+from tests.support import BIN, NOBODY, SHM, SHMWARDEN, Case, in_namespaces, needs_root, until
+from tests.support.kinds import DEFINITIONS
+
+SOCKET = {"SHMWARDEN_TRANSPORT": "socket"}
+DAEMON = """
+    def daemon(closes_all):
+        ready, report = os.pipe()
+        if os.fork() == 0:
+            if closes_all: os.closerange(0, 1000)
+            else: os.close(report)
+            park()
+        os.close(report); os.read(ready, 1)
+"""
+
+
+def keep(name):
+    return f"resource_tracker.unregister('/{name}', 'shared_memory')"
+
+
+def children_of(program):
+    with open(f"/proc/{program.pid}/task/{program.pid}/children") as children:
+        return [int(pid) for pid in children.read().split()]
+
+
+class FailedCommits(Case):
+    def start(self, **how):
+        """Returns a program whose segments a and b are on record, in a tracker that cannot write."""
+        program = self.holder(**how).do(f"make({self.name('b')!r})")
+        self.cli("sweep")
+        self.command("prlimit", "--pid", self.query("status")["pid"], "--fsize=0")
+        return program
+
+    def test_the_successor_reads_the_journal_again(self):
+        program = self.start().do(keep(self.name()))
+        program.kill()
+        self.cli("sweep")
+        self.assertIn("cannot write", self.query("status")["warnings"][0])
+        self.kill_trackers()
+        self.assert_stays(self.name())
+        self.assertNotIn("doubt", self.listed(self.name()))
+        self.assert_goes(self.name("b"))
+
+    def test_the_successor_learns_of_a_record_that_was_in_no_journal(self):
+        program = self.start(env=SOCKET).do(keep(self.name()))
+        self.kill_trackers(program.pid)
+        self.assert_stays(self.name())
+        self.assertIn("was lost", self.cli("why", self.name("b")).stdout)
+        self.cli("stop")
+        self.holder("c").kill()
+        self.assert_goes(self.name("c"))
+
+    def test_journals_do_not_pile_up_for_ever(self):
+        program = self.start().do(keep(self.name()))
+        program.do(f"for _ in range(20_000): consume(make({self.name('busy')!r}))")
+        used = sum(path.stat().st_size for path in (self.scope() / "journals").iterdir())
+        self.assertLess(used, 2 << 20)
+        self.kill_trackers(program.pid)
+        self.assert_stays(self.name())
+
+    def test_the_tracker_does_not_exit_for_idleness_until_it_has_saved(self):
+        self.env["SHMWARDEN_IDLE"] = "0.5"
+        program = self.start().do(keep(self.name()))
+        tracker = self.query("status")["pid"]
+        program.kill()
+        beat = self.scope() / "tracker.lock"
+        last = beat.stat().st_mtime
+        until(lambda: beat.stat().st_mtime > last + 2, "the tracker to stay")
+        self.assertEqual(self.query("status")["pid"], tracker)
+
+    def test_the_tracker_takes_none_of_its_starters_limits(self):
+        limits = ["--fsize=100000:", "--cpu=100:", "--as=4000000000:"]
+        self.holder(prefix=["prlimit", *limits])
+        show = ["prlimit", "--fsize", "--cpu", "--as", "--noheadings", "--raw", "-o"]
+        theirs = self.command(*show, "SOFT", "--pid", self.query("status")["pid"]).stdout
+        self.assertEqual(theirs, self.command(*show, "HARD").stdout)
+
+
+class StoppedTracker(Case):
+    def unregister_while_stopped(self, count):
+        names = [self.name(number) for number in range(count)]
+        program = self.program(env=SOCKET).do(f"names = {names}; [make(name) for name in names]")
+        self.signal(self.trackers(), signal.SIGSTOP)
+        program.do("for name in names: resource_tracker.unregister('/' + name, 'shared_memory')")
+        program.kill()
+
+    def count(self):
+        self.cli("sweep")
+        return len(list(SHM.glob(f"{self.tag}-[0-9]*")))
+
+    def test_records_past_the_limit_on_connections_count(self):
+        self.unregister_while_stopped(1500)
+        self.signal(self.trackers(), signal.SIGCONT)
+        self.assertEqual(self.count(), 1500)
+        self.assertEqual(self.query("status")["in_doubt"], 0)
+
+    def test_records_past_the_sockets_queue_are_known_to_be_lost(self):
+        bystander = self.holder()
+        self.unregister_while_stopped(4500)
+        self.signal(self.trackers(), signal.SIGCONT)
+        self.assertEqual(self.count(), 4500)
+        bystander.kill()
+        self.assert_goes(self.name())
+
+    def test_so_are_those_in_the_queue_of_a_tracker_that_is_killed(self):
+        self.unregister_while_stopped(1)
+        self.kill_trackers()
+        self.assertEqual(self.count(), 1)
+
+
+class LostFiles(Case):
+    def wipe(self):
+        database = self.scope() / "state.db"
+        shutil.rmtree(self.dir / "state", ignore_errors=True)
+        until(database.exists, "the new database")
+        self.cli("sweep")
+
+    def test_a_daemon_keeps_its_job_when_the_file_is_lost(self):
+        for closes_all in (False, True):
+            program = self.holder(definitions=DAEMON).do(f"daemon({closes_all})")
+            daemons = children_of(program)
+            program.kill()
+            self.wipe()
+            self.kill_trackers()
+            self.assert_stays(self.name())
+            self.signal(daemons, signal.SIGKILL)
+            self.assert_goes(self.name())
+
+    def test_a_tree_goes_on_after_a_wipe(self):
+        tree = self.program(run=["--native"]).do("")
+        self.holder("bystander")
+        self.wipe()
+        self.kill_trackers()
+        tree.do(f"os.system('touch {SHM / self.name()}')")
+        self.assert_stays(self.name())
+        tree.kill()
+        self.assert_goes(self.name())
+
+    def test_an_unregister_straight_after_a_wipe_outlasts_the_tracker(self):
+        program = self.holder()
+        self.wipe()
+        self.signal(self.trackers(), signal.SIGSTOP)
+        program.do(keep(self.name()))
+        self.kill_trackers(program.pid)
+        self.assert_stays(self.name())
+
+    def test_a_journal_that_is_deleted_while_no_tracker_runs(self):
+        program = self.holder()
+        scope = self.scope()
+        self.signal(self.trackers(), signal.SIGSTOP)
+        program.do(keep(self.name()))
+        self.kill_trackers(program.pid)
+        for journal in (scope / "journals").iterdir():
+            journal.unlink()
+        self.assert_stays(self.name())
+        self.assertEqual(self.listed(self.name())["doubt"], "record-lost")
+
+    @in_namespaces()
+    def test_a_job_whose_file_cannot_be_made(self):
+        program = self.holder(definitions=DAEMON)
+        room = os.statvfs(SHM)
+        remount = f"remount,nr_inodes={room.f_files - room.f_ffree}"
+        subprocess.run(["mount", "-o", remount, SHM], check=True)
+        daemons = children_of(program.do("daemon(True)"))
+        program.kill()
+        self.assert_stays(self.name())
+        self.signal(daemons, signal.SIGKILL)
+        self.assert_goes(self.name())
+
+
+class WeakIdentities(Case):
+    def test_without_handles_a_file_that_is_made_again_at_once_is_told_apart(self):
+        owner = self.program(DEFINITIONS, prefix=[BIN / "deny", "name_to_handle_at"])
+        owner.do("""for name in map(str, range(20)):
+            lib.shmwarden_close(create('file', name)); os.unlink(name); open(name, 'x').close()""")
+        owner.kill()
+        self.assertEqual(self.query("history"), [])
+
+
+class ChangingJobs(Case):
+    def test_an_object_lasts_for_both_jobs_of_an_owner_that_has_moved(self):
+        again = (
+            "os.write(1, b'[true, null]\\n'); os.execv(sys.executable, [sys.executable, *sys.argv])"
+        )
+        for first_to_end in (0, 1):
+            owner = self.program(DEFINITIONS + DAEMON)
+            owner.do(f"create('shm', {self.name()!r}, 'job'); daemon(True)").do(again)
+            owner.do("resource_tracker.ensure_running()")
+            daemons = children_of(owner.do("daemon(True)"))
+            owner.kill()
+            self.kill_trackers(daemons.pop(first_to_end))
+            self.assert_stays(self.name())
+            self.signal(daemons, signal.SIGKILL)
+            self.assert_goes(self.name())
+
+    @needs_root
+    @in_namespaces()
+    def test_a_worker_that_changes_its_user_stays_in_its_job(self):
+        del self.env["SHMWARDEN_DIR"]
+        self.command("cmake", "--install", BIN.parent, "--prefix", self.dir / "prefix")
+        self.dir.chmod(0o755)
+        program = self.dir / "prefix/bin" / SHMWARDEN.name
+        work = f"def work(): os.setuid({NOBODY}); make('result')"
+        main = self.program(work, run=None, prefix=[program, "run", "--"])
+        main.do(
+            "worker = mp.get_context('fork').Process(target=work); worker.start(); worker.join()"
+        )
+        self.command("setpriv", f"--reuid={NOBODY}", program, "sweep")
+        self.assertTrue((SHM / "result").exists())
+        main.kill()
+        self.assert_goes("result")
