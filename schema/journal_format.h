@@ -29,6 +29,7 @@ constexpr uint32_t VersionFor(size_t file_bytes) { return file_bytes > kOnePageB
 constexpr size_t HeaderBytesFor(size_t file_bytes) {
   return file_bytes > kOnePageBytes ? kHeaderBytes : kOnePageHeaderBytes;
 }
+inline constexpr uint64_t kLongestFile = uint64_t{16} << 20;
 inline constexpr size_t kRecordAlignment = 8;
 inline constexpr size_t kLongestRecord = 3904;
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <memory>
 #include <set>
 
@@ -24,6 +25,7 @@ namespace {
 constexpr size_t kEntriesMeasured = 2000;
 // A process that has it as its working directory can add to it while it is being emptied.
 constexpr int kMostPasses = 2;
+constexpr size_t kMostProbedForLocks = 1000;
 
 bool HoldsAHome(const std::string& path, const std::string& known_home) {
   if (ParentOf(path) == "/home") return true;
@@ -74,14 +76,14 @@ Status EmptyAndRemove(int parent, const std::string& aside, const std::string& l
 
 // The stronger reason to wait.
 Use Worse(Use one, Use other) {
-  for (const Use use : {Use::kInUse, Use::kCannotTell, Use::kNoneVisible}) {
+  for (const Use use : {Use::kInUse, Use::kClosedToUs, Use::kCannotTell, Use::kNoneVisible}) {
     if (one == use || other == use) return use;
   }
   return Use::kUnused;
 }
 
 Use ProbeEntry(int parent, const std::string& leaf, const struct statx& facts) {
-  if (facts.stx_uid != geteuid()) return Use::kCannotTell;
+  if (facts.stx_uid != geteuid()) return Use::kClosedToUs;
   if (S_ISSOCK(facts.stx_mode)) return ProbeSocket(parent, leaf);
   if (S_ISDIR(facts.stx_mode)) return ProbeFileLocks(parent, leaf);
   // To open a FIFO would disturb those who use it, so that is left to /proc.
@@ -120,13 +122,19 @@ class DirKind final : public FileSystemKind {
                                   return use != Use::kInUse;
                                 });
     if (use == Use::kInUse || !FindUsers(name, inside).empty()) return Use::kInUse;
-    return whole ? use : Use::kCannotTell;
+    return whole ? use : Use::kClosedToUs;
   }
 
   // Its program has asked for all of it to go, so this only looks where programs keep their locks.
   Use ProbeLocks(const std::string& name, Duration /*grace*/) const override {
     const Fd directory = Open(name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
     std::vector<std::string> leaves = ListAt(directory.get(), ".");
+    if (leaves.size() > kMostProbedForLocks) {
+      std::erase_if(leaves, [](const std::string& leaf) {
+        return strcasestr(leaf.c_str(), "lock") == nullptr;
+      });
+      leaves.resize(std::min(leaves.size(), kMostProbedForLocks));
+    }
     leaves.emplace_back(".");
     const bool is_locked = std::ranges::any_of(leaves, [&](const std::string& leaf) {
       const auto facts = StatAt(directory.get(), leaf.c_str());

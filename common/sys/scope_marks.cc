@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include <array>
+
 #include "common/base/text.h"
 #include "common/sys/file_identity.h"
 #include "common/sys/file_system.h"
@@ -14,7 +16,9 @@ namespace {
 
 // A mark is the execute bit of a file that is always there.
 const char* FileOf(ScopeMark mark) {
-  return mark == ScopeMark::kUnsaved ? state_file::kTrackerLock : state_file::kStartLock;
+  constexpr std::array kFiles{state_file::kTrackerLock, state_file::kClientsLock,
+                              state_file::kStartLock};
+  return kFiles.at(static_cast<size_t>(mark));
 }
 
 std::string HostId() {

@@ -11,6 +11,7 @@ namespace shmwarden {
 // Each says that the scope's records lack one that spares an object.
 enum class ScopeMark : uint8_t {
   kUnsaved,  // Only the running tracker has it, so it is lost if that one is killed.
+  kQueued,   // It is in that tracker's socket, and so would be lost too.
   kDropped,  // Nobody has it.
 };
 bool SetMark(const OwnedDir& scope, ScopeMark mark, bool is_set = true);

@@ -34,6 +34,17 @@ std::string ScopeName(uint64_t pids, std::string_view objects) {
   return Concat(Hex(pids >> 16, kPidPartLength), '-', Hex(Hash(objects) >> 32, 8));
 }
 
+// The choice must not change while programs run, or one of them would have two trackers.
+bool ComesBefore(const std::string& private_scope, const std::string& shared_scope) {
+  const auto journals = [](const std::string& scope) {
+    return StatAt(AT_FDCWD, Concat(scope, '/', state_file::kJournals).c_str());
+  };
+  const auto own = journals(private_scope);
+  const auto shared = own ? journals(shared_scope) : std::nullopt;
+  return own && (!shared || BirthOf(*own) <= BirthOf(*shared) ||
+                 Exists(Concat(private_scope, '/', state_file::kChosen)));
+}
+
 std::string UsualRoot() {
   const std::string chosen = settings::kDir.Get();
   if (chosen.empty()) return Concat(kShmDirectory, kRootStart, geteuid());
@@ -115,9 +126,10 @@ StatePlace StatePlace::OfThisProcess() {
   StatePlace place(UsualRoot(), ScopeName(pids, Concat(ipc, ' ', device, ' ', inode)));
   place.shared_name_ = place.scope_name_;
   place.private_name_ = ScopeName(pids, Concat(ipc, ' ', NamespaceId("mnt")));
-  const std::string journals =
-      Concat(place.FindRoot(), '/', place.private_name_, '/', state_file::kJournals);
-  return Exists(journals) ? place.Private() : place;
+  const std::string root = place.FindRoot();
+  return ComesBefore(Concat(root, '/', place.private_name_), Concat(root, '/', place.shared_name_))
+             ? place.Private()
+             : place;
 }
 
 StatePlace StatePlace::Private() const {
@@ -162,6 +174,12 @@ Result<OwnedDir> StatePlace::OpenScope() const {
   const Result<OwnedDir> root = OpenRoot();
   SHMWARDEN_TRY(root);
   return root->OpenChild(scope_name_);
+}
+
+Result<OwnedDir> StatePlace::OpenChild(const char* leaf) const {
+  const Result<OwnedDir> scope = OpenScope();
+  SHMWARDEN_TRY(scope);
+  return scope->OpenChild(leaf);
 }
 
 Result<StateDir> StatePlace::Enter() const {

@@ -39,6 +39,8 @@ inline constexpr const char* kOrigin = "origin";
 inline constexpr const char* kSeenFrom = "seen-from";
 // Exists if another scope's tracker has taken over what it could, and left the rest.
 inline constexpr const char* kPartlySwept = "partly-swept";
+// Exists in a private scope that a process has had to move to.
+inline constexpr const char* kChosen = "chosen";
 // Exists if the last tracker was not killed.
 inline constexpr const char* kCleanExit = "clean-exit";
 }  // namespace state_file
@@ -59,8 +61,8 @@ class StatePlace {
   // Under SHMWARDEN_DIR, or /dev/shm/.shmwarden-UID. It changes nothing there.
   //
   // Processes share a scope if they share their pids, their System V objects and /dev/shm. There is
-  // also a private scope for each mount namespace, which is used if it exists: release 0.1 has only
-  // those, and so has a process that the shared scope's tracker cannot look into.
+  // also a private scope for each mount namespace, which is for a process that the shared scope's
+  // tracker cannot look into. Release 0.1 has only those, so it is also used if it was there first.
   static StatePlace OfThisProcess();
   // These three are for a place from OfThisProcess.
   StatePlace Private() const;
@@ -70,9 +72,10 @@ class StatePlace {
   // From the path of a scope's directory, be it under the usual root or a fallback.
   static StatePlace OfScope(const std::string& path);
 
-  // These two fail with ENOENT if there is none, and with kForbidden if it cannot be trusted.
+  // These three fail with ENOENT if there is none, and with kForbidden if it cannot be trusted.
   Result<OwnedDir> OpenRoot() const;
   Result<OwnedDir> OpenScope() const;
+  Result<OwnedDir> OpenChild(const char* leaf) const;
   // Makes what is missing. While the result is open, no tracker sweeps the scope as abandoned.
   Result<StateDir> Enter() const;
   // Whether a client that came now would still arrive in that directory.

@@ -1,5 +1,6 @@
 #include "common/sys/unix_socket.h"
 
+#include <poll.h>
 #include <sys/un.h>
 
 #include "common/base/text.h"
@@ -60,6 +61,11 @@ ucred PeerOf(const Fd& socket) {
   socklen_t length = sizeof peer;
   getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &length);
   return peer;
+}
+
+bool HasHungUp(const Fd& socket) {
+  pollfd wanted{socket.get(), 0, 0};
+  return poll(&wanted, 1, 0) == 1 && (wanted.revents & POLLHUP) != 0;
 }
 
 }  // namespace shmwarden

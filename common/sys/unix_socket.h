@@ -25,4 +25,7 @@ Fd Accept(const Fd& listener);
 // 0 for a process in a pid namespace that we cannot see.
 ucred PeerOf(const Fd& socket);
 
+// Whether the other end has closed it, so that all it sent can be read now.
+bool HasHungUp(const Fd& socket);
+
 }  // namespace shmwarden

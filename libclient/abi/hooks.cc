@@ -41,15 +41,15 @@ Result<ObjectName> ObjectOrPath(int kind, const char* name) {
   return NameOfPath(file->name);
 }
 
-bool IsClaimable(const ObjectName& object, unsigned options) {
-  if ((options & kHookSeen) == 0) return true;
-  const std::optional<std::string> path = OpsOf(object.kind).PathOf(object.name);
-  return !path || MayClaim(*path, (options & kHookByGlob) != 0);
+// `kind` is as the hook got it, so 0 says that the program opens a file and not a segment.
+bool IsClaimable(int kind, const ObjectName& object, unsigned options) {
+  if ((options & kHookSeen) == 0 || kind != 0) return true;
+  return MayClaim(OpsOf(object.kind).PathOf(object.name).value_or(object.name),
+                  (options & kHookByGlob) != 0);
 }
 
 Status SendClaim(ObjectName object, Claim claim, unsigned options) {
-  if ((options & kHookAsAttacher) != 0 || !IsClaimable(object, options))
-    return SendAttach({std::move(object)});
+  if ((options & kHookAsAttacher) != 0) return SendAttach({std::move(object)});
   return SendRegister({.object = std::move(object),
                        .terms = claim.terms,
                        .made = (options & kHookMade) != 0,
@@ -68,11 +68,6 @@ Status SendCountDown(ObjectName object) {
 Opening OpeningOf(bool creates, bool exclusively) {
   if (!creates) return Opening::kAttach;
   return exclusively ? Opening::kCreate : Opening::kCreateOrAttach;
-}
-
-bool HasContent(const char* path) {
-  const auto facts = StatAt(AT_FDCWD, path);
-  return facts && S_ISREG(facts->stx_mode) && facts->stx_size > 0;
 }
 
 // Runs the program's own call exactly once, whatever becomes of the tracking around it.
@@ -124,6 +119,7 @@ int shmwarden_hook_send(int what, int kind, const char* name, unsigned options) 
     SHMWARDEN_TRY(object);
     switch (what) {
       case kHookRegister:
+        if (!IsClaimable(kind, *object, options)) options |= kHookAsAttacher;
         return SendClaim(std::move(*object), std::move(claim), options);
       case kHookUnregister:
         if ((options & kHookHoldOnly) != 0) return Session()->Send(op::Detach{std::move(*object)});
@@ -145,7 +141,7 @@ int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode, un
     const Claim claim = ClaimOf(options);
     Result<ObjectName> object = ObjectOrPath(kind, name);
     SHMWARDEN_TRY(object);
-    if (!IsClaimable(*object, options)) return Error{kForbidden, "it is not the run's own"};
+    if (!IsClaimable(kind, *object, options)) return Error{kForbidden, "it is not the run's own"};
     OpenObject opened{std::move(*object)};
     const Opening opening = OpeningOf((flags & O_CREAT) != 0, (flags & O_EXCL) != 0);
     SHMWARDEN_TRY(OpenTracked(opened, opening, {.mode = mode, .call_flags = flags}, claim));
@@ -215,17 +211,9 @@ int shmwarden_hook_sysv_remove(int kind, int id, int (*call)(void*), void* conte
   });
 }
 
-// An empty file is a lock or a flag, which programs clear away and make anew as their own.
-void shmwarden_hook_will_unlink(const char* path) {
+void shmwarden_hook_name_going(const char* path, unsigned options, int is_removal) {
   Exported([&] {
-    if (HasContent(path) && IsOlderThanOurJob(path)) NoteNameTaken(path);
-    return Status();
-  });
-}
-
-void shmwarden_hook_will_rename(const char* path) {
-  Exported([&] {
-    if (HasContent(path) && !WasMadeInOurJob(NameOfPath(path), true)) NoteNameTaken(path);
+    NoteNameGoing(path, (options & kHookByGlob) != 0, is_removal != 0);
     return Status();
   });
 }
@@ -250,7 +238,7 @@ int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to, u
     const auto facts = file ? StatAt(file.get(), "") : std::nullopt;
     if (!facts || !S_ISREG(facts->stx_mode)) return {};
     // A new name for a stranger's file does not make it ours, and nor does a stranger's name.
-    if (!IsClaimable(*target, options) || (Exists(to) && !WasMadeInOurJob(*target, true)))
+    if (!IsClaimable(0, *target, options) || (Exists(to) && !WasMadeInOurJob(*target, true)))
       return {};
     if (nameless ? facts->stx_nlink != 0 : !WasMadeInOurJob(*source, from_is_tracked != 0)) {
       return {};

@@ -58,10 +58,8 @@ SHMWARDEN_API int shmwarden_hook_sysv_get(int kind, int key, uint64_t size, int 
 
 // Each of these two runs `call`, and returns its result with its errno.
 SHMWARDEN_API int shmwarden_hook_sysv_remove(int kind, int id, int (*call)(void*), void* context);
-// These three are for `run --native`. The first two come just before the call that takes the name
-// away, and the last just after the mkdir.
-SHMWARDEN_API void shmwarden_hook_will_unlink(const char* path);
-SHMWARDEN_API void shmwarden_hook_will_rename(const char* path);
+// For `run --native`: just before a removal or a rename, and just after a mkdir.
+SHMWARDEN_API void shmwarden_hook_name_going(const char* path, unsigned options, int is_removal);
 SHMWARDEN_API void shmwarden_hook_made_directory(const char* path);
 // `call` renames or links `from` to `to`, where files are tracked.
 SHMWARDEN_API int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to,

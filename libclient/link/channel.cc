@@ -88,10 +88,7 @@ Result<Reply> Channel::Ask(Request request, SteadyTime deadline) {
   return AwaitReply(deadline);
 }
 
-bool Channel::HasHungUp() const {
-  pollfd wanted{socket_.get(), 0, 0};
-  return poll(&wanted, 1, 0) == 1;
-}
+bool Channel::HasHungUp() const { return shmwarden::HasHungUp(socket_); }
 
 int32_t Channel::pid() const { return PeerOf(socket_).pid; }
 

@@ -49,8 +49,7 @@ Status JobFile::OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags)
 }
 
 Status JobFile::Reopen() {
-  Result<OwnedDir> jobs = place_.OpenScope();
-  if (jobs.ok()) jobs = jobs->OpenChild(state_file::kJobs);
+  const Result<OwnedDir> jobs = place_.OpenChild(state_file::kJobs);
   const Status opened = jobs.ok() ? OpenIn(*jobs, JobText(id_), 0) : jobs.status();
   if (!opened.Is(ENOENT)) return opened;
   return Make(kJobFileCopyMode).ok() ? Status() : MakeInMemory();

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,25 +10,14 @@
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/sys/file_lock.h"
-#include "common/sys/view.h"
+#include "common/sys/mount_view.h"
 #include "schema/state_names.h"
 
 namespace shmwarden {
 namespace {
 
-constexpr size_t kLeftJournalBytes = size_t{16} << 10;
-// All journals together get this share of their disk, within these bounds.
-constexpr uint64_t kDiskBytesForEachJournalByte = 16;
-constexpr uint64_t kLeastBudget = uint64_t{1} << 20;
-constexpr uint64_t kMostBudget = uint64_t{64} << 20;
 // Above the numbers that scripts use for their own redirections.
 constexpr int kFirstInheritedDescriptor = 20;
-
-Result<OwnedDir> OpenJournals(const StatePlace& place) {
-  const Result<OwnedDir> scope = place.OpenScope();
-  SHMWARDEN_TRY(scope);
-  return scope->OpenChild(state_file::kJournals);
-}
 
 // From the clock, so that two copies of this library in one process do not collide.
 uint32_t NextSequence() { return static_cast<uint32_t>(SteadyNow().time_since_epoch() / 1us); }
@@ -53,7 +41,7 @@ Result<Mapping> MakeLockedFile(const OwnedDir& journals, const std::string& leaf
 }  // namespace
 
 Result<JournalWriter> JournalWriter::Draft(const OwnedDir& journals, const ProcessKey& self,
-                                           size_t bytes, const op::Join& join) {
+                                           size_t bytes, const op::Join& join, uint64_t view) {
   const std::string leaf = ToText(journal::FileName{self, join.image, NextSequence()});
   const std::string draft = DraftNameOf(leaf);
   Result<Mapping> mapping = MakeLockedFile(journals, draft, bytes);
@@ -65,7 +53,7 @@ Result<JournalWriter> JournalWriter::Draft(const OwnedDir& journals, const Proce
   header.magic = journal::kMagic;
   header.version = journal::VersionFor(bytes);
   header.capacity = static_cast<uint32_t>(writer.capacity());
-  header.view = ViewIdOf("/proc/self").value_or(0);
+  header.view = view;
   // The descriptor is closed by now. Not every kernel keeps the lock for a mapping.
   if (journals.ProbeLock(draft) == LockState::kHeld) writer.Mark(journal::kLockShowsLife);
   writer.Append(join, SteadyNow());
@@ -81,45 +69,11 @@ Result<JournalWriter> JournalWriter::Create(const StatePlace& place, const Proce
                                             size_t bytes, const op::Join& join) {
   const Result<StateDir> dir = place.Enter();
   SHMWARDEN_TRY(dir);
-  Result<JournalWriter> writer = Draft(dir->journals, self, bytes, join);
+  Result<JournalWriter> writer =
+      Draft(dir->journals, self, bytes, join, ViewIdOf("/proc/self").value_or(kUnsaidView));
   SHMWARDEN_TRY(writer);
   SHMWARDEN_TRY(writer->Publish(dir->journals));
   return writer;
-}
-
-Status JournalWriter::Leave(const OwnedDir& journals, std::initializer_list<Change> changes) {
-  const op::Join join{.command = "a process of another container", .image = 1};
-  Result<JournalWriter> writer = Draft(journals, {INT32_MAX, 1}, kLeftJournalBytes, join);
-  SHMWARDEN_TRY(writer);
-  writer->header().view = kUnknownView;
-  for (const Change& change : changes) SHMWARDEN_CHECK(writer->Append(change, SteadyNow()));
-  for (const journal::HeaderFlag flag :
-       {journal::kFromElsewhere, journal::kSealed, journal::kLockShowsLife})
-    writer->Mark(flag);
-  return writer->Publish(journals);
-}
-
-bool JournalWriter::LeaveUnreadable(const StatePlace& place, const ProcessKey& self,
-                                    uint64_t image) {
-  const Result<StateDir> dir = place.Enter();
-  return dir.ok() &&
-         dir->journals.OpenFile(ToText(journal::FileName{self, image, 0}), O_WRONLY | O_CREAT);
-}
-
-bool JournalWriter::HasRoomFor(const StatePlace& place, size_t bytes) {
-  const Result<OwnedDir> journals = OpenJournals(place);
-  struct statvfs disk {};
-  if (!journals.ok() || fstatvfs(journals->OpenFile(".", O_PATH).get(), &disk) != 0) return true;
-  uint64_t budget = std::clamp<uint64_t>(
-      disk.f_blocks * disk.f_frsize / kDiskBytesForEachJournalByte, kLeastBudget, kMostBudget);
-  // Those that want a large one leave room for those that have none.
-  if (bytes > kLeftJournalBytes) budget -= budget / 4;
-  uint64_t used = bytes;
-  for (const std::string& leaf : journals->List()) {
-    if (const auto facts = journals->Stat(leaf)) used += facts->stx_size;
-    if (used > budget) return false;
-  }
-  return true;
 }
 
 // The kernel reads its argument before it looks at the operation, and reports a fault as an error.
@@ -133,14 +87,14 @@ bool JournalWriter::IsCut() const {
 }
 
 Fd JournalWriter::HoldAcrossExec(const StatePlace& place) const {
-  const Result<OwnedDir> journals = OpenJournals(place);
+  const Result<OwnedDir> journals = place.OpenChild(state_file::kJournals);
   const Fd file = journals.ok() ? journals->OpenFile(leaf_, O_RDONLY) : Fd();
   if (!file || LockFile(file.get(), LockMode::kShared) != LockOutcome::kTaken) return {};
   return Fd(fcntl(file.get(), F_DUPFD, kFirstInheritedDescriptor));
 }
 
 bool JournalWriter::IsIn(const StatePlace& place) const {
-  const Result<OwnedDir> journals = OpenJournals(place);
+  const Result<OwnedDir> journals = place.OpenChild(state_file::kJournals);
   return journals.ok() && journals->Has(leaf_);
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 
 #include "common/sys/state_dir.h"
@@ -15,13 +14,10 @@ class JournalWriter {
   // The file appears locked, with its room reserved and `join` as its first record.
   static Result<JournalWriter> Create(const StatePlace& place, const ProcessKey& self, size_t bytes,
                                       const op::Join& join);
-  // Leaves a finished journal in another scope, in the name of a process that cannot exist.
-  static Status Leave(const OwnedDir& journals, std::initializer_list<Change> changes);
-  // Leaves one that cannot be read, and takes no room. The tracker then keeps all that the process
-  // might have spared.
-  static bool LeaveUnreadable(const StatePlace& place, const ProcessKey& self, uint64_t image);
-  // Whether the scope's journals would still be small beside their disk with that much more.
-  static bool HasRoomFor(const StatePlace& place, size_t bytes);
+  // The same in two steps, between which more can be written.
+  static Result<JournalWriter> Draft(const OwnedDir& journals, const ProcessKey& self, size_t bytes,
+                                     const op::Join& join, uint64_t view);
+  Status Publish(const OwnedDir& journals) const;
 
   // Whether someone has cut the file short. Any other call would then be a SIGBUS.
   bool IsCut() const;
@@ -52,11 +48,6 @@ class JournalWriter {
  private:
   JournalWriter(std::string leaf, Mapping mapping)
       : leaf_(std::move(leaf)), mapping_(std::move(mapping)) {}
-  // Makes it under its draft name.
-  static Result<JournalWriter> Draft(const OwnedDir& journals, const ProcessKey& self, size_t bytes,
-                                     const op::Join& join);
-  Status Publish(const OwnedDir& journals) const;
-
   journal::Header& header() const { return *reinterpret_cast<journal::Header*>(mapping_.data()); }
   size_t capacity() const { return mapping_.size() - journal::HeaderBytesFor(bytes()); }
 

@@ -135,6 +135,8 @@ Status GreetTracker(StatePlace& place, SteadyTime deadline, Greeting how) {
   if (!reply.ok() || !reply->out_of_reach || how.may_move == MayMove::kNo || place.IsPrivate())
     return reply.status();
   place = place.Private();
+  if (const Result<StateDir> dir = place.Enter(); dir.ok())
+    dir->scope.OpenFile(state_file::kChosen, O_WRONLY | O_CREAT);
   return hello().status();
 }
 

@@ -4,6 +4,7 @@
 #include "common/kinds/kind_ops.h"
 #include "common/sys/process.h"
 #include "common/sys/scope_marks.h"
+#include "libclient/link/journal_budget.h"
 
 namespace shmwarden {
 namespace {
@@ -103,15 +104,15 @@ void Recorder::LeaveDeletedJournal() {
   journal_.reset();
 }
 
+// An empty journal takes no room, and the tracker takes it for one whose records are lost.
 void Recorder::ReportLoss() {
-  // Of a process that it has never heard of, the tracker could not say which job's objects are at
-  // stake.
+  const Result<StateDir> dir = link_.place().Enter();
+  if (!dir.ok()) return;
+  // Of a process that it has never heard of, it could not say which job's objects are at stake.
   const bool can_be_placed = is_known_ || job_.id() == 0;
-  if (can_be_placed &&
-      JournalWriter::LeaveUnreadable(link_.place(), self_, job_.JoinRecord().image))
-    return;
-  if (const Result<OwnedDir> scope = link_.place().OpenScope(); scope.ok())
-    SetMark(*scope, ScopeMark::kDropped);
+  if (!can_be_placed ||
+      !dir->journals.OpenFile(ToText(journal::FileName{self_}), O_WRONLY | O_CREAT))
+    SetMark(dir->scope, ScopeMark::kDropped);
 }
 
 void Recorder::CheckUp() {
@@ -165,7 +166,8 @@ Status Recorder::Send(const Change& change) {
 // To find out takes a look at every journal, which is too slow to repeat for each record.
 bool Recorder::HasRoomFor(size_t bytes) {
   if (SteadyNow() < crowded_until_) return false;
-  if (JournalWriter::HasRoomFor(link_.place(), bytes)) return true;
+  const Result<OwnedDir> journals = link_.place().OpenChild(state_file::kJournals);
+  if (!journals.ok() || HasRoomForJournal(*journals, bytes)) return true;
   crowded_until_ = SteadyNow() + kCrowdedFor;
   return false;
 }

@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <set>
 #include <span>
 
 #include "common/base/text.h"
@@ -61,7 +62,7 @@ int SpawnThroughGoBetween(Spawn& spawn) {
 struct Range {
   uintptr_t start;
   size_t bytes;
-  bool is_shared;
+  bool is_unmapped;  // Otherwise it is only emptied, since the C library may still read it.
 };
 
 struct Guardian {
@@ -76,17 +77,23 @@ struct Guardian {
 std::vector<Range> FindRangesToGiveUp(std::span<const uintptr_t> needed) {
   std::vector<Range> ranges;
   const std::string maps = ReadFile("/proc/self/maps", kLongestMaps).value_or("");
+  std::set<std::string_view> code;  // By inode.
+  for (const std::string_view line : Split(maps, '\n')) {
+    const auto words = Split(line, ' ');
+    if (words.size() >= 5 && words[1].find('x') != std::string_view::npos) code.insert(words[4]);
+  }
   for (const std::string_view line : Split(maps, '\n')) {
     const auto words = Split(line, ' ');
     const auto ends = Split(words[0], '-');
     if (words.size() < 5 || ends.size() != 2) continue;
     const uintptr_t start = ParseNumber<uintptr_t>(ends[0], 16).value_or(0);
     const uintptr_t end = ParseNumber<uintptr_t>(ends[1], 16).value_or(0);
-    const bool is_shared = words[1].ends_with('s');
+    const bool is_of_a_file =
+        words[1].ends_with('s') || (words[4] != "0" && !code.contains(words[4]));
     const bool is_data = words[4] == "0" && words[1].starts_with("rw");
     const auto is_inside = [&](uintptr_t address) { return start <= address && address < end; };
-    if ((is_shared || is_data) && std::ranges::none_of(needed, is_inside))
-      ranges.push_back({start, end - start, is_shared});
+    if ((is_of_a_file || is_data) && std::ranges::none_of(needed, is_inside))
+      ranges.push_back({start, end - start, is_of_a_file});
   }
   return ranges;
 }
@@ -105,8 +112,8 @@ std::vector<Range> FindRangesToGiveUp(std::span<const uintptr_t> needed) {
   syscall(SYS_chdir, "/");
   for (size_t index = 0; index < guardian->count; ++index) {
     const Range& range = ranges[index];
-    range.is_shared ? syscall(SYS_munmap, range.start, range.bytes)
-                    : syscall(SYS_madvise, range.start, range.bytes, MADV_DONTNEED);
+    range.is_unmapped ? syscall(SYS_munmap, range.start, range.bytes)
+                      : syscall(SYS_madvise, range.start, range.bytes, MADV_DONTNEED);
   }
   if (syscall(SYS_close_range, 0, ~0U, 0) != 0) {
     for (int fd = 0; fd < guardian->most_descriptors; ++fd) syscall(SYS_close, fd);

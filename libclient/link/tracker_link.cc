@@ -58,7 +58,7 @@ Status TrackerLink::Post(const Request& request, bool matters) const {
   Result<Channel> channel = Channel::Connect(*scope);
   SHMWARDEN_TRY(channel);
   SHMWARDEN_TRY(channel->Write(EncodeRequest(request), SteadyNow()));
-  if (matters && !SetMark(*scope, ScopeMark::kUnsaved)) return SystemError("cannot mark the scope");
+  if (matters && !SetMark(*scope, ScopeMark::kQueued)) return SystemError("cannot mark the scope");
   // A successor that started before the mark was there has not seen it.
   return matters && channel->HasHungUp() ? Error{kUnavailable, "the tracker has gone"} : Status();
 }

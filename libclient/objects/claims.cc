@@ -2,9 +2,13 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+
 #include "common/base/places.h"
 #include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
+#include "common/sys/settings.h"
 #include "libclient/link/session.h"
 #include "schema/state_names.h"
 #include "schema/views.h"
@@ -12,23 +16,36 @@
 namespace shmwarden {
 namespace {
 
-Result<OwnedDir> OpenNotes(bool make) {
+// This note says that none of the others has been lost.
+constexpr const char* kWhole = "0";
+// Each name that is taken sets two of this many notes, so that they cannot use up the disk's
+// inodes. Where others have set the two of a new name, that file is left unclaimed.
+constexpr uint64_t kNotesForNames = 1024;
+
+// A part of the run that is in another scope, or that release 0.1 started, must start its own
+// notes.
+bool WereStartedHere(const OwnedDir& jobs) {
+  const std::string job_file = settings::kJobFile.Get();
+  return job_file.starts_with('/') && RealPath(ParentOf(job_file)) == RealPath(jobs.path());
+}
+
+Result<OwnedDir> OpenNotes(bool starts) {
   const Session client;
   SHMWARDEN_TRY(client->Start());
-  Result<OwnedDir> jobs = client->place().OpenScope();
-  if (jobs.ok()) jobs = jobs->OpenChild(state_file::kJobs);
+  const Result<OwnedDir> jobs = client->place().OpenChild(state_file::kJobs);
   SHMWARDEN_TRY(jobs);
   if (client->job() == 0) return Error{kNotFound, "this process is in no job"};
   const std::string leaf = NotesNameOf(JobText(client->job()));
-  return make ? jobs->MakeChild(leaf) : jobs->OpenChild(leaf);
+  Result<OwnedDir> notes = jobs->OpenChild(leaf);
+  if (!notes.Is(ENOENT) || (!starts && WereStartedHere(*jobs))) return notes;
+  notes = jobs->MakeChild(leaf);
+  if (notes.ok()) notes->OpenFile(kWhole, O_WRONLY | O_CREAT);
+  return notes;
 }
 
-void Note(const std::string& leaf) {
-  if (const Result<OwnedDir> notes = OpenNotes(true); notes.ok())
-    notes->OpenFile(leaf, O_WRONLY | O_CREAT);
+std::array<std::string, 2> NotesOfName(const std::string& path) {
+  return {Hex(1 + Hash(path, 1) % kNotesForNames), Hex(1 + Hash(path, 2) % kNotesForNames)};
 }
-
-std::string NoteOfName(const std::string& path) { return Hex(Hash(path)); }
 
 std::string NoteOfDirectory(const std::string& path) {
   return Hex(Hash(ToText(IdentifyAt(AT_FDCWD, path.c_str()).identity), 1));
@@ -45,16 +62,21 @@ SystemTime BirthOfOurJob() {
   return facts ? BirthOf(*facts) : SystemTime();
 }
 
+bool MayClaim(const OwnedDir& notes, const std::string& path, bool by_glob) {
+  const auto is_there = [&](const std::string& leaf) { return notes.Has(leaf); };
+  if (!notes.Has(kWhole) || std::ranges::all_of(NotesOfName(path), is_there)) return false;
+  const std::string parent = ParentOf(path);
+  if (by_glob || parent == kShmDirectory) return true;
+  // Only directories at the top are noted. One further down that is older has been moved in.
+  const std::string top = TopLevelPath(path);
+  return notes.Has(NoteOfDirectory(top)) && BirthAt(parent) >= BirthAt(top);
+}
+
 }  // namespace
 
 bool MayClaim(const std::string& path, bool by_glob) {
   const Result<OwnedDir> notes = OpenNotes(false);
-  if (notes.ok() && notes->Has(NoteOfName(path))) return false;
-  const std::string parent = ParentOf(path);
-  if (by_glob || parent == kShmDirectory) return true;
-  // Only directories at the top are noted. One further down that is older has been moved in.
-  const std::string top = path.substr(0, path.find('/', kShmDirectory.size() + 1));
-  return notes.ok() && notes->Has(NoteOfDirectory(top)) && BirthAt(parent) >= BirthAt(top);
+  return notes.ok() && MayClaim(*notes, path, by_glob);
 }
 
 bool WasMadeInOurJob(const ObjectName& object, bool is_watched) {
@@ -69,18 +91,34 @@ bool WasMadeInOurJob(const ObjectName& object, bool is_watched) {
   return facts.ok() && facts->uid == geteuid() && facts->born >= began && began != SystemTime();
 }
 
-bool IsOlderThanOurJob(const std::string& path) {
-  const SystemTime began = BirthOfOurJob();
-  const SystemTime born = BirthAt(path);
-  if (born != SystemTime() && born != began && began != SystemTime()) return born < began;
-  // The clock is coarse, or there is none.
-  return !WasMadeInOurJob(NameOfPath(path), true);
-}
+void StartNotes() { (void)OpenNotes(true); }
 
 void NoteDirectoryMade(const std::string& path) {
-  if (ParentOf(path) == kShmDirectory) Note(NoteOfDirectory(path));
+  if (ParentOf(path) != kShmDirectory) return;
+  if (const Result<OwnedDir> notes = OpenNotes(false); notes.ok())
+    notes->OpenFile(NoteOfDirectory(path), O_WRONLY | O_CREAT);
 }
 
-void NoteNameTaken(const std::string& path) { Note(NoteOfName(path)); }
+void NoteNameGoing(const std::string& path, bool by_glob, bool is_removal) {
+  const auto facts = StatAt(AT_FDCWD, path.c_str());
+  if (!facts) return;
+  const bool is_top_directory = S_ISDIR(facts->stx_mode) && ParentOf(path) == kShmDirectory;
+  // An empty file is a lock or a flag, which programs clear away and make anew as their own. And
+  // what
+  // --files names, the user has asked us to take, whatever had the name before.
+  const bool has_content =
+      S_ISREG(facts->stx_mode) && facts->stx_size > 0 && !(by_glob && is_removal);
+  if (!has_content && !(is_top_directory && is_removal)) return;
+  const Result<OwnedDir> notes = OpenNotes(false);
+  if (!notes.ok()) return;
+  if (is_top_directory) {
+    if (List(path).empty()) notes->RemoveFile(NoteOfDirectory(path));
+    return;
+  }
+  if (!MayClaim(*notes, path, by_glob) || WasMadeInOurJob(NameOfPath(path), true)) return;
+  for (const std::string& leaf : NotesOfName(path)) {
+    if (!notes->OpenFile(leaf, O_WRONLY | O_CREAT)) notes->RemoveFile(kWhole);
+  }
+}
 
 }  // namespace shmwarden

@@ -6,8 +6,8 @@
 //   A file in a directory that the run did not make, unless a glob of --files asks for it.
 //   A file that takes the name of one that was not the run's, in one step or in two.
 //
-// The run's processes tell each other what they know through notes beside the job's file. A note
-// that is missing only means that less is claimed, or that a name counts as new.
+// The run's processes tell each other what they know through notes beside the job's file. If one of
+// those may have been lost, no more files are claimed. Segments and semaphores need no notes.
 #pragma once
 
 #include <string>
@@ -24,11 +24,11 @@ bool MayClaim(const std::string& path, bool by_glob);
 // Whether the object under that name is on record as this job's. If it is somewhere that is not
 // `watched`, it need only be younger than the job.
 bool WasMadeInOurJob(const ObjectName& object, bool is_watched);
-// It asks the tracker only if the birth times do not tell.
-bool IsOlderThanOurJob(const std::string& path);
 
+// At the start of the run.
+void StartNotes();
 void NoteDirectoryMade(const std::string& path);
-// The name was that of someone else's file, which is about to go or move.
-void NoteNameTaken(const std::string& path);
+// Just before a call that takes the name away from its file or directory.
+void NoteNameGoing(const std::string& path, bool by_glob, bool is_removal);
 
 }  // namespace shmwarden

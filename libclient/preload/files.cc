@@ -77,8 +77,10 @@ int MadeTemporary(const char* name, int fd) {
 [[gnu::noinline]] int RemoveIfTracked(int directory, const char* name, auto real) {
   Path path;
   if (!path.Resolve(directory, name)) return real();
-  // What --files names, the user has asked us to take, whatever had the name before.
-  if (const KeepErrno keep; !IsNamedByGlob(path.text())) shmwarden_hook_will_unlink(path.text());
+  {
+    const KeepErrno keep;
+    shmwarden_hook_name_going(path.text(), Claim(path.text()), 1);
+  }
   const int result = real();
   if (result == 0) Report(Event::kRemoved, 0, path.text());
   return result;
@@ -110,7 +112,7 @@ int Move(Moving how, int from_directory, const char* from, int to_directory, con
   const bool from_tracked = source.Resolve(from_directory, from);
   if (from_tracked && how == Moving::kRename) {
     const KeepErrno keep;
-    shmwarden_hook_will_rename(source.text());
+    shmwarden_hook_name_going(source.text(), Claim(source.text()), 0);
   }
   const auto call = [](void* context) { return (*static_cast<decltype(real)*>(context))(); };
   const int result = to_tracked && *source.text() != '\0'
@@ -200,6 +202,10 @@ INTERPOSE(int, unlink, (const char* name)) {
 INTERPOSE(int, remove, (const char* name)) {
   return Remove(AT_FDCWD, name, [&] { return REAL(remove)(name); });
 }
+INTERPOSE(int, rmdir, (const char* name)) {
+  return Remove(AT_FDCWD, name, [&] { return REAL(rmdir)(name); });
+}
+
 INTERPOSE(int, unlinkat, (int at, const char* name, int flags)) {
   return Remove(at, name, [&] { return REAL(unlinkat)(at, name, flags); });
 }

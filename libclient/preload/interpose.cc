@@ -65,6 +65,10 @@ bool AnyGlob(auto matches) {
   return false;
 }
 
+bool IsNamedByGlob(const char* path) {
+  return AnyGlob([&](const char* glob) { return fnmatch(glob, path, FNM_PATHNAME) == 0; });
+}
+
 bool IsTrackerState(const char* path) {
   return StartsWith(path, "/dev/shm/.shmwarden-") ||
          (copied.state_dir != nullptr && StartsWith(path, copied.state_dir) &&
@@ -75,10 +79,6 @@ bool IsTrackerState(const char* path) {
 }  // namespace
 
 bool IsReporting() { return copied.active && shmwarden_hook_inside() == 0; }
-
-bool IsNamedByGlob(const char* path) {
-  return AnyGlob([&](const char* glob) { return fnmatch(glob, path, FNM_PATHNAME) == 0; });
-}
 
 unsigned Claim(const char* path) {
   const unsigned by_glob = path != nullptr && IsNamedByGlob(path) ? kHookByGlob : 0U;

@@ -77,6 +77,5 @@ class Path {
 bool IsPlainlyInShm(const char* name);
 bool IsPlainlyUntracked(int directory, const char* name);
 void ForgetWorkingDirectory();
-bool IsNamedByGlob(const char* path);
 
 }  // namespace shmwarden

@@ -5,6 +5,7 @@ import mmap
 import os
 import socket
 import struct
+from pathlib import Path
 
 from tests.support import NEW_CONTAINER, NOBODY, SHM, Case, in_namespaces, needs_root, until
 
@@ -57,9 +58,8 @@ class Seen(_Waiting):
     @in_namespaces()
     def test_system_v_objects_wait_for_an_attacher_and_for_an_operator(self):
         def count():
-            return sum(
-                len(open(f"/proc/sysvipc/{kind}").readlines()) - 1 for kind in ("shm", "sem")
-            )  # noqa: SIM115
+            tables = [Path("/proc/sysvipc", kind).read_text() for kind in ("shm", "sem")]
+            return sum(table.count("\n") - 1 for table in tables)
 
         creator = self.native("c.shmget(7, 4096, 0o1600); c.semget(7, 1, 0o1600)")
         peer = self.program(LIBC, run=None).do("c.shmat(c.shmget(7, 0, 0), None, 0)")
@@ -120,7 +120,7 @@ class Locks(_Waiting):
             self.cli("track", "file", path, "--pid", owner.pid)
             waiter = self.program(LIBC, run=None).do("")
             waiter.begin(take)
-            until(lambda: f"WRITE {waiter.pid} " in open("/proc/locks").read(), "the waiter")  # noqa: B023, SIM115
+            until(lambda: f"WRITE {waiter.pid} " in Path("/proc/locks").read_text())  # noqa: B023
             owner.kill()
             waiter.reply()
             self.assert_stays(path)

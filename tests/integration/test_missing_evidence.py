@@ -31,7 +31,7 @@ def children_of(program):
 
 class FailedCommits(Case):
     def start(self, **how):
-        """Returns a program whose segments a and b are on record, in a tracker that cannot write."""
+        """Returns a program with segments a and b on record, in a tracker that cannot write."""
         program = self.holder(**how).do(f"make({self.name('b')!r})")
         self.cli("sweep")
         self.command("prlimit", "--pid", self.query("status")["pid"], "--fsize=0")
@@ -137,10 +137,19 @@ class LostFiles(Case):
         self.holder("bystander")
         self.wipe()
         self.kill_trackers()
-        tree.do(f"os.system('touch {SHM / self.name()}')")
+        create = f"import _posixshmem as p; p.shm_open({self.name()!r}, {os.O_CREAT})"
+        tree.do(
+            f"import subprocess; subprocess.run([sys.executable, '-c', {create!r}], check=True)"
+        )
         self.assert_stays(self.name())
         tree.kill()
         self.assert_goes(self.name())
+
+    def test_a_run_that_has_lost_its_notes_claims_no_more_files(self):
+        tree = self.program(run=["--native"]).do(f"os.unlink('{SHM / self.segment()}')")
+        self.wipe()
+        tree.do(f"open('{SHM / self.name()}', 'x')").kill()
+        self.assert_stays(self.name())
 
     def test_an_unregister_straight_after_a_wipe_outlasts_the_tracker(self):
         program = self.holder()

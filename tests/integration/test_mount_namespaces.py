@@ -58,6 +58,14 @@ class MountNamespaces(Case):
         self.assert_stays(self.place / "data")
 
     @in_namespaces()
+    def test_the_row_of_a_namespace_that_has_gone_displaces_no_other(self):
+        host, guest = self.owner(), self.owner(*self.inside())
+        self.kill_trackers(guest.pid)
+        self.assert_stays(self.place / "data")
+        host.kill()
+        self.assert_goes(self.place / "data")
+
+    @in_namespaces()
     def test_what_is_expected_there_is_not_taken_to_be_what_appears_here(self):
         self.cli("sweep")
         program = self.program(prefix=self.inside())

@@ -9,6 +9,7 @@ EDITS = {
     "sed with a backup": "sed -i.bak s/old/new/ settings",
     "a rename over it": "echo new >draft; mv draft settings",
     "two renames over it": "for i in 1 2; do echo new >draft; mv draft settings; done",
+    "one way after another": "sed -i s/old/newer/ settings; install $SOURCE settings",
     "an editor": "mv settings settings~; echo new >settings; rm settings~",
     "install": "install $SOURCE settings",
     "a move from another disk": "cp $SOURCE $SOURCE.copy; mv $SOURCE.copy settings",
@@ -60,5 +61,6 @@ class NeverClaimed(Case):
 
     @in_namespaces()
     def test_the_runs_notes_go_with_it(self):
-        self.native("mkdir own")
+        count = "ls $SHMWARDEN_JOB_FILE.notes | wc -l"
+        self.native(f"mkdir own; n=$({count}); rmdir $(mktemp -d x.XXXX); test $n = $({count})")
         self.assertEqual(os.listdir(self.scope() / "jobs"), [])

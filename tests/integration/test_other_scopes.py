@@ -25,9 +25,8 @@ class OtherScopes(Case):
 
     def container_with_a_lockless_owner(self):
         name = self.segment()
-        return self.container(
-            f"owner = subprocess.Popen('cat', stdin=-1); cli('track', 'shm', {name!r}, '--pid', owner.pid)"
-        )
+        container = self.container("owner = subprocess.Popen('cat', stdin=subprocess.PIPE)")
+        return container.do(f"cli('track', 'shm', {name!r}, '--pid', owner.pid)")
 
     @in_namespaces()
     def test_an_owner_without_a_lock_is_not_taken_for_dead(self):
@@ -75,6 +74,17 @@ class OtherScopes(Case):
             self.assert_stays(self.name())
             heir.finish()
             self.assert_goes(self.name())
+
+    @in_namespaces()
+    def test_a_claim_saves_what_waits_in_another_scope(self):
+        old = self.container(f"make({self.name()!r})")
+        with open(SHM / self.name()):
+            self.destroy(old)
+            self.assert_stays(self.name())
+            new = self.container(f"shmwarden.track('shm', {self.name()!r})")
+        self.assert_stays(self.name())
+        new.finish()
+        self.assert_goes(self.name())
 
     @in_namespaces()
     def test_a_scope_of_another_machine_is_left_alone(self):

@@ -40,6 +40,15 @@ class Upgrade(Case):
         new.kill()
         self.assert_goes(self.name("b"))
 
+    def test_an_old_program_that_comes_later_does_not_draw_new_ones_away(self):
+        new = self.holder()
+        socket = self.query("status")["socket"]
+        old = self.installed().do(f"make({self.name('b')!r})")
+        self.assertEqual(self.query("status")["socket"], socket)
+        until(lambda: len(self.query("ls")) == 2, "both to be listed")
+        old.kill(), new.kill()
+        self.assert_goes(self.name("a")), self.assert_goes(self.name("b"))
+
     def test_an_old_program_can_first_use_the_api_after_the_upgrade(self):
         old = self.installed().do(f"import shmwarden; make({self.name('a')!r})")
         self.install(BUILD)

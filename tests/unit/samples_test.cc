@@ -144,7 +144,7 @@ TEST(JournalOfFormat2, IsReadByTheTracker) {
   const OwnedDir directory =
       Must(OwnedDir::Open(ParentOf(CopyOfSample(scratch, "journal-format-2.bin"))));
   ASSERT_TRUE(directory.Rename("journal-format-2.bin", "7-8-9-10"));
-  Views views(Views::kOfAnotherScope);
+  MountViews views(MountViews::kOfAnotherScope);
   Journals journals(directory, views);
   journals.AddAll();
   Records records;

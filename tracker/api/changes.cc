@@ -7,11 +7,9 @@
 #include "common/base/overloaded.h"
 #include "common/base/places.h"
 #include "common/sys/process.h"
-#include "common/sys/process_scan.h"
-#include "libclient/link/journal_writer.h"
+#include "common/sys/process_list.h"
 #include "libclient/objects/validate.h"
 #include "tracker/api/handlers.h"
-#include "tracker/core/rules.h"
 
 namespace shmwarden {
 namespace {
@@ -34,27 +32,6 @@ Status ValidateClaim(const Services& services, const ProcessKey& sender, auto& c
   // The tracker has no environment, and a home on a network is in no local file.
   const bool may_be_a_home = OpsOf(claim.object.kind).traits.named_by_path;
   return Validate(claim, {services.place, may_be_a_home ? HomeOf(sender.pid) : ""});
-}
-
-// If the object's owner is not on record here, it may be in another container. That one's tracker
-// could be stopped or dead, so we do not ask it. We leave a journal that it must read before it
-// acts on any death, in which a process that never was adopts the object and forgets it.
-Status TakeFromOtherScopes(const Services& services, const op::Adopt& adopt) {
-  const Resource* record = services.engine.core().RefreshAndFind(adopt.object);
-  if (record != nullptr && record->made && IsSpokenFor(*record)) return {};
-  const ObjectName object{adopt.object.kind, std::string(PlainName(adopt.object.name))};
-  Status status;
-  services.place.ForEachOtherScope([&](const OwnedDir& /*root*/, const OwnedDir& scope) {
-    const Result<OwnedDir> journals = scope.OpenChild(state_file::kJournals);
-    if (!status.ok() || !journals.ok()) return;
-    status =
-        JournalWriter::Leave(*journals, {op::Adopt{object, adopt.identity}, op::Forget{object}});
-    if (status.Is(ENOENT)) status = {};  // It has just been swept.
-  });
-  if (status.ok()) return {};
-  return Error{status.error().code,
-               fmt::format("cannot tell your other containers that {} is adopted: {}",
-                           Describe(object), status.error().message)};
 }
 
 }  // namespace
@@ -82,10 +59,7 @@ Status HandleChange(const Services& services, const ProcessKey& sender, Change c
             if (for_pid == 0 || !claim.expected) return ValidateClaim(services, sender, claim);
             return Error{kBadRequest, "only its own creator can register an expected object"};
           },
-          [&](op::Adopt& adopt) -> Status {
-            SHMWARDEN_TRY(ValidateClaim(services, sender, adopt));
-            return TakeFromOtherScopes(services, adopt);
-          },
+          [&](op::Adopt& adopt) { return ValidateClaim(services, sender, adopt); },
           [](op::Attach& attach) { return Validate(attach); },
           [](const TakesNothingOn auto&) { return Status(); },
       },

@@ -9,7 +9,7 @@
 #include "tracker/engine/engine.h"
 #include "tracker/engine/orphan_killer.h"
 #include "tracker/intake/connections.h"
-#include "tracker/intake/views.h"
+#include "tracker/intake/mount_views.h"
 
 namespace shmwarden {
 
@@ -28,7 +28,7 @@ struct Services {
   Connections& connections;
   Control& control;
   const StatePlace& place;
-  Views& views;
+  MountViews& views;
 };
 
 // A handler adds its fields to the answer, which is an open JSON object.

@@ -24,11 +24,6 @@ bool IsPartlySwept(const OwnedDir& scope) {
   return dir.ok() && AllLocksAreFree(*dir);
 }
 
-// "/dev/shm/a" for "/dev/shm/a/b".
-std::string TopLevelPath(const std::string& path) {
-  return path.substr(0, path.find('/', kShmDirectory.size() + 1));
-}
-
 }  // namespace
 
 FreeSpace FreeSpaceInShm() {

@@ -36,6 +36,16 @@ class Host {
   virtual std::string CommandOf(const ProcessKey& process) = 0;
 };
 
+// The sender of what other scopes tell us. No process has that pid.
+inline constexpr ProcessKey kProcessOfAnotherScope{INT32_MAX, 1};
+
+// An object that a process has come to own without having made it.
+struct Takeover {
+  ObjectName object;
+  Identity identity;
+  bool by_adopt = false;
+};
+
 // Hears what the core wants done. It must not call back into the core.
 class Listener {
  public:
@@ -44,6 +54,8 @@ class Listener {
   // Asks for Core::ProcessDied in due course.
   virtual void Watch(const ProcessKey& process) = 0;
   virtual void KillOrphans(JobId job) = 0;
+  // The resource had no owner here that made it, and may have one in another scope.
+  virtual void TakenOver(const Resource& /*resource*/, bool /*by_adopt*/) {}
   // One of the events of `shmwarden watch`.
   virtual void Announce(std::string_view event, const Resource& resource, const Process* by) = 0;
 };

@@ -73,6 +73,8 @@ Status Ownership::Adopt(Process& sender, const op::Adopt& adopt, SystemTime time
   const Result<Resource*> resource =
       Record(&sender, Role::kCreator, {adopt.object, adopt.identity, adopt.origin, time});
   SHMWARDEN_TRY(resource);
+  const bool was_ours = (*resource)->made && IsSpokenFor(**resource);
+  if (!was_ours && sender.key != kProcessOfAnotherScope) listener_.TakenOver(**resource, true);
   if ((*resource)->owner != nullptr) {
     registry_.Respell(**resource, adopt.object);
     HandOver(**resource, sender, adopt.terms.lifetime);
@@ -93,6 +95,11 @@ Status Ownership::Claim(Process& claimant, Resource& resource, const op::Registe
         AddHold(*resource.owner, resource);
       [[fallthrough]];
     case ClaimOutcome::kOwn:
+      // What is counted is its pool's own, and a System V id means nothing elsewhere.
+      if (!claim.made && !claim.terms.counted && resource.identity.known() &&
+          HasPath(resource.kind) && claimant.key != kProcessOfAnotherScope) {
+        listener_.TakenOver(resource, false);
+      }
       Own(claimant, *claimant.job, resource, claim);
       break;
     case ClaimOutcome::kRenew:

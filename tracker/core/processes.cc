@@ -63,7 +63,7 @@ void Processes::MoveToJob(Process& process, JobId id) {
     if (resource->terms.lifetime != Lifetime::kJob || resource->job->has_no_file ||
         resource->job->ended) {
       table_.SetOwner(*resource, &process, &job);
-    } else if (left != resource->job && !left->has_no_file) {
+    } else if (left != resource->job && &job != resource->job && !left->has_no_file) {
       // A record has room for two jobs, and this is the third.
       sparing_.KeepInDoubt(*resource, Doubt::kJobUnknown);
     }

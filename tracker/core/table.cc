@@ -204,6 +204,7 @@ void Table::SetJob(Process& process, Job* job) {
   }
   if (job == nullptr) return;
   job->members.insert(&process);
+  job->is_unclear = false;
   unattended_.erase(job->id);
   if (MainPid(job->id) == process.key.pid) job->main = &process;
   process.job_id = job->id;

@@ -13,6 +13,7 @@
 #include "tracker/daemon/log_file.h"
 #include "tracker/daemon/reaper_watch.h"
 #include "tracker/engine/abandoned_scopes.h"
+#include "tracker/engine/other_scopes.h"
 #include "tracker/intake/own_files.h"
 
 namespace shmwarden {
@@ -37,7 +38,8 @@ Daemon::Daemon(const ServeOptions& options, InstanceLock& lock, size_t descripto
       endings_(processes_, journals_, job_files_, file_events_),
       connections_(std::min(limits::kConnections, descriptors * 3 / 8)),
       engine_({clock_, host_, endings_, records_, storage_, objects_, connections_,
-               [this](auto work, auto done) { loop_.Offload(std::move(work), std::move(done)); }}),
+               [this](auto work, auto done) { loop_.Offload(std::move(work), std::move(done)); },
+               [this](auto takeovers) { TellOtherScopes(lock_.place(), takeovers); }}),
       orphans_(engine_.table(), job_files_),
       router_({engine_, orphans_, connections_, *this, lock.place(), views_}),
       life_cycle_(options.idle, engine_, journals_, orphans_),

@@ -53,7 +53,7 @@ class Daemon final : private Control {
   SystemClock clock_;
   SystemHost host_;
   SystemObjects objects_;
-  Views views_;
+  MountViews views_;
   DatabaseFile database_;
   StorageInView storage_{database_, views_};
   Journals journals_;

@@ -57,7 +57,9 @@ Result<bool> InstanceLock::Take() {
       return false;
     lock_ = std::move(lock);
   }
-  dir->scope.OpenFile(state_file::kStartLock, O_RDONLY | O_CREAT);  // It can bear a mark.
+  // These can bear marks.
+  for (const char* leaf : {state_file::kStartLock, state_file::kClientsLock})
+    dir->scope.OpenFile(leaf, O_RDONLY | O_CREAT);
   dir_ = std::move(*dir);
   return true;
 }

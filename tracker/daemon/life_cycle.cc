@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/sys/process_scan.h"
+#include "common/sys/process_list.h"
 
 namespace shmwarden {
 namespace {

@@ -6,12 +6,12 @@
 
 #include "common/base/log.h"
 #include "common/base/places.h"
+#include "common/sys/job_search.h"
 #include "common/sys/process.h"
-#include "common/sys/process_scan.h"
 #include "schema/bounds.h"
 #include "schema/state_names.h"
 #include "tracker/core/rules.h"
-#include "tracker/engine/lookout.h"
+#include "tracker/engine/scope_visibility.h"
 #include "tracker/engine/system_inputs.h"
 #include "tracker/intake/own_files.h"
 #include "tracker/intake/scope_files.h"
@@ -60,7 +60,7 @@ class DeadScope {
  public:
   DeadScope(const StateDir& dir, const StatePlace& place)
       : dir_(dir),
-        lookout_(place, dir.scope),
+        visibility_(place, dir.scope),
         journals_(dir.journals, views_),
         job_files_(dir.jobs, place, views_, 0),
         database_(dir.scope) {}
@@ -76,7 +76,7 @@ class DeadScope {
 
   bool HasLiveProcess() const {
     return std::ranges::any_of(host_.processes,
-                               [&](const ProcessKey& one) { return lookout_.Sees(one); });
+                               [&](const ProcessKey& one) { return visibility_.Sees(one); });
   }
 
   // Says whether there were any.
@@ -126,8 +126,8 @@ class DeadScope {
   // `by_lock` says whether it is known to have held a lock that is now free.
   bool MayLive(const Process& process, bool by_lock = false) const {
     if (process.ended()) return false;
-    return lookout_.Sees(process.key) ||
-           !(by_lock || journals_.HasAnyOf(process.key) || lookout_.SeesAll());
+    return visibility_.Sees(process.key) ||
+           !(by_lock || journals_.HasAnyOf(process.key) || visibility_.SeesAll());
   }
 
   bool MayGoOn(const Job& job) {
@@ -138,7 +138,7 @@ class DeadScope {
         job_files_.Probe(job.id) == JobFiles::Evidence::kFree && !job.outlives_file;
     const bool may_have_others =
         !file_speaks && !job.has_no_file &&
-        (!lookout_.SeesAll() || !FindJobHolders(JobText(job.id)).found.empty() ||
+        (!visibility_.SeesAll() || !FindJobHolders(JobText(job.id)).found.empty() ||
          job_files_.IsHeldInAnotherScope(job.id));
     return known->second =
                may_have_others || std::ranges::any_of(job.members, [&](const Process* member) {
@@ -160,11 +160,11 @@ class DeadScope {
   }
 
   const StateDir& dir_;
-  const Lookout lookout_;
+  const ScopeVisibility visibility_;
   std::map<JobId, bool> jobs_that_may_go_on_;
   SystemClock clock_;
   DeadScopeHost host_;
-  Views views_{Views::kOfAnotherScope};
+  MountViews views_{MountViews::kOfAnotherScope};
   Journals journals_;
   JobFiles job_files_;
   ScopeFiles files_{dir_.scope, journals_, job_files_, views_, [] { return true; }};

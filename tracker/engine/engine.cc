@@ -69,9 +69,20 @@ bool Engine::Read(Clients& clients, bool all) {
 }
 
 void Engine::CommitAndAnswer(Clients& clients) {
+  TellOtherScopes();
   const Status committed = committer_.Commit();
   committer_.ReleaseRecords();
   if (phase_ == Phase::kServing) clients.SendAnswers(committed, IsSwept());
+}
+
+void Engine::TellOtherScopes() {
+  std::vector<Takeover> takeovers;
+  for (const auto& [id, by_adopt] : std::exchange(taken_over_, {})) {
+    if (const Resource* resource = table().Find(id))
+      takeovers.push_back(
+          {{resource->kind, std::string(PlainName(resource->name))}, resource->identity, by_adopt});
+  }
+  if (!takeovers.empty()) inputs_.tell_other_scopes(takeovers);
 }
 
 void Engine::Tick() {

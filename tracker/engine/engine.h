@@ -38,6 +38,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "tracker/engine/pruner.h"
@@ -87,9 +88,13 @@ class Engine final : private Listener {
 
   // Steps 2 and 3.
   bool Read(Clients& clients, bool all);
+  void TellOtherScopes();
 
   void Watch(const ProcessKey& process) override { inputs_.endings.Watch(process); }
   void KillOrphans(JobId job) override { orphaned_.push_back(job); }
+  void TakenOver(const Resource& resource, bool by_adopt) override {
+    taken_over_[resource.id] |= by_adopt;
+  }
   void Announce(std::string_view event, const Resource& resource, const Process* by) override;
 
   const EngineInputs inputs_;
@@ -103,6 +108,7 @@ class Engine final : private Listener {
   Standing standing_ = Standing::kBehind;
   Endings noted_;  // Not yet applied.
   std::vector<JobId> orphaned_;
+  std::map<RowId, bool> taken_over_;  // Other scopes have yet to hear of these.
   bool retries_are_ripe_ = false;
 };
 

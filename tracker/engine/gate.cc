@@ -6,6 +6,7 @@ namespace shmwarden {
 namespace {
 
 Removal NotYet(std::string why) { return {.outcome = Removal::kNotYet, .why = std::move(why)}; }
+Removal Refused(std::string why) { return {.outcome = Removal::kRefused, .why = std::move(why)}; }
 
 }  // namespace
 
@@ -13,6 +14,7 @@ Removal Gate::Pass(Target target, Grounds grounds, Duration grace) {
   // Without an identity, the name could be anyone's by now.
   SHMWARDEN_CHECK(target.identity.known());
   if (const Resource* inner = core_.FindOwnedInside(target.kind, target.name)) {
+    if (inner->kept) return Refused(Describe(inner->object()) + " is in it, and is kept in doubt");
     return NotYet(Describe(inner->object()) + " is in it, and has yet to go");
   }
   target.heeds_locks = grounds != Grounds::kCounted && HeedsLocks(target.kind);
@@ -34,10 +36,11 @@ std::optional<Removal> Gate::CheckUse(const Target& target, Grounds grounds) {
       return NotYet("it is in use");
     case Use::kCannotTell:
       return NotYet("the tracker cannot tell whether it is in use");
+    case Use::kClosedToUs:
+      return Refused("it holds a mount, another user's file, or a directory that cannot be read");
     case Use::kNoneVisible:
       if (grounds == Grounds::kPresumed) break;
-      return Removal{.outcome = Removal::kRefused,
-                     .why = "its file system does not say whether it is in use"};
+      return Refused("its file system does not say whether it is in use");
   }
   return std::nullopt;
 }

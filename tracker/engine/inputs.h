@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
 #include "common/kinds/kind_ops.h"
 #include "tracker/core/host.h"
@@ -39,6 +40,7 @@ struct EngineInputs {
   Objects& objects;
   Watchers& watchers;
   Offload offload;
+  std::function<void(std::span<const Takeover>)> tell_other_scopes = [](auto) {};
 };
 
 // Those who talk to the tracker over its socket. They act on the engine, so they are handed to each

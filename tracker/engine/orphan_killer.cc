@@ -9,8 +9,8 @@
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/sys/job_search.h"
 #include "common/sys/process.h"
-#include "common/sys/process_scan.h"
 
 namespace shmwarden {
 namespace {

@@ -106,8 +106,11 @@ void Reclaimer::RetryWaiting() {
 Result<bool> Reclaimer::Clean(const op::Clean& clean) {
   const std::string what = Describe(clean.object);
   const Resource* record = core_.RefreshAndFind(clean.object);
-  if (record != nullptr && !MayClean(ViewOf(*record)))
-    return Error{kAlreadyOwned, what + " has a live owner or attacher"};
+  if (record != nullptr && !MayClean(ViewOf(*record))) {
+    const std::string reason = ViewOf(*record).reason;
+    return Error{kAlreadyOwned,
+                 what + (reason.empty() ? " has a live owner or attacher" : " stays: " + reason)};
+  }
   Removal removal =
       Gate(core_, inputs_.objects)
           .Pass({clean.object.kind, clean.object.name, clean.identity}, Grounds::kUnwitnessed);

@@ -1,7 +1,6 @@
 #include "tracker/intake/connections.h"
 #include <fmt/format.h>
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -16,11 +15,6 @@ namespace {
 
 // No more than this can be waiting, so a flood of new clients cannot hold the loop.
 constexpr int kMostAccepts = SOMAXCONN + 1;
-
-bool HasHungUp(const Fd& client) {
-  pollfd wanted{client.get(), 0, 0};
-  return poll(&wanted, 1, 0) == 1 && (wanted.revents & POLLHUP) != 0;
-}
 
 void Refuse(const Fd& client, const Error& why) {
   const std::string line = EncodeFailure("null", why);

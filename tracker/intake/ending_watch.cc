@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "common/sys/process_scan.h"
+#include "common/sys/job_search.h"
+#include "common/sys/process_list.h"
 
 namespace shmwarden {
 namespace {

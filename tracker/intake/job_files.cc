@@ -23,7 +23,7 @@ constexpr off_t kLineReserveBytes = off_t{64} << 10;
 // A line names no identity, and may be read late. An object that was born after the last write is
 // not the one that it meant.
 bool Examine(Records::Line& line, const struct statx& job_file, const StatePlace& place,
-             const Views& views) {
+             const MountViews& views) {
   ObjectName& object = *ObjectOf(line.change);
   const bool is_in_reach = views.TranslateForJob(line.job, object).ok();
   auto* claim = std::get_if<op::Register>(&line.change);

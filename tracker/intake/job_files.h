@@ -9,15 +9,15 @@
 #include <vector>
 
 #include "common/sys/state_dir.h"
+#include "tracker/intake/mount_views.h"
 #include "tracker/intake/sources.h"
-#include "tracker/intake/views.h"
 
 namespace shmwarden {
 
 class JobFiles {
  public:
   // Up to `most_descriptors` are kept open, so that they outlast a deletion of the directory.
-  JobFiles(const OwnedDir& directory, const StatePlace& place, const Views& views,
+  JobFiles(const OwnedDir& directory, const StatePlace& place, const MountViews& views,
            size_t most_descriptors)
       : directory_(directory), place_(place), views_(views), most_descriptors_(most_descriptors) {}
 
@@ -59,7 +59,7 @@ class JobFiles {
 
   const OwnedDir& directory_;
   const StatePlace& place_;
-  const Views& views_;
+  const MountViews& views_;
   size_t most_descriptors_;
   std::map<JobId, File> files_;
   std::vector<JobId> new_jobs_;

@@ -14,12 +14,11 @@
 namespace shmwarden {
 namespace {
 
-constexpr uint64_t kLongestFile = uint64_t{16} << 20;
 constexpr size_t kMostUnreleasedBytes = size_t{1} << 20;
 
 bool IsSound(const journal::Header& header, uint64_t ring_bytes) {
   return header.magic == journal::kMagic && header.capacity >= ring_bytes &&
-         header.capacity <= kLongestFile && header.capacity > 0;
+         header.capacity <= journal::kLongestFile && header.capacity > 0;
 }
 
 }  // namespace
@@ -27,7 +26,7 @@ bool IsSound(const journal::Header& header, uint64_t ring_bytes) {
 bool Journals::Map(int fd, File& file) {
   const auto facts = StatAt(fd, "");
   if (!facts) return false;
-  const uint64_t bytes = std::min<uint64_t>(facts->stx_size, kLongestFile);
+  const uint64_t bytes = std::min<uint64_t>(facts->stx_size, journal::kLongestFile);
   file.header = nullptr;
   file.mapping = Mapping();
   file.damaged |= bytes < journal::kOnePageBytes;

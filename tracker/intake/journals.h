@@ -10,14 +10,14 @@
 
 #include "common/sys/owned_dir.h"
 #include "schema/journal_format.h"
+#include "tracker/intake/mount_views.h"
 #include "tracker/intake/sources.h"
-#include "tracker/intake/views.h"
 
 namespace shmwarden {
 
 class Journals {
  public:
-  Journals(const OwnedDir& directory, Views& views) : directory_(directory), views_(views) {}
+  Journals(const OwnedDir& directory, MountViews& views) : directory_(directory), views_(views) {}
 
   // Does nothing for a file that is known already. `cursor` is how far the store has applied it.
   void Add(const std::string& leaf, uint64_t cursor = 0);
@@ -78,7 +78,7 @@ class Journals {
   void ReadFile(File& file, SteadyTime cutoff, Records& records, Cursors& moved);
 
   const OwnedDir& directory_;
-  Views& views_;
+  MountViews& views_;
   std::map<Key, File> files_;
   std::vector<Records::NewWriter> new_writers_;
   std::set<Key> unreleased_;

@@ -80,7 +80,7 @@ void RemoveScope(const OwnedDir& root, const StateDir& dir) {
     }
   }
   for (const char* leaf : {kSocket, kLog, kOlderLog, kStartLock, kTrackerLock, kClientsLock,
-                           kCleanExit, kSeenFrom, kPartlySwept, kOrigin})
+                           kCleanExit, kSeenFrom, kPartlySwept, kChosen, kOrigin})
     dir.scope.RemoveFile(leaf);
   for (const char* leaf : {kJournals, kJobs}) dir.scope.RemoveEmptyChild(leaf);
   root.RemoveEmptyChild(LeafOf(dir.scope.path()));

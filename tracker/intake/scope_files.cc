@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "common/sys/scope_marks.h"
 
 namespace shmwarden {
 
@@ -32,13 +33,18 @@ std::optional<Records> ScopeFiles::Read(SteadyTime cutoff) {
   return records;
 }
 
+// A client's mark is taken down at once, so that the client can put up another. Ours stands in for
+// it.
 void ScopeFiles::ReadMarks(Records& records) {
   const bool is_first = !std::exchange(has_read_, true);
-  for (const ScopeMark mark : {ScopeMark::kUnsaved, ScopeMark::kDropped}) {
+  awaits_socket_ = false;
+  if (is_first && HasMark(scope_, ScopeMark::kUnsaved)) records.lost_by_anyone = is_marked_ = true;
+  for (const ScopeMark mark : {ScopeMark::kQueued, ScopeMark::kDropped}) {
     if (!HasMark(scope_, mark)) continue;
-    marks_.insert(mark);
-    // After our start, what is unsaved is in our own memory or in our socket's queue.
+    if (MarkUnsaved()) SetMark(scope_, mark, false);
     records.lost_by_anyone |= is_first || mark == ScopeMark::kDropped;
+    // The request may have come after this turn's look at the socket.
+    awaits_socket_ = true;
   }
   if (records.lost_by_anyone) LogWarning("a record was lost, so all that is tracked is kept");
 }
@@ -81,13 +87,14 @@ void ScopeFiles::Release() {
 }
 
 bool ScopeFiles::MarkUnsaved() {
-  marks_.insert(ScopeMark::kUnsaved);
+  is_marked_ = true;
   // With no tracker's file there is no directory, and so no database that could mislead.
   return SetMark(scope_, ScopeMark::kUnsaved) || !scope_.Has(state_file::kTrackerLock);
 }
 
 void ScopeFiles::MarkSaved() {
-  for (const ScopeMark mark : std::exchange(marks_, {})) SetMark(scope_, mark, false);
+  if (!awaits_socket_ && std::exchange(is_marked_, false))
+    SetMark(scope_, ScopeMark::kUnsaved, false);
 }
 
 }  // namespace shmwarden

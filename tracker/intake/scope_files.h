@@ -3,9 +3,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <set>
 
-#include "common/sys/scope_marks.h"
 #include "tracker/intake/job_files.h"
 #include "tracker/intake/journals.h"
 
@@ -15,8 +13,8 @@ class ScopeFiles final : public RecordSource {
  public:
   // `look_for_news` runs before each read. It tells the two of files that have appeared or grown,
   // and says whether it could see them all.
-  ScopeFiles(const OwnedDir& scope, Journals& journals, JobFiles& job_files, const Views& views,
-             std::function<bool()> look_for_news)
+  ScopeFiles(const OwnedDir& scope, Journals& journals, JobFiles& job_files,
+             const MountViews& views, std::function<bool()> look_for_news)
       : scope_(scope),
         journals_(journals),
         job_files_(job_files),
@@ -25,7 +23,7 @@ class ScopeFiles final : public RecordSource {
 
   void Resume(const Cursors& cursors) override;
   std::optional<Records> Read(SteadyTime cutoff) override;
-  bool HasUnread() const override { return job_files_.HasUnread(); }
+  bool HasUnread() const override { return job_files_.HasUnread() || awaits_socket_; }
   std::optional<op::Intend> IntentOf(const Image& image) override;
   void FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) override {
     journals_.Finish(process, image);
@@ -45,11 +43,12 @@ class ScopeFiles final : public RecordSource {
   const OwnedDir& scope_;
   Journals& journals_;
   JobFiles& job_files_;
-  const Views& views_;
+  const MountViews& views_;
   std::function<bool()> look_for_news_;
   Cursors moved_;
   std::vector<Image> vanished_;
-  std::set<ScopeMark> marks_;  // Those that the next commit makes good.
+  bool is_marked_ = false;
+  bool awaits_socket_ = false;
   bool has_read_ = false;
 };
 

@@ -1,6 +1,7 @@
 #include "tracker/intake/storage_in_view.h"
 
 #include "common/base/places.h"
+#include "common/kinds/kind_ops.h"
 #include "common/sys/process.h"
 
 namespace shmwarden {
@@ -10,7 +11,7 @@ namespace {
 // name that is right for us, on its way to the core.
 class RowsInView final : public RowSink {
  public:
-  RowsInView(Views& views, RowSink& next) : views_(views), next_(next) {}
+  RowsInView(MountViews& views, RowSink& next) : views_(views), next_(next) {}
 
   void Restore(JobRow row) override { next_.Restore(std::move(row)); }
   void Restore(ProcessRow row) override;
@@ -21,7 +22,7 @@ class RowsInView final : public RowSink {
   // Says whether the name means what it did.
   bool Rename(RowId owner, ObjectName& object);
 
-  Views& views_;
+  MountViews& views_;
   RowSink& next_;
   std::map<RowId, ProcessKey> live_;
 };
@@ -36,8 +37,12 @@ void RowsInView::Restore(ProcessRow row) {
 void RowsInView::Restore(ResourceRow row) {
   if (IsValid(row.kind) && IsNamedByPath(row.kind)) {
     ObjectName object = row.object();
-    // With no identity to check, what appears under that name could be anyone's.
-    if (!Rename(row.owner_id, object) && !row.identity.known()) row.kind = Kind::kNone;
+    // If its view is out of reach, only its identity can say that the name means the same here.
+    const bool is_ours =
+        Rename(row.owner_id, object) ||
+        (row.identity.known() &&
+         OpsOf(row.kind).Identify(object.name, row.identity.scheme).Shows(row.identity));
+    if (!is_ours) row.kind = Kind::kNone;
     row.name = std::move(object.name);
   }
   next_.Restore(std::move(row));
@@ -48,7 +53,8 @@ bool RowsInView::Rename(RowId owner, ObjectName& object) {
   const bool was_plain = ViewPrefixOf(object.name).empty();
   object.name = std::string(PlainName(object.name));
   const auto process = live_.find(owner);
-  if (process == live_.end() || HasEnded(process->second)) return was_plain;
+  if (process == live_.end() || views_.IsOfAnotherScope() || HasEnded(process->second))
+    return was_plain;
   ObjectName theirs = object;
   if (!views_.Learn(process->second) || !views_.Translate(process->second, theirs).ok())
     return false;

@@ -1,14 +1,14 @@
 // A Storage whose rows come with the names that are right for this tracker.
 #pragma once
 
-#include "tracker/intake/views.h"
+#include "tracker/intake/mount_views.h"
 #include "tracker/store/storage.h"
 
 namespace shmwarden {
 
 class StorageInView final : public Storage {
  public:
-  StorageInView(Storage& storage, Views& views) : storage_(storage), views_(views) {}
+  StorageInView(Storage& storage, MountViews& views) : storage_(storage), views_(views) {}
 
   Result<Loaded> Load(RowSink& sink) override;
   Status Commit(const Batch& batch) override { return storage_.Commit(batch); }
@@ -20,7 +20,7 @@ class StorageInView final : public Storage {
 
  private:
   Storage& storage_;
-  Views& views_;
+  MountViews& views_;
 };
 
 }  // namespace shmwarden

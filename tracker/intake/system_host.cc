@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "common/kinds/kind_ops.h"
+#include "common/sys/job_search.h"
 #include "common/sys/process.h"
-#include "common/sys/process_scan.h"
 
 namespace shmwarden {
 

@@ -13,6 +13,7 @@
 #include "common/sys/settings.h"
 #include "libclient/link/launcher.h"
 #include "libclient/link/session.h"
+#include "libclient/objects/claims.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
@@ -75,12 +76,12 @@ Status PreloadEverywhere(const std::vector<std::string>& globs) {
     SHMWARDEN_TRY(pattern);
     patterns.push_back(std::move(*pattern));
   }
-  const Session client;
-  const Result<int> job_file = client->OpenTreeJob();
+  const Result<int> job_file = Session()->OpenTreeJob();
   SHMWARDEN_TRY(job_file);
   fcntl(*job_file, F_SETFD, 0);
-  settings::kJob.Set(JobText(client->job()).c_str());
+  settings::kJob.Set(JobText(Session()->job()).c_str());
   settings::kJobFile.Set(ReadLink(ProcPath(*job_file)).value_or("").c_str());
+  StartNotes();
   settings::kFiles.Set(Join(patterns, "\n").c_str());
   Prepend(settings::kPreload, *library);
   return {};

@@ -1,7 +1,7 @@
-#include "tracker/engine/lookout.h"
+#include "tracker/engine/scope_visibility.h"
 
 #include "common/sys/process.h"
-#include "common/sys/process_scan.h"
+#include "common/sys/process_list.h"
 #include "common/sys/scope_marks.h"
 
 namespace shmwarden {
@@ -12,13 +12,13 @@ constexpr uint64_t kOutermostPids = 0xeffffffc;
 
 }  // namespace
 
-Lookout::Lookout(const StatePlace& place, const OwnedDir& scope)
+ScopeVisibility::ScopeVisibility(const StatePlace& place, const OwnedDir& scope)
     : place_(place),
       scope_(scope),
       has_ended_(OriginOf(scope) == Origin::kEnded),
       visible_(ListByOwnPids()) {}
 
-bool Lookout::Sees(const ProcessKey& process) const {
+bool ScopeVisibility::Sees(const ProcessKey& process) const {
   if (has_ended_) return false;
   if (place_.SharesPidsWith(scope_)) return !HasEnded(process);
   if (!visible_.contains(process)) return visible_.contains({process.pid, 0});
@@ -26,7 +26,7 @@ bool Lookout::Sees(const ProcessKey& process) const {
   return true;
 }
 
-bool Lookout::SeesAll() const {
+bool ScopeVisibility::SeesAll() const {
   if (has_ended_ || place_.SharesPidsWith(scope_)) return true;
   const bool is_above = NamespaceId("pid") == kOutermostPids ||
                         scope_.ReadNote(state_file::kSeenFrom) == place_.pid_part();

@@ -1,4 +1,4 @@
-#include "common/sys/view.h"
+#include "common/sys/mount_view.h"
 
 #include <sys/stat.h>
 

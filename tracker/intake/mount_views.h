@@ -1,5 +1,5 @@
 // Turns a path as its sender means it into one that leads the tracker to the same place.
-// common/sys/view.h says what a view is, and what such a name looks like.
+// common/sys/mount_view.h says what a view is, and what such a name looks like.
 //
 // Most paths lead to the same place for both, and stay as they are. For the others this holds the
 // sender's mount namespace open, so that what the sender left can be removed after its death.
@@ -11,17 +11,19 @@
 
 #include "common/kinds/object_name.h"
 #include "common/sys/fd.h"
-#include "common/sys/view.h"
+#include "common/sys/mount_view.h"
 #include "schema/rows.h"
 #include "tracker/core/table.h"
 
 namespace shmwarden {
 
-class Views {
+class MountViews {
  public:
   // With kOfAnotherScope no pid means anything here, so it reaches no view.
   enum Processes : uint8_t { kOfOurScope, kOfAnotherScope };
-  explicit Views(Processes processes = kOfOurScope);
+  explicit MountViews(Processes processes = kOfOurScope);
+
+  bool IsOfAnotherScope() const { return processes_ == kOfAnotherScope; }
 
   // Looks at the process as it is now. Says whether its paths are within reach.
   bool Learn(const ProcessKey& process);

@@ -11,9 +11,9 @@
 
 namespace shmwarden {
 
-class Lookout {
+class ScopeVisibility {
  public:
-  Lookout(const StatePlace& place, const OwnedDir& scope);
+  ScopeVisibility(const StatePlace& place, const OwnedDir& scope);
 
   // If so, it also notes in the scope that we can see into it.
   bool Sees(const ProcessKey& process) const;

@@ -1,4 +1,4 @@
-#include "tracker/intake/views.h"
+#include "tracker/intake/mount_views.h"
 
 #include <sys/statvfs.h>
 
@@ -10,8 +10,8 @@
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
+#include "common/sys/mount_view.h"
 #include "common/sys/process.h"
-#include "common/sys/view.h"
 
 namespace shmwarden {
 namespace {
@@ -52,10 +52,10 @@ Error OutOfReach(const ObjectName& object) {
 
 }  // namespace
 
-Views::Views(Processes processes)
+MountViews::MountViews(Processes processes)
     : processes_(processes), own_(ViewIdOf("/proc/self").value_or(kUnsaidView)) {}
 
-bool Views::Learn(const ProcessKey& process) {
+bool MountViews::Learn(const ProcessKey& process) {
   if (processes_ == kOfAnotherScope) return false;
   const std::string directory = ProcDirectory(process.pid);
   const std::optional<uint64_t> id = ViewIdOf(directory);
@@ -77,7 +77,7 @@ bool Views::Learn(const ProcessKey& process) {
   return has_our_mounts || views_.contains(found);
 }
 
-void Views::Declare(const ProcessKey& process, uint64_t view) {
+void MountViews::Declare(const ProcessKey& process, uint64_t view) {
   // A sweep has only its own view to go by. It relies on identities.
   if (view == kUnsaidView || processes_ == kOfAnotherScope) view = own_;
   viewers_[process].view = view;
@@ -86,12 +86,12 @@ void Views::Declare(const ProcessKey& process, uint64_t view) {
   if (!views_.contains(view)) Learn(process);
 }
 
-bool Views::SharesOurs(const ProcessKey& process) const {
+bool MountViews::SharesOurs(const ProcessKey& process) const {
   const auto viewer = viewers_.find(process);
   return viewer != viewers_.end() && viewer->second.view == own_;
 }
 
-Status Views::Translate(const ProcessKey& sender, ObjectName& object) const {
+Status MountViews::Translate(const ProcessKey& sender, ObjectName& object) const {
   const auto viewer = viewers_.find(sender);
   // Of one that had gone before we could look, we presume what is true of all the others.
   return TranslateFrom(viewer != viewers_.end() ? viewer->second.view
@@ -100,13 +100,13 @@ Status Views::Translate(const ProcessKey& sender, ObjectName& object) const {
                        object);
 }
 
-Status Views::TranslateForJob(JobId job, ObjectName& object) const {
+Status MountViews::TranslateForJob(JobId job, ObjectName& object) const {
   const auto after = viewers_.upper_bound({MainPid(job), UINT64_MAX});
   const bool knows_main = after != viewers_.begin() && std::prev(after)->first.pid == MainPid(job);
   return Translate(knows_main ? std::prev(after)->first : ProcessKey(), object);
 }
 
-Status Views::TranslateFrom(uint64_t view, ObjectName& object) const {
+Status MountViews::TranslateFrom(uint64_t view, ObjectName& object) const {
   if (view == own_ || !IsNamedByPath(object.kind)) return Resolve(object);
   const auto found = views_.find(view);
   if (found == views_.end()) {
@@ -127,7 +127,7 @@ Status Views::TranslateFrom(uint64_t view, ObjectName& object) const {
   return {};
 }
 
-std::vector<ObjectName> Views::Readings(const ObjectName& object) const {
+std::vector<ObjectName> MountViews::Readings(const ObjectName& object) const {
   std::vector<ObjectName> readings{object};
   for (const auto& [id, view] : views_) {
     ObjectName reading = object;
@@ -139,7 +139,7 @@ std::vector<ObjectName> Views::Readings(const ObjectName& object) const {
 
 // A process is forgotten at the second look that finds it gone, so that a turn has come in between.
 // The main process of a job is not, since it stands for the workers that do not say who they are.
-void Views::Tidy(const Table& table) {
+void MountViews::Tidy(const Table& table) {
   std::set<uint64_t> in_use;
   for (auto next = viewers_.begin(); next != viewers_.end();) {
     auto& [process, viewer] = *next;

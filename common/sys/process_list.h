@@ -1,0 +1,37 @@
+// Lists the processes in /proc, and reads what it says of each beyond its name and its life.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/base/identity.h"
+
+namespace shmwarden {
+
+inline constexpr size_t kLongestProcFile = size_t{16} << 20;
+
+struct Listed {
+  int32_t pid;
+  std::string directory;
+};
+std::vector<Listed> OtherProcesses();
+
+// As it was when the process started, or "".
+std::string VariableOf(int32_t pid, std::string_view name);
+
+// Whether it runs for this user, or could be a child of one that has since changed its user.
+bool MayBeOurUsers(int32_t pid);
+
+// Every process that we can see, by the pid that it has in its own pid namespace. The start time is
+// 0 for one in another time namespace, to which it looks different.
+std::set<ProcessKey> ListByOwnPids();
+
+// Its HOME when it started, or "".
+std::string HomeOf(int32_t pid);
+// True also where that cannot be told.
+bool SharesOurCgroup(int32_t pid);
+
+}  // namespace shmwarden
