@@ -2,6 +2,7 @@
 // its own, so a file that someone else has put there is safe.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -12,9 +13,13 @@ namespace shmwarden {
 bool IsJournalName(std::string_view leaf);
 bool IsJobFileName(std::string_view leaf);
 
-// A process that cannot get at its job's file makes one of its own, which has this mode. A free
-// lock on such a copy says nothing of the job's other processes.
-inline constexpr unsigned kJobFileCopyMode = 0700;
+// A process that cannot get at its job's file makes a copy, whose lock says nothing of the job's
+// other processes. The file's mode tells which it is.
+enum class JobFileMode : uint16_t {
+  kOriginal = 0600,
+  kForALostOne = 0700,
+  kForAGuest = 0710,  // The original is in another scope.
+};
 // A directory beside a job's file, with an empty file for each thing that `run --native` notes.
 inline std::string NotesNameOf(const std::string& job_file) { return job_file + ".notes"; }
 bool IsNotesName(std::string_view leaf);

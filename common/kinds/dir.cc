@@ -14,6 +14,7 @@
 #include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/kinds/file_system_kind.h"
+#include "common/sys/process.h"
 #include "common/sys/process_scan.h"
 #include "common/sys/settings.h"
 #include "common/sys/tree.h"
@@ -86,7 +87,9 @@ Use ProbeEntry(int parent, const std::string& leaf, const struct statx& facts) {
   if (facts.stx_uid != geteuid()) return Use::kClosedToUs;
   if (S_ISSOCK(facts.stx_mode)) return ProbeSocket(parent, leaf);
   if (S_ISDIR(facts.stx_mode)) return ProbeFileLocks(parent, leaf);
-  // To open a FIFO would disturb those who use it, so that is left to /proc.
+  // To open a FIFO would disturb those who use it, so only /proc can tell, and only if it shows
+  // all.
+  if (S_ISFIFO(facts.stx_mode) && !IsInOutermostPidNamespace()) return Use::kClosedToUs;
   if (!S_ISREG(facts.stx_mode)) return Use::kUnused;
   const Lease lease = ProbeLease(parent, leaf);
   return lease.use == Use::kNoneVisible ? Worse(lease.use, ProbeFileLocks(parent, leaf))

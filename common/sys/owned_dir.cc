@@ -30,9 +30,9 @@ Result<OwnedDir> OwnedDir::OpenAndCheck(int parent, const std::string& name, std
     return SystemError("cannot use the state directory " + Quoted(path), failure);
   }
   const auto refuse = [&](std::string_view why) {
-    return Error{kForbidden,
-                 Concat("the state directory ", Quoted(path), ' ', why,
-                        "; remove it, or set SHMWARDEN_DIR to a local directory of your own")};
+    return Error{kForbidden, Concat("the state directory ", Quoted(path), ' ', why,
+                                    facts.st_uid == geteuid() ? "; remove it, or" : ";",
+                                    " set SHMWARDEN_DIR to a local directory of your own")};
   };
   if (S_ISLNK(facts.st_mode)) return refuse("is a symbolic link");
   if (!S_ISDIR(facts.st_mode)) return refuse("is not a directory");

@@ -90,6 +90,11 @@ uint64_t NamespaceId(std::string_view type) {
   return stat(Concat("/proc/self/ns/", type).c_str(), &facts) == 0 ? facts.st_ino : 0;
 }
 
+bool IsInOutermostPidNamespace() {
+  constexpr uint64_t kNumberOfTheFirst = 0xeffffffc;
+  return NamespaceId("pid") == kNumberOfTheFirst;
+}
+
 // <sys/pidfd.h> does not link from C++ with Debian 12's glibc.
 Fd OpenPidfd(int32_t pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
 

@@ -29,6 +29,9 @@ std::string BootId();
 // The inode number that names one of our namespaces, such as "pid"; 0 if there is none.
 uint64_t NamespaceId(std::string_view type);
 
+// Whether every process of the machine has a pid here.
+bool IsInOutermostPidNamespace();
+
 // Empty on failure, with errno set.
 Fd OpenPidfd(int32_t pid);
 bool PidfdFired(int pidfd);

@@ -48,22 +48,22 @@ Status JobFile::OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags)
   return {};
 }
 
-Status JobFile::Reopen() {
+Status JobFile::Reopen(JobFileMode if_missing) {
   const Result<OwnedDir> jobs = place_.OpenChild(state_file::kJobs);
-  const Status opened = jobs.ok() ? OpenIn(*jobs, JobText(id_), 0) : jobs.status();
+  Status opened = jobs.ok() ? OpenIn(*jobs, JobText(id_), 0) : jobs.status();
   if (!opened.Is(ENOENT)) return opened;
-  return Make(kJobFileCopyMode).ok() ? Status() : MakeInMemory();
+  return Make(if_missing).ok() ? Status() : MakeInMemory();
 }
 
 // The tracker must never see the file without its lock, or it would end the job.
-Status JobFile::Make(unsigned mode) {
+Status JobFile::Make(JobFileMode mode) {
   const Result<StateDir> dir = place_.Enter();
   SHMWARDEN_TRY(dir);
   const std::string leaf = JobText(id_);
   // Two newcomers can make a copy at once. They then share the draft, or the later one's replaces
   // the first, which is no harm, since a copy never speaks for the job.
   SHMWARDEN_TRY(OpenIn(dir->jobs, DraftNameOf(leaf), O_CREAT));
-  fchmod(fd_, mode);
+  fchmod(fd_, static_cast<mode_t>(mode));
   if (dir->jobs.Rename(DraftNameOf(leaf), leaf) || dir->jobs.Has(leaf)) return {};
   const Fd unwanted(std::exchange(fd_, -1));
   return SystemError("cannot name the job file");
@@ -85,13 +85,13 @@ void JobFile::ReserveForLines() const { ReserveRoom(fd_, 0, kReservedBytes); }
 Result<JobFile> JobFile::Create(const StatePlace& place) {
   JobFile job(place,
               MakeJobId(getpid(), Hash("", static_cast<uint64_t>(Nanoseconds(SteadyNow())))));
-  if (!job.Make(S_IRUSR | S_IWUSR).ok()) SHMWARDEN_TRY(job.MakeInMemory());
+  if (!job.Make(JobFileMode::kOriginal).ok()) SHMWARDEN_TRY(job.MakeInMemory());
   return job;
 }
 
-Result<JobFile> JobFile::OpenOrCopy(const StatePlace& place, JobId id) {
+Result<JobFile> JobFile::OpenOrCopy(const StatePlace& place, JobId id, bool is_guest) {
   JobFile job(place, id);
-  SHMWARDEN_TRY(job.Reopen());
+  SHMWARDEN_TRY(job.Reopen(is_guest ? JobFileMode::kForAGuest : JobFileMode::kForALostOne));
   return job;
 }
 

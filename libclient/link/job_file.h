@@ -5,6 +5,7 @@
 
 #include "common/sys/state_dir.h"
 #include "schema/model.h"
+#include "schema/state_names.h"
 
 namespace shmwarden {
 
@@ -14,7 +15,7 @@ class JobFile {
   static Result<JobFile> Create(const StatePlace& place);
   // If the file is not to be had, because it has been deleted or is in another scope, this makes a
   // copy. The tracker then looks for the job's other processes before it ends the job.
-  static Result<JobFile> OpenOrCopy(const StatePlace& place, JobId id);
+  static Result<JobFile> OpenOrCopy(const StatePlace& place, JobId id, bool is_guest);
   // From a descriptor that a parent has passed on.
   static Result<JobFile> Inherit(int fd);
 
@@ -31,8 +32,8 @@ class JobFile {
 
  private:
   JobFile(StatePlace place, JobId id) : place_(std::move(place)), id_(id) {}
-  Status Reopen();
-  Status Make(unsigned mode);
+  Status Reopen(JobFileMode if_missing = JobFileMode::kForALostOne);
+  Status Make(JobFileMode mode);
   Status MakeInMemory();
   Status OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags);
   Status Hold(int fd);

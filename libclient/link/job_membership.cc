@@ -41,7 +41,10 @@ void JobMembership::SettleIn(const StatePlace& place) {
       file_ && file_->IsOurUsers() && file_->place().usual_path() == place.usual_path();
   if (job && !is_at_home) {
     // The descriptor of the old file stays open, and so keeps the job alive there too.
-    Result<JobFile> file = JobFile::OpenOrCopy(place, *job);
+    const std::string_view original = settings::kJobFile.Get();
+    const bool is_guest =
+        file_ || (!original.empty() && original.find(place.scope_name()) == std::string_view::npos);
+    Result<JobFile> file = JobFile::OpenOrCopy(place, *job, is_guest);
     file_ = file.ok() ? std::optional(std::move(*file)) : std::nullopt;
   }
   whole_tree_ = file_ && file_->id() == tree;

@@ -46,6 +46,9 @@ Result<HeldSlot> HeldSlot::Take(const std::string& path, int number) {
   const std::string stamp = ToText(OwnStamp());
   const auto fill = [&](int fd) {
     fchmod(fd, 0644);  // Other users must be able to see whose it is.
+    // A write past `ulimit -f` would be a fatal signal.
+    if (Allocate(fd, stamp.size()) == EFBIG)
+      return Status(SystemError("cannot write the lock's stamp", EFBIG));
     const bool whole = write(fd, stamp.data(), stamp.size()) == static_cast<ssize_t>(stamp.size());
     return whole ? Status() : SystemError("cannot write the lock's stamp");
   };

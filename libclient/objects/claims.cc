@@ -62,14 +62,49 @@ SystemTime BirthOfOurJob() {
   return facts ? BirthOf(*facts) : SystemTime();
 }
 
+bool HasContent(const struct statx& facts) { return S_ISREG(facts.stx_mode) && facts.stx_size > 0; }
+
+// Whether there is a file with content, or a directory, that the run has not made.
+bool IsUsersOwn(const OwnedDir& notes, const std::string& path) {
+  const auto facts = StatAt(AT_FDCWD, path.c_str());
+  if (facts && S_ISDIR(facts->stx_mode))
+    return ParentOf(path) == kShmDirectory && !notes.Has(NoteOfDirectory(path));
+  return facts && HasContent(*facts) && !WasMadeInOurJob(NameOfPath(path), true);
+}
+
+// "a.tar" and "a" for "a.tar.gz", and "db" for "db-wal".
+std::vector<std::string> StemsOf(const std::string& path) {
+  std::vector<std::string> stems;
+  for (const std::string_view suffix : {".lock", ".pid", ".tmp"}) {
+    if (path.ends_with(suffix)) return stems;
+  }
+  for (const std::string_view suffix : {"-wal", "-journal", "-shm", "~"}) {
+    if (path.ends_with(suffix) && LeafOf(path) != suffix)
+      stems.push_back(path.substr(0, path.size() - suffix.size()));
+  }
+  const size_t leaf = path.rfind('/') + 1;
+  for (size_t dot = leaf; (dot = path.find('.', dot + 1)) != std::string::npos;) {
+    if (path.find_first_not_of('.', leaf) < dot) stems.push_back(path.substr(0, dot));
+  }
+  return stems;
+}
+
 bool MayClaim(const OwnedDir& notes, const std::string& path, bool by_glob) {
   const auto is_there = [&](const std::string& leaf) { return notes.Has(leaf); };
   if (!notes.Has(kWhole) || std::ranges::all_of(NotesOfName(path), is_there)) return false;
-  const std::string parent = ParentOf(path);
-  if (by_glob || parent == kShmDirectory) return true;
+  if (by_glob) return true;
   // Only directories at the top are noted. One further down that is older has been moved in.
   const std::string top = TopLevelPath(path);
-  return notes.Has(NoteOfDirectory(top)) && BirthAt(parent) >= BirthAt(top);
+  if (top != path && !(notes.Has(NoteOfDirectory(top)) && BirthAt(ParentOf(path)) >= BirthAt(top)))
+    return false;
+  return std::ranges::none_of(StemsOf(path),
+                              [&](const std::string& stem) { return IsUsersOwn(notes, stem); });
+}
+
+void NoteNameTaken(const OwnedDir& notes, const std::string& path) {
+  for (const std::string& leaf : NotesOfName(path)) {
+    if (!notes.OpenFile(leaf, O_WRONLY | O_CREAT)) notes.RemoveFile(kWhole);
+  }
 }
 
 }  // namespace
@@ -95,7 +130,8 @@ void StartNotes() { (void)OpenNotes(true); }
 
 void NoteDirectoryMade(const std::string& path) {
   if (ParentOf(path) != kShmDirectory) return;
-  if (const Result<OwnedDir> notes = OpenNotes(false); notes.ok())
+  const Result<OwnedDir> notes = OpenNotes(false);
+  if (notes.ok() && MayClaim(*notes, path, false))
     notes->OpenFile(NoteOfDirectory(path), O_WRONLY | O_CREAT);
 }
 
@@ -106,18 +142,21 @@ void NoteNameGoing(const std::string& path, bool by_glob, bool is_removal) {
   // An empty file is a lock or a flag, which programs clear away and make anew as their own. And
   // what
   // --files names, the user has asked us to take, whatever had the name before.
-  const bool has_content =
-      S_ISREG(facts->stx_mode) && facts->stx_size > 0 && !(by_glob && is_removal);
-  if (!has_content && !(is_top_directory && is_removal)) return;
+  if (!is_top_directory && (!HasContent(*facts) || (by_glob && is_removal))) return;
   const Result<OwnedDir> notes = OpenNotes(false);
   if (!notes.ok()) return;
-  if (is_top_directory) {
-    if (List(path).empty()) notes->RemoveFile(NoteOfDirectory(path));
+  // Nothing in the user's own directories is claimed anyway.
+  if (!by_glob && TopLevelPath(path) != path && !notes->Has(NoteOfDirectory(TopLevelPath(path))))
+    return;
+  if (!IsUsersOwn(*notes, path)) {
+    if (is_top_directory && is_removal && List(path).empty())
+      notes->RemoveFile(NoteOfDirectory(path));
     return;
   }
-  if (!MayClaim(*notes, path, by_glob) || WasMadeInOurJob(NameOfPath(path), true)) return;
-  for (const std::string& leaf : NotesOfName(path)) {
-    if (!notes->OpenFile(leaf, O_WRONLY | O_CREAT)) notes->RemoveFile(kWhole);
+  NoteNameTaken(*notes, path);
+  // What "notes.gz" held may now be only in "notes".
+  for (const std::string& stem : StemsOf(path)) {
+    if (is_removal && Exists(stem)) (void)Session()->Send(op::Unregister{NameOfPath(stem)});
   }
 }
 

@@ -5,6 +5,7 @@
 //
 //   A file in a directory that the run did not make, unless a glob of --files asks for it.
 //   A file that takes the name of one that was not the run's, in one step or in two.
+//   A file that is named after such a one, and so may hold its data: "db-wal", or "notes.gz".
 //
 // The run's processes tell each other what they know through notes beside the job's file. If one of
 // those may have been lost, no more files are claimed. Segments and semaphores need no notes.

@@ -1,5 +1,6 @@
-/* reaper self|child NAME: becomes a subreaper, has itself or its one child create a segment, waits
- * until it has no children, and prints how many it has reaped. It then waits for its input to end.
+/* reaper self|child|polling NAME: becomes a subreaper, has itself or its one child create a
+ * segment, waits until it has no children, and prints how many it has reaped. It then waits for its
+ * input to end.
  */
 #include <shmwarden/shmwarden.h>
 #include <stdio.h>
@@ -19,7 +20,8 @@ int main(int argc, char** argv) {
   if (by_itself && Create(argv[2]) != 0) return 1;
   if (fork() == 0) _exit(by_itself ? 0 : Create(argv[2]));
   int reaped = 0;
-  while (wait(NULL) > 0) ++reaped;
+  const int options = strcmp(argv[1], "polling") == 0 ? WNOHANG : 0;
+  for (pid_t pid = 0; (pid = waitpid(-1, NULL, options)) >= 0; usleep(1000)) reaped += pid > 0;
   printf("%d\n", reaped);
   (void)fflush(stdout);
   while (getchar() != EOF) {

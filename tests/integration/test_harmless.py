@@ -94,8 +94,9 @@ class Reapers(Case):
         self.assert_stays(self.name())
 
     def test_a_tracker_that_a_child_has_started_ends_the_wait(self):
-        self.reaped("child")
-        self.assertFalse((SHM / self.name()).exists())
+        for way in ("child", "polling"):
+            self.reaped(way)
+            self.assertFalse((SHM / self.name()).exists())
 
 
 class HardPlaces(Case):

@@ -80,9 +80,11 @@ class MountNamespaces(Case):
     @in_namespaces()
     def test_the_namespace_is_let_go_afterwards(self):
         self.cli("sweep")
-        self.owner(*self.inside()).kill()
-        tracker = self.query("status")["pid"]
-        until(lambda: "mnt:" not in self.command("ls", "-l", f"/proc/{tracker}/fd").stdout)
+        owner = self.owner(*self.inside())
+        descriptors = ["ls", "-l", f"/proc/{self.query('status')['pid']}/fd"]
+        self.assertIn("mnt:", self.command(*descriptors, check=False).stdout)
+        owner.kill()
+        until(lambda: "mnt:" not in self.command(*descriptors, check=False).stdout)
 
     @in_namespaces()
     def test_a_tracker_in_a_sandbox_leaves_nobody_outside_untracked(self):

@@ -54,6 +54,22 @@ class NeverClaimed(Case):
         self.assertEqual([name.partition("/")[0] for name in files()], ["repository"] * 4)
 
     @in_namespaces()
+    def test_a_file_that_may_hold_the_data_of_the_users_own(self):
+        (SHM / "notes").write_text("mine")
+        self.native("echo log >notes-wal; echo $$ >notes.pid")
+        self.assertEqual(sorted(path.name for path in SHM.glob("[!.]*")), ["notes", "notes-wal"])
+        self.native("gzip notes")
+        self.native("gunzip notes.gz")
+        self.assertEqual((SHM / "notes").read_text(), "mine")
+
+    @in_namespaces()
+    def test_the_files_of_a_directory_that_replaces_the_users_own(self):
+        (SHM / "data").mkdir()
+        (SHM / "data/a").write_text("mine")
+        self.native("mv data old; cp -r old data; rm -r old")
+        self.assertEqual(files(), ["data/a"])
+
+    @in_namespaces()
     def test_unless_a_glob_names_it(self):
         (SHM / "locks").mkdir()
         self.native("touch locks/a.lock locks/notes", "--files", SHM / "locks/*.lock")

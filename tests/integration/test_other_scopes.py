@@ -87,6 +87,14 @@ class OtherScopes(Case):
         self.assert_goes(self.name())
 
     @in_namespaces()
+    def test_what_a_tree_makes_in_a_container_lasts_as_long_as_the_tree(self):
+        tree = self.program(HELPERS, run=["--native"])
+        tree.do(f"subprocess.run({[*NEW_CONTAINER, 'touch', str(SHM / self.name())]})")
+        self.assert_stays(self.name())
+        tree.kill()
+        self.assert_goes(self.name())
+
+    @in_namespaces()
     def test_a_scope_of_another_machine_is_left_alone(self):
         (self.dir / "boot_id").write_text("00000000-0000-0000-0000-000000000000\n")
         disguise = f'mount --bind {self.dir}/boot_id /proc/sys/kernel/random/boot_id && exec "$@"'

@@ -73,6 +73,8 @@ Result<Remote> Remote::Open(Start start) {
   channel = ReachTracker(place, Deadline());
   SHMWARDEN_TRY(channel);
   remote.channel_ = std::move(*channel);
+  // So that the answers cover what a container has left since the tracker last looked.
+  if (start == kToRead && HasAbandonedNeighbour(place)) SHMWARDEN_TRY(remote.Sweep());
   return remote;
 }
 

@@ -113,7 +113,8 @@ void Daemon::Tick() {
   // The next tracker takes the heartbeat to mean that expected objects were being looked for.
   engine_.IsServing() ? lock_.Heartbeat() : lock_.ShowLife();
   if (!engine_.CannotRead()) views_.Tidy(engine_.table());
-  if (detached_ && engine_.IsSwept() && HoldsUpItsReaper()) life_cycle_.Stop();
+  const bool is_idle = life_cycle_.HasNothingToWatch() && connections_.size() == 0;
+  if (detached_ && engine_.IsSwept() && HoldsUpItsReaper(is_idle)) life_cycle_.Stop();
   journals_.DropPages();
   endings_.LookAtJobs();
   if (++ticks_ % kTicksBetweenTidying != 0) return;

@@ -19,12 +19,12 @@ bool IsSupervisor(std::string_view pid) {
 
 }  // namespace
 
-bool HoldsUpItsReaper() {
+bool HoldsUpItsReaper(bool is_idle) {
   const auto supervisor = ReadStat(getppid());
   if (!supervisor || supervisor->parent == 0) return false;
   const std::string reaper = Concat("/proc/", supervisor->parent);
   if (ReadFile(reaper + "/comm") == Concat(kGuardianName, '\n')) return false;
-  bool waits = false;
+  bool waits = is_idle && supervisor->parent != 1;
   for (const std::string& thread : List(reaper + "/task")) {
     const std::string directory = Concat(reaper, "/task/", thread);
     const std::optional<std::string> children = ReadFile(directory + "/children");

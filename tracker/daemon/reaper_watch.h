@@ -4,7 +4,8 @@
 
 namespace shmwarden {
 
-// Whether the process that our supervisor has passed to waits, and for nobody but trackers.
-bool HoldsUpItsReaper();
+// Whether the process that our supervisor has passed to has no children but trackers, and waits.
+// One that polls cannot be caught at it, so a tracker that `is_idle` presumes it of any subreaper.
+bool HoldsUpItsReaper(bool is_idle);
 
 }  // namespace shmwarden

@@ -131,19 +131,22 @@ class DeadScope {
   }
 
   bool MayGoOn(const Job& job) {
-    if (job.ended) return false;
     const auto [known, is_new] = jobs_that_may_go_on_.try_emplace(job.id);
-    if (!is_new) return known->second;
+    if (is_new) known->second = !job.ended && HasSignOfLife(job);
+    return known->second;
+  }
+
+  bool HasSignOfLife(const Job& job) {
+    using Evidence = JobFiles::Evidence;
+    const Evidence evidence = job_files_.Probe(job.id);
     const bool file_speaks =
-        job_files_.Probe(job.id) == JobFiles::Evidence::kFree && !job.outlives_file;
-    const bool may_have_others =
-        !file_speaks && !job.has_no_file &&
-        (!visibility_.SeesAll() || !FindJobHolders(JobText(job.id)).found.empty() ||
-         job_files_.IsHeldInAnotherScope(job.id));
-    return known->second =
-               may_have_others || std::ranges::any_of(job.members, [&](const Process* member) {
-                 return MayLive(*member, file_speaks);
-               });
+        (evidence == Evidence::kFree || evidence == Evidence::kFreeHere) && !job.outlives_file;
+    const auto may_live = [&](const Process* member) { return MayLive(*member, file_speaks); };
+    if (std::ranges::any_of(job.members, may_live)) return true;
+    if (job.has_no_file) return false;
+    if (evidence != Evidence::kFree && job_files_.IsHeldInAnotherScope(job.id)) return true;
+    return !file_speaks &&
+           (!visibility_.SeesAll() || !FindJobHolders(JobText(job.id)).found.empty());
   }
 
   bool MayStillBeOwned(const Resource& resource) {

@@ -63,8 +63,8 @@ void Committer::ReleaseRecords() {
     return records_.MarkSaved();
   }
   const bool releases = !HasUnsaved() || records_.IsCrowded();
-  const bool would_mislead = has_only_copy_ || (releases && core_.CountSparing() != sparing_saved_);
-  if (would_mislead && !records_.MarkUnsaved()) return;
+  has_only_copy_ |= releases && core_.CountSparing() != sparing_saved_;
+  if (has_only_copy_ && !records_.MarkUnsaved()) return;
   if (releases) records_.Release();
 }
 

@@ -37,7 +37,9 @@ std::optional<Removal> Gate::CheckUse(const Target& target, Grounds grounds) {
     case Use::kCannotTell:
       return NotYet("the tracker cannot tell whether it is in use");
     case Use::kClosedToUs:
-      return Refused("it holds a mount, another user's file, or a directory that cannot be read");
+      return Refused(
+          "the use of something in it cannot be examined, such as a mount, a FIFO or another "
+          "user's file");
     case Use::kNoneVisible:
       if (grounds == Grounds::kPresumed) break;
       return Refused("its file system does not say whether it is in use");

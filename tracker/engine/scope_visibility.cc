@@ -5,12 +5,6 @@
 #include "common/sys/scope_marks.h"
 
 namespace shmwarden {
-namespace {
-
-// The kernel gives its first pid namespace this number.
-constexpr uint64_t kOutermostPids = 0xeffffffc;
-
-}  // namespace
 
 ScopeVisibility::ScopeVisibility(const StatePlace& place, const OwnedDir& scope)
     : place_(place),
@@ -28,8 +22,8 @@ bool ScopeVisibility::Sees(const ProcessKey& process) const {
 
 bool ScopeVisibility::SeesAll() const {
   if (has_ended_ || place_.SharesPidsWith(scope_)) return true;
-  const bool is_above = NamespaceId("pid") == kOutermostPids ||
-                        scope_.ReadNote(state_file::kSeenFrom) == place_.pid_part();
+  const bool is_above =
+      IsInOutermostPidNamespace() || scope_.ReadNote(state_file::kSeenFrom) == place_.pid_part();
   // With hidepid, /proc leaves out some of the user's own processes too.
   return is_above && ReadStat(1).has_value();
 }

@@ -49,11 +49,11 @@ void EndingWatch::Note(const Table& table, bool thorough, Endings& endings) {
 void EndingWatch::NoteJob(const Table& table, const Job& job, Endings& endings) {
   const JobFiles::Evidence evidence = job_files_.Probe(job.id);
   if (evidence == JobFiles::Evidence::kHeld) return;
-  const bool file_is_lost = evidence == JobFiles::Evidence::kNone && !job.has_no_file &&
-                            std::ranges::any_of(job.resources.all(), HangsOnJob);
-  if (file_is_lost && job_files_.IsHeldInAnotherScope(job.id)) return;
+  const bool must_search = evidence != JobFiles::Evidence::kFree && !job.has_no_file &&
+                           std::ranges::any_of(job.resources.all(), HangsOnJob);
+  if (must_search && job_files_.IsHeldInAnotherScope(job.id)) return;
   // A native program may have closed every descriptor, so its tree is also searched for by name.
-  const TreeMembers members = file_is_lost     ? FindJobHolders(JobText(job.id))
+  const TreeMembers members = must_search      ? FindJobHolders(JobText(job.id))
                               : job.whole_tree ? FindTreeMembers(JobText(job.id))
                                                : TreeMembers();
   for (const ProcessKey& member : members.found) {
@@ -62,10 +62,10 @@ void EndingWatch::NoteJob(const Table& table, const Job& job, Endings& endings) 
   if (!members.found.empty()) return;
   if (!members.certain && Exists("/proc/self")) return LookAtJobs();
   const auto may_belong = [&](const ProcessKey& closed) { return MayBelongTo(job, closed); };
-  if (file_is_lost && (!members.certain || std::ranges::any_of(members.closed, may_belong))) {
+  if (must_search && (!members.certain || std::ranges::any_of(members.closed, may_belong))) {
     endings.unclear_jobs.push_back(job.id);
   } else {
-    endings.jobs.push_back({job.id, file_is_lost});
+    endings.jobs.push_back({job.id, must_search && evidence == JobFiles::Evidence::kNone});
   }
 }
 

@@ -123,9 +123,11 @@ JobFiles::Evidence JobFiles::Probe(JobId job) {
   if (fd) Notice(JobText(job));
   const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
   const bool has_copy = deleted_.contains(job) && directory_.Has(JobText(job));
-  return facts && (facts->stx_mode & ACCESSPERMS) != kJobFileCopyMode && !has_copy
-             ? Evidence::kFree
-             : Evidence::kNone;
+  if (!facts || has_copy) return Evidence::kNone;
+  const auto mode = static_cast<JobFileMode>(facts->stx_mode & ACCESSPERMS);
+  return mode == JobFileMode::kForALostOne ? Evidence::kNone
+         : mode == JobFileMode::kForAGuest ? Evidence::kFreeHere
+                                           : Evidence::kFree;
 }
 
 bool JobFiles::IsHeldInAnotherScope(JobId job) const {

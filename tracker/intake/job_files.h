@@ -35,7 +35,8 @@ class JobFiles {
   enum class Evidence : uint8_t {
     kHeld,  // Or that cannot be ruled out.
     kFree,
-    kNone,  // It has no file, or only a copy, which was made by a process that could not get at it.
+    kFreeHere,  // Its file is in another scope, and none of its processes in ours holds the copy.
+    kNone,      // It has no file, or only one in place of a lost one.
   };
   Evidence Probe(JobId job);
   // A job can reach into a container.

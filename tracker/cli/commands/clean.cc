@@ -61,8 +61,6 @@ void Consider(Plan& plan, Kind kind, const std::string& name, std::string why, S
 Result<Plan> MakePlan(const std::vector<std::string>& given, SystemTime newest) {
   Result<Remote> remote = Remote::Open(Remote::kToRead);
   SHMWARDEN_TRY(remote);
-  // So that it knows what the containers that have no tracker still own.
-  SHMWARDEN_TRY(remote->Sweep());
   Result<std::vector<ResourceView>> tracked = remote->Resources();
   SHMWARDEN_TRY(tracked);
   const Neighbours neighbours = AskNeighbours();
