@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <link.h>
+#include <sys/auxv.h>
 
 #include <initializer_list>
 #include <memory>
@@ -21,7 +22,11 @@ std::string FindOwnFile() {
   dladdr1(reinterpret_cast<void*>(&FindOwnFile), &info, reinterpret_cast<void**>(&object),
           RTLD_DL_LINKMAP);
   const bool in_library = object != nullptr && object->l_name[0] != '\0';
-  return RealPath(in_library ? object->l_name : "/proc/self/exe").value_or("/");
+  if (in_library) return RealPath(object->l_name).value_or("/");
+  if (const auto program = RealPath("/proc/self/exe")) return *program;
+  // A chroot may have no /proc.
+  const auto* started_as = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+  return started_as != nullptr ? RealPath(started_as).value_or("/") : "/";
 }
 
 // At load time: a relative library path means nothing once the program has changed directory.

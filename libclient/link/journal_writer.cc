@@ -93,9 +93,17 @@ Fd JournalWriter::HoldAcrossExec(const StatePlace& place) const {
   return Fd(fcntl(file.get(), F_DUPFD, kFirstInheritedDescriptor));
 }
 
-bool JournalWriter::IsIn(const StatePlace& place) const {
+JournalWriter::Whereabouts JournalWriter::Locate(const StatePlace& place) const {
   const Result<OwnedDir> journals = place.OpenChild(state_file::kJournals);
-  return journals.ok() && journals->Has(leaf_);
+  if (journals.ok() && journals->Has(leaf_)) return Whereabouts::kInPlace;
+  // To be out of descriptors for now is no sign of a deletion either.
+  const bool cannot_look = geteuid() != user_ || journals.Is(EMFILE) || journals.Is(ENFILE);
+  if (cannot_look) return Whereabouts::kOutOfReach;
+  if (ViewIdOf("/proc/self").value_or(kUnsaidView) == header().view) return Whereabouts::kDeleted;
+  const auto start = reinterpret_cast<uintptr_t>(mapping_.data());
+  const auto file =
+      ReadLink(Concat("/proc/self/map_files/", Hex(start), '-', Hex(start + bytes())));
+  return file && file->ends_with(" (deleted)") ? Whereabouts::kDeleted : Whereabouts::kOutOfReach;
 }
 
 bool JournalWriter::Append(const Change& change, SteadyTime time) {

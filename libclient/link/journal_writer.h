@@ -1,6 +1,8 @@
 // The writing end of one journal file. A write is a copy into shared memory, and no system call.
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 #include <string>
 
@@ -40,8 +42,13 @@ class JournalWriter {
   // In the child of a fork, which has not inherited the mapping.
   void Forget() { mapping_.Release(); }
 
-  // False once it has been deleted, or the state has moved.
-  bool IsIn(const StatePlace& place) const;
+  enum class Whereabouts : uint8_t {
+    kInPlace,
+    kDeleted,  // Or the state has moved.
+    // This process has changed its user or its root. The file is then its only way to its tracker.
+    kOutOfReach,
+  };
+  Whereabouts Locate(const StatePlace& place) const;
   size_t bytes() const { return mapping_.size(); }
   uint64_t written() const { return head_; }
 
@@ -53,6 +60,7 @@ class JournalWriter {
 
   std::string leaf_;
   Mapping mapping_;
+  uid_t user_ = geteuid();
   uint64_t head_ = 0;
   uint64_t reported_tail_ = UINT64_MAX;
 };

@@ -74,6 +74,10 @@ size_t Recorder::SmallestJournal() const {
   return link_.place().IsPrivate() ? kMiddleJournalBytes : journal::kOnePageBytes;
 }
 
+bool Recorder::JournalIs(Whereabouts whereabouts) const {
+  return journal_ && journal_->Locate(link_.place()) == whereabouts;
+}
+
 void Recorder::ShowPresence() {
   if (const Result<OwnedDir> scope = link_.place().OpenScope(); scope.ok()) {
     presence_ = HoldShared(scope->OpenFile(state_file::kClientsLock, O_RDWR | O_CREAT).get());
@@ -118,7 +122,7 @@ void Recorder::ReportLoss() {
 void Recorder::CheckUp() {
   const bool is_oversized = journal_ && journal_->bytes() > SmallestJournal() && !link_.stalled() &&
                             journal_->written() - written_at_check_ < SmallestJournal();
-  if (journal_ && !journal_->IsIn(link_.place())) {
+  if (JournalIs(Whereabouts::kDeleted)) {
     LeaveDeletedJournal();
   } else if (transport_ == Transport::kJournal && (!journal_ || is_oversized)) {
     ReplaceJournal(SmallestJournal());
@@ -150,7 +154,7 @@ Status Recorder::Send(const Change& change) {
   if (MaySpare(change) && !ShowsOtherwise(change)) {
     may_spare_until_ = journal_->written();
     // The file may have been deleted since the last look, and this may be our last call.
-    if (journal_->IsReaderGone() && !journal_->IsIn(link_.place())) LeaveDeletedJournal();
+    if (journal_->IsReaderGone() && JournalIs(Whereabouts::kDeleted)) LeaveDeletedJournal();
   }
   if (!journal_ || !journal_->TakeHalfFull()) return status;
   // To wake the tracker costs more than many records do, so a busy writer takes more room.
@@ -174,6 +178,7 @@ bool Recorder::HasRoomFor(size_t bytes) {
 
 // The old file is sealed last, so that the change or its intent is on record at every instant.
 bool Recorder::ReplaceJournal(size_t bytes, const Change* first) {
+  if (JournalIs(Whereabouts::kOutOfReach)) return false;
   // While the tracker runs, small journals go as fast as they come.
   const bool may_pile_up = link_.stalled() || bytes > kMiddleJournalBytes;
   if (may_pile_up && !HasRoomFor(bytes)) return false;
@@ -197,7 +202,8 @@ Status Recorder::SendPastFullJournal(const Change& change) {
   if (link_.SpendWhileStalled(kMostJournalsWhileStalled) &&
       ReplaceJournal(kLargeJournalBytes, &change))
     return {};
-  if (Spares(change)) journal_->Mark(journal::kLostRecords);
+  if (Spares(change) && !std::holds_alternative<op::Attach>(change))
+    journal_->Mark(journal::kLostRecords);
   return reply.ok() ? Error{kStorage, "there is no room for a journal"} : reply.error();
 }
 

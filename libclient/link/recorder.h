@@ -51,6 +51,9 @@ class Recorder {
 
  private:
   bool ReplaceJournal(size_t bytes, const Change* first = nullptr);
+  using Whereabouts = JournalWriter::Whereabouts;
+
+  bool JournalIs(Whereabouts whereabouts) const;
   size_t SmallestJournal() const;
   bool HasRoomFor(size_t bytes);
   void DropJournalIfCut();

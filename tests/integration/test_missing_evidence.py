@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 from tests.support import BIN, NOBODY, SHM, SHMWARDEN, Case, in_namespaces, needs_root, until
 from tests.support.kinds import DEFINITIONS
@@ -181,6 +182,29 @@ class LostFiles(Case):
         self.assert_stays(self.name())
         self.signal(daemons, signal.SIGKILL)
         self.assert_goes(self.name())
+
+
+class OutOfReach(Case):
+    def check_that_it_can_still_keep(self, change):
+        program = self.holder().do(f"make({self.name('b')!r})")
+        checked = time.monotonic()
+        program.do(change)
+        until(lambda: time.monotonic() - checked > 1.1, "the library's next check-up to be due")
+        program.do(keep(self.name())).kill()
+        self.assert_goes(self.name("b"))
+        self.assert_stays(self.name())
+
+    @needs_root
+    def test_a_program_that_has_dropped_its_rights(self):
+        self.check_that_it_can_still_keep(f"os.setuid({NOBODY})")
+
+    @in_namespaces()
+    def test_a_program_that_has_changed_its_root(self):
+        (self.dir / "root").mkdir()
+        self.check_that_it_can_still_keep(f"os.chroot('{self.dir}/root')")
+
+    def test_a_program_that_has_no_descriptor_left(self):
+        self.check_that_it_can_still_keep("import resource; resource.setrlimit(7, (0, 0))")
 
 
 class WeakIdentities(Case):
