@@ -10,7 +10,7 @@ namespace {
 // All journals together get this share of their disk, within these bounds.
 constexpr uint64_t kDiskBytesForEachJournalByte = 16;
 constexpr uint64_t kLeastBudget = uint64_t{1} << 20;
-constexpr uint64_t kMostBudget = uint64_t{64} << 20;
+constexpr uint64_t kMostBudget = uint64_t{1} << 30;
 constexpr size_t kLargestFirstJournal = size_t{16} << 10;
 
 }  // namespace
@@ -22,6 +22,8 @@ bool HasRoomForJournal(const OwnedDir& journals, size_t bytes) {
       disk.f_blocks * disk.f_frsize / kDiskBytesForEachJournalByte, kLeastBudget, kMostBudget);
   // Those that want a large one leave room for those that have none.
   if (bytes > kLargestFirstJournal) budget -= budget / 4;
+  if ((disk.f_blocks - disk.f_bfree) * disk.f_frsize + bytes <= budget && disk.f_blocks > 0)
+    return true;
   uint64_t used = bytes;
   for (const std::string& leaf : journals.List()) {
     if (const auto facts = journals.Stat(leaf)) used += facts->stx_size;

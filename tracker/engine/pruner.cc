@@ -6,7 +6,7 @@ namespace shmwarden {
 namespace {
 
 constexpr size_t kLooksEachTick = 200;
-constexpr size_t kMostTicksForARound = 60;
+constexpr size_t kMostTicksForARound = 1000;
 constexpr size_t kLooksForANewRow = 2;
 constexpr size_t kLooksForADroppedRow = 16;
 constexpr size_t kMostLooksInATurn = 2000;
