@@ -120,11 +120,12 @@ void Recorder::ReportLoss() {
 }
 
 void Recorder::CheckUp() {
-  const bool is_oversized = journal_ && journal_->bytes() > SmallestJournal() && !link_.stalled() &&
+  const bool is_oversized = journal_ && journal_->bytes() > SmallestJournal() &&
                             journal_->written() - written_at_check_ < SmallestJournal();
   if (JournalIs(Whereabouts::kDeleted)) {
     LeaveDeletedJournal();
-  } else if (transport_ == Transport::kJournal && (!journal_ || is_oversized)) {
+  } else if (transport_ == Transport::kJournal && (!journal_ || is_oversized) && !link_.stalled()) {
+    // A stalled tracker would read a new journal before what we have left in its socket.
     ReplaceJournal(SmallestJournal());
   }
   // Again each time, since its file may have been deleted.

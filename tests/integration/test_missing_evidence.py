@@ -1,5 +1,6 @@
 """Records and files that are lost. None of it may be taken for a death."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -113,6 +114,23 @@ class StoppedTracker(Case):
         self.unregister_while_stopped(1)
         self.kill_trackers()
         self.assertEqual(self.count(), 1)
+
+
+class NoJournal(Case):
+    @in_namespaces("8m")
+    def test_a_journal_does_not_overtake_what_waits_in_the_socket(self):
+        self.cli("sweep")
+        with contextlib.suppress(OSError), open(SHM / "filler", "wb", 0) as filler:
+            while True:
+                filler.write(bytes(1 << 16))
+        (SHM / "a").touch()
+        program = self.program().do("SharedMemory('first', True, 9)")
+        self.signal(self.trackers(), signal.SIGSTOP)
+        program.do("resource_tracker.register('/a', 'shared_memory')")
+        (SHM / "filler").unlink()
+        program.do(keep("a")).kill()
+        self.signal(self.trackers(), signal.SIGCONT)
+        self.assert_stays("a")
 
 
 class LostFiles(Case):
