@@ -8,7 +8,6 @@
 #include <csignal>
 
 #include "common/sys/fd.h"
-#include "common/sys/file_identity.h"
 #include "common/sys/file_lock.h"
 #include "common/sys/file_system.h"
 
@@ -23,14 +22,15 @@ Fd OpenToProbe(int parent, const std::string& leaf) {
   Fd file = OpenAt(parent, leaf, O_RDONLY | kWithoutEffects);
   if (file || errno != EACCES) return file;
   const Fd handle = OpenAt(parent, leaf, O_PATH | O_NOFOLLOW);
-  const auto facts = handle ? StatAt(handle.get(), "") : std::nullopt;
+  struct stat facts {};
   const std::string path = ProcPath(handle.get());
-  if (!facts || !S_ISREG(facts->stx_mode) || chmod(path.c_str(), facts->stx_mode | S_IRUSR) != 0) {
+  if (fstat(handle.get(), &facts) != 0 || !S_ISREG(facts.st_mode) ||
+      chmod(path.c_str(), facts.st_mode | S_IRUSR) != 0) {
     errno = EACCES;
     return {};
   }
   file = Open(path, O_RDONLY | O_NONBLOCK);
-  chmod(path.c_str(), facts->stx_mode);
+  chmod(path.c_str(), facts.st_mode);
   return file;
 }
 

@@ -49,6 +49,14 @@ class OtherScopes(Case):
         self.assertFalse((SHM / self.name()).exists())
 
     @in_namespaces()
+    def test_an_exec_after_the_tracker_has_stopped_is_not_taken_for_a_death(self):
+        container = self.container(f"shmwarden.track('shm', {self.segment()!r}); cli('stop')")
+        container.do("os.execvp('sh', ['sh', '-c', 'echo [true, null]; cat'])")
+        until(lambda: not self.trackers(), "the supervisor to go")
+        self.from_a_sibling("sweep")
+        self.assertTrue((SHM / self.name()).exists())
+
+    @in_namespaces()
     def test_the_lock_of_a_command_holds_while_it_lives_and_no_longer(self):
         lock = self.dir / "lock"
         container = self.container(

@@ -12,13 +12,6 @@
 namespace shmwarden {
 namespace {
 
-struct Work {
-  EventLoop::Task work;
-  EventLoop::Task done;
-  std::atomic<bool> is_finished = false;
-  std::thread thread;
-};
-
 // An exception ends the process here. To unwind through libuv would run more tasks, on a core that
 // may be half changed.
 template <typename Handle, typename... Ignored>
@@ -34,6 +27,12 @@ uint64_t Milliseconds(Duration duration) {
 }  // namespace
 
 struct EventLoop::State {
+  struct Work {
+    Task work;
+    Task done;
+    std::atomic<bool> is_finished = false;
+    std::thread thread;
+  };
   struct Source {
     uv_any_handle handle{};
     Task task;
@@ -119,7 +118,7 @@ void EventLoop::WakeAfter(Duration delay) {
 
 // Not through libuv's pool, which aborts if it cannot start its threads.
 void EventLoop::Offload(Task work, Task done) {
-  Work& one = state_->works.emplace_back();
+  State::Work& one = state_->works.emplace_back();
   one.work = std::move(work);
   one.done = std::move(done);
   const auto run = [&one, finished = state_->finished]() noexcept {

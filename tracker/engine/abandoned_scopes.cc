@@ -123,11 +123,17 @@ class DeadScope {
                .Shows(resource.identity);
   }
 
+  // An exec frees a journal's lock too. A tracker removes the journal when it sees one, so this
+  // holds unless the tracker is known to have left before its clients.
+  bool HasTellingJournal(const Process& process) const {
+    return journals_.HasAnyOf(process.key) && !dir_.scope.Has(state_file::kCleanExit);
+  }
+
   // `by_lock` says whether it is known to have held a lock that is now free.
   bool MayLive(const Process& process, bool by_lock = false) const {
     if (process.ended()) return false;
     return visibility_.Sees(process.key) ||
-           !(by_lock || journals_.HasAnyOf(process.key) || visibility_.SeesAll());
+           !(by_lock || HasTellingJournal(process) || visibility_.SeesAll());
   }
 
   bool MayGoOn(const Job& job) {
