@@ -56,6 +56,11 @@ void World::Claim(Object& object, const ProcessKey& client, Lifetime lifetime) c
   if (stands_in && !object.kept && lifetime == Lifetime::kJob) return;
   if (object.owner != client || object.kept) return Own(object, client, lifetime);
   object.lifetime = lifetime;
+  // If the tracker has meanwhile kept it in doubt, the claim starts afresh and does not renew.
+  if (object.in_doubt) {
+    object.follows_fork = false;
+    object.jobs = {clients.at(client).job};
+  }
   object.seen = false;
   object.ends_at_exec &= lifetime == Lifetime::kJob;
 }
