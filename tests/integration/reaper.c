@@ -2,6 +2,7 @@
  * segment, waits until it has no children, and prints how many it has reaped. It then waits for its
  * input to end.
  */
+#define _GNU_SOURCE
 #include <shmwarden/shmwarden.h>
 #include <stdio.h>
 #include <string.h>
