@@ -139,17 +139,31 @@ class JournalOfFormat1 : public testing::Test {
   Mapping mapping_;
 };
 
-TEST(JournalOfFormat2, IsReadByTheTracker) {
-  const Scratch scratch;
-  const OwnedDir directory =
-      Must(OwnedDir::Open(ParentOf(CopyOfSample(scratch, "journal-format-2.bin"))));
-  ASSERT_TRUE(directory.Rename("journal-format-2.bin", "7-8-9-10"));
-  MountViews views(MountViews::kOfAnotherScope);
-  Journals journals(directory, views);
-  journals.AddAll();
-  Records records;
-  Cursors cursors;
-  journals.Read(kNever, records, cursors);
+class JournalOfFormat2 : public testing::Test {
+ protected:
+  static constexpr const char* kLeaf = "7-8-9-10";
+
+  void SetUp() override {
+    ASSERT_TRUE(directory_.Rename("journal-format-2.bin", kLeaf));
+    journals_.AddAll();
+  }
+
+  Records Read() {
+    Records records;
+    Cursors cursors;
+    journals_.Read(kNever, records, cursors);
+    return records;
+  }
+
+  const Scratch scratch_;
+  const OwnedDir directory_ =
+      Must(OwnedDir::Open(ParentOf(CopyOfSample(scratch_, "journal-format-2.bin"))));
+  MountViews views_{MountViews::kOfAnotherScope};
+  Journals journals_{directory_, views_};
+};
+
+TEST_F(JournalOfFormat2, IsReadByTheTracker) {
+  const Records records = Read();
 
   EXPECT_TRUE(records.lost_by.empty());
   ASSERT_EQ(records.entries.size(), 3U);
@@ -158,6 +172,14 @@ TEST(JournalOfFormat2, IsReadByTheTracker) {
   EXPECT_EQ(create.object, (ObjectName{Kind::kShm, "/a"}));
   EXPECT_EQ(create.terms, (Terms{.lifetime = Lifetime::kJob, .seen = true}));
   EXPECT_EQ(std::get<op::Attach>(records.entries[2].change).object.name, "/old");
+}
+
+TEST_F(JournalOfFormat2, ThatIsCutWhileItIsMappedCountsAsLostRecords) {
+  ASSERT_EQ(truncate(directory_.PathOf(kLeaf).c_str(), 0), 0);
+  const Records records = Read();
+
+  EXPECT_TRUE(records.entries.empty());
+  EXPECT_EQ(records.lost_by, std::vector{(ProcessKey{7, 8})});
 }
 
 TEST_F(JournalOfFormat1, HasItsHeaderAndTheCreateUnderWay) {

@@ -28,10 +28,10 @@ bool Journals::Map(int fd, File& file) {
   if (!facts) return false;
   const uint64_t bytes = std::min<uint64_t>(facts->stx_size, journal::kLongestFile);
   file.header = nullptr;
-  file.mapping = Mapping();
+  file.mapping = GuardedMapping();
   file.damaged |= bytes < journal::kOnePageBytes;
   if (bytes <= journal::kOnePageHeaderBytes) return true;
-  file.mapping = Mapping(fd, bytes, PROT_READ | PROT_WRITE);
+  file.mapping = GuardedMapping(fd, bytes);
   if (!file.mapping) return false;
   auto* header = reinterpret_cast<journal::Header*>(file.mapping.data());
   const size_t start = journal::HeaderBytesFor(bytes);
@@ -82,7 +82,6 @@ void Journals::Inspect(File& file) {
     file.header->flags |= journal::kReaderGone;
   } else if (facts && facts->stx_size < file.mapping.size()) {
     file.damaged = true;
-    // To touch what has been cut off would be a SIGBUS.
     if (!Map(directory_.OpenFile(ToText(file.name), O_RDWR | O_NONBLOCK).get(), file))
       file.header = nullptr;
   }
@@ -150,6 +149,7 @@ void Journals::Read(SteadyTime cutoff, Records& records, Cursors& moved) {
   for (auto& [key, file] : files_) {
     if (file.finished) continue;
     if (file.header != nullptr) ReadFile(file, cutoff, records, moved);
+    file.damaged |= file.mapping.HasLostPages();
     if (file.damaged) ReportDamage(file, records);
   }
   for (const ProcessKey& writer : std::exchange(unreadable_, {})) records.lost_by.push_back(writer);

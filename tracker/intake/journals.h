@@ -10,6 +10,7 @@
 
 #include "common/sys/owned_dir.h"
 #include "schema/journal_format.h"
+#include "tracker/intake/guarded_mapping.h"
 #include "tracker/intake/mount_views.h"
 #include "tracker/intake/sources.h"
 
@@ -56,7 +57,7 @@ class Journals {
   using Key = std::tuple<ProcessKey, uint64_t, uint32_t>;
   struct File {
     journal::FileName name;
-    Mapping mapping;
+    GuardedMapping mapping;
     journal::Header* header = nullptr;  // Null if the file is too short to have one.
     journal::Ring ring;
     uint64_t read = 0;
