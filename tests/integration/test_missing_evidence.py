@@ -194,7 +194,7 @@ class LostFiles(Case):
         program = self.holder(definitions=DAEMON)
         room = os.statvfs(SHM)
         remount = f"remount,nr_inodes={room.f_files - room.f_ffree}"
-        subprocess.run(["mount", "-o", remount, SHM], check=True)
+        subprocess.run(["mount", "--options-mode=ignore", "-o", remount, SHM], check=True)
         daemons = children_of(program.do("daemon(True)"))
         program.kill()
         self.assert_stays(self.name())

@@ -106,8 +106,9 @@ class MountNamespaces(Case):
         subprocess.run(["mount", "--make-rprivate", root], check=True)
         subprocess.run(["mount", "-t", "tmpfs", "tmpfs", f"{root}{SHM}"], check=True)
         self.holder()
-        inside = self.holder(prefix=["chroot", root])
-        self.assertIn(self.name(), self.command("chroot", root, SHMWARDEN, "ls").stdout)
+        chroot = ["unshare", "--root", root]
+        inside = self.holder(prefix=chroot)
+        self.assertIn(self.name(), self.command(*chroot, SHMWARDEN, "ls").stdout)
         inside.kill()
         self.assert_goes(f"{root}{SHM}/{self.name()}")
         self.assert_stays(self.name())

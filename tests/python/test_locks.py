@@ -35,7 +35,10 @@ class Locks(Case):
         descriptors = Path(f"/proc/{program.pid}/fd")
 
         def is_waiting():
-            links = [os.path.realpath(fd) for fd in descriptors.iterdir()]
+            try:
+                links = [os.readlink(fd) for fd in descriptors.iterdir()]
+            except FileNotFoundError:
+                return False  # It has just closed one.
             return program.has_replied() or any("inotify" in link for link in links)
 
         until(is_waiting, "the wait to begin")
