@@ -183,13 +183,16 @@ Result<OwnedDir> StatePlace::OpenChild(const char* leaf) const {
 }
 
 Result<StateDir> StatePlace::Enter() const {
-  if (!Exists(usual_root_)) MakeParents(usual_root_);
   const SteadyTime deadline = SteadyNow() + kSweeperPatience;
-  // Each try can lose a race: with another user for the root, or with a sweeper for the scope.
+  bool has_missed_root = false;
+  // Each try can lose a race: with another user for the root, with a sweeper for the scope, or with
+  // an `rm -r` for either.
   for (bool first = true; std::exchange(first, false) || SteadyNow() < deadline; Nap(1ms)) {
+    if (!Exists(usual_root_)) MakeParents(usual_root_);
     const std::string root_path = FindRoot();
     Result<OwnedDir> scope = OwnedDir::Make(root_path);
     if (!scope.ok() && FindRoot() != root_path) continue;
+    if (scope.Is(ENOENT) && !std::exchange(has_missed_root, true)) continue;
     SHMWARDEN_TRY(scope);
     scope = scope->MakeChild(scope_name_);
     if (scope.Is(ENOENT)) continue;

@@ -57,7 +57,9 @@ Status Client::Begin() {
   const Result<Recorder::Transport> transport = ChosenTransport();
   SHMWARDEN_TRY(transport);
   Status greeted = link_.Greet();
-  if (!greeted.ok() && !IsUnanswered(greeted.error())) return greeted;
+  // A tracker that is slow, or has no connection to spare, will still read our journal.
+  if (!greeted.ok() && !IsUnanswered(greeted.error()) && greeted.error().code != kLimit)
+    return greeted;
   job_.SettleIn(link_.place());
   phase_ = Phase::kTracking;
   // After the greeting, since recovery may have had to make room.

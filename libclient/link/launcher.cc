@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "common/base/clock.h"
@@ -90,7 +91,10 @@ Status StartTracker(const StatePlace& place, SteadyTime deadline) {
 
 }  // namespace
 
+// A failure to start leaves a Python program to the stock tracker for good, so it counts only when
+// it comes a second time with nobody deleting the state.
 Result<Channel> ReachTracker(const StatePlace& place, SteadyTime deadline) {
+  bool has_failed = false;
   for (Duration pause = kPause;; pause = std::min(2 * pause, 32 * kPause)) {
     Result<Channel> channel = Channel::Connect(place);
     if (channel.ok() || channel.error().code != kUnavailable) return channel;
@@ -104,7 +108,8 @@ Result<Channel> ReachTracker(const StatePlace& place, SteadyTime deadline) {
       channel = Channel::Connect(place);
       const Status started = channel.ok() ? Status() : StartTracker(place, deadline);
       UnlockFile(lock.get());
-      SHMWARDEN_TRY(started);
+      if (!started.ok() && place.LeadsTo(*dir) && std::exchange(has_failed, true))
+        return started.error();
       if (!channel.ok()) channel = Channel::Connect(place);
       if (channel.ok()) return channel;
     }

@@ -18,7 +18,7 @@ from tests.support import SHM, SHMWARDEN, Case, is_running, until
 
 from . import faults
 from .faults import BATCH
-from .ledger import FAILURES, Ledger
+from .ledger import FAILURES, FELL_BACK, Ledger
 from .programs import BYSTANDER, BYSTANDERS, VICTIMS
 from .users import Daemon, Peer
 
@@ -117,6 +117,8 @@ class Kills(Case):
             self.fail(f"a victim died as it started: {self.parent.stderr}")
         stock_tracker, daemon = reported
         self.stock_trackers.append(stock_tracker)
+        if stock_tracker and not self.stock:
+            self.ledger.fail(FELL_BACK, self.fault.name, self.parent.stderr.splitlines()[-1:])
         if kind == "unregisters":
             self.ledger.protect(SHM / name, "unregistered")
             self.unregistered.append(SHM / name)

@@ -8,7 +8,14 @@ import re
 from tests.support import SHM
 
 GLIBC_TEMPORARY = re.compile(r"sem\.[A-Za-z0-9]{6}")
-FAILURES = ["wrong deletions", "leaks", "glibc temporaries", "clients that crashed first"]
+FELL_BACK = "clients left to the stock tracker"
+FAILURES = [
+    "wrong deletions",
+    "leaks",
+    "glibc temporaries",
+    "clients that crashed first",
+    FELL_BACK,
+]
 EXPLAINED = "leaks kept with a doubt"
 FORGOTTEN = "leaks whose records the soak destroyed"
 _EXAMPLES = 3
