@@ -14,10 +14,10 @@
 namespace shmwarden {
 namespace {
 
-// A mark is the execute bit of a file that is always there.
+// A mark is the execute bit of a file that is there whenever the mark matters.
 const char* FileOf(ScopeMark mark) {
   constexpr std::array kFiles{state_file::kTrackerLock, state_file::kClientsLock,
-                              state_file::kStartLock};
+                              state_file::kStartLock, state_file::kDatabase};
   return kFiles.at(static_cast<size_t>(mark));
 }
 

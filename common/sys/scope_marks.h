@@ -13,6 +13,7 @@ enum class ScopeMark : uint8_t {
   kUnsaved,  // Only the running tracker has it, so it is lost if that one is killed.
   kQueued,   // It is in that tracker's socket, and so would be lost too.
   kDropped,  // Nobody has it.
+  kBehind,   // A commit has failed, so the database may lack the end of a create.
 };
 bool SetMark(const OwnedDir& scope, ScopeMark mark, bool is_set = true);
 bool HasMark(const OwnedDir& scope, ScopeMark mark);

@@ -136,7 +136,7 @@ void Recorder::CheckUp() {
 }
 
 void Recorder::Intend(const op::Intend& intent) {
-  if (!journal_) return (void)SendOnSocket(intent);
+  if (!journal_) return IntendOnSocket(intent);
   if (!journal_->SetIntent(intent) && ReplaceJournal(kMiddleJournalBytes))
     journal_->SetIntent(intent);
 }
@@ -208,12 +208,24 @@ Status Recorder::SendPastFullJournal(const Change& change) {
   return reply.ok() ? Error{kStorage, "there is no room for a journal"} : reply.error();
 }
 
+// A stalled tracker gets none, since each would take a second place in its queue for the end.
+void Recorder::IntendOnSocket(const op::Intend& intent) {
+  if (link_.stalled()) return;
+  const Result<Reply> reply = Ask({intent});
+  has_intent_on_socket_ = WasHeard(reply) || IsUnanswered(reply.error());
+}
+
 Status Recorder::SendOnSocket(const Change& change) {
   const Result<Reply> reply = Ask({change});
-  if (WasHeard(reply) || !Spares(change)) return reply.status();
+  // An intent that was left standing could claim a later object of that name.
+  const bool ends_intent =
+      (EndsIntent(change) || std::holds_alternative<op::CancelIntent>(change)) &&
+      std::exchange(has_intent_on_socket_, false);
+  if (WasHeard(reply) || !(ends_intent || Spares(change))) return reply.status();
   // The socket's queue is short, and most of it is saved for the changes that keep an object.
-  const bool may_post = IsUnanswered(reply.error()) &&
-                        (!AddsAUser(change) || link_.SpendWhileStalled(kMostHoldsWhileStalled));
+  const bool may_post =
+      IsUnanswered(reply.error()) &&
+      (ends_intent || !AddsAUser(change) || link_.SpendWhileStalled(kMostHoldsWhileStalled));
   if (may_post && link_.Post({change}, !ShowsOtherwise(change)).ok()) return {};
   if (!ShowsOtherwise(change)) ReportLoss();
   return reply.error();
@@ -254,7 +266,7 @@ void Recorder::SendOnlyToSpare(const Change& change) {
 void Recorder::AfterFork() {
   if (journal_) journal_->Forget();
   journal_.reset();
-  joined_on_socket_ = is_known_ = false;
+  joined_on_socket_ = has_intent_on_socket_ = is_known_ = false;
 }
 
 }  // namespace shmwarden

@@ -61,6 +61,7 @@ class Recorder {
   void ShowPresence();
   void ReportLoss();
   Status SendPastFullJournal(const Change& change);
+  void IntendOnSocket(const op::Intend& intent);
   Status SendOnSocket(const Change& change);
 
   TrackerLink& link_;
@@ -70,11 +71,12 @@ class Recorder {
   std::optional<JournalWriter> journal_;
   SteadyTime crowded_until_;
   uint64_t written_at_check_ = 0;
-  uint64_t may_spare_until_ =
-      0;              // The end of the journal's last record that may have spared something.
+  // The end of the journal's last record that may have spared something.
+  uint64_t may_spare_until_ = 0;
   Mapping presence_;  // Without a journal, this lock shows other scopes that we live.
   bool joined_on_socket_ = false;
-  bool is_known_ = false;  // A join of ours has gone out.
+  bool has_intent_on_socket_ = false;  // The tracker may have it, and so must hear of its end.
+  bool is_known_ = false;              // A join of ours has gone out.
 };
 
 }  // namespace shmwarden

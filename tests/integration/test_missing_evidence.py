@@ -20,10 +20,25 @@ DAEMON = """
             park()
         os.close(report); os.read(ready, 1)
 """
+BARE_CLIENT = """
+    import socket
+    tracker = socket.socket(socket.AF_UNIX)
+    connect, answers = tracker.connect, tracker.makefile()
+    def ask(op, **fields):
+        fields.update(id=1, op=op, kind="shm", name=name)
+        tracker.sendall(json.dumps(fields).encode() + b"\\n")
+        return json.loads(answers.readline())["ok"]
+"""
 
 
 def keep(name):
     return f"resource_tracker.unregister('/{name}', 'shared_memory')"
+
+
+def replace_with_an_empty_one(name):
+    """Such a successor is all that an intent can take for its own."""
+    (SHM / f"{name}-new").touch()
+    (SHM / f"{name}-new").rename(SHM / name)
 
 
 def children_of(program):
@@ -57,6 +72,18 @@ class FailedCommits(Case):
         self.cli("stop")
         self.holder("c").kill()
         self.assert_goes(self.name("c"))
+
+    def test_a_stored_intent_does_not_claim_a_successor(self):
+        program = self.program(BARE_CLIENT, run=None)
+        self.cli("sweep")
+        program.do(f"connect({str(self.scope() / 'socket')!r}); name = {self.name()!r}")
+        self.assertTrue(program.eval("ask('intend', not_before_ns=time.time_ns() - 10**8)"))
+        self.command("prlimit", "--pid", self.query("status")["pid"], "--fsize=0")
+        self.segment()
+        self.assertFalse(program.eval("ask('register', made=True)"))
+        replace_with_an_empty_one(self.name())
+        self.kill_trackers(program.pid)
+        self.assert_stays(self.name())
 
     def test_journals_do_not_pile_up_for_ever(self):
         program = self.start().do(keep(self.name()))
@@ -114,6 +141,15 @@ class StoppedTracker(Case):
         self.unregister_while_stopped(1)
         self.kill_trackers()
         self.assertEqual(self.count(), 1)
+
+    def test_an_intent_in_the_queue_does_not_claim_a_successor(self):
+        program = self.program(env=SOCKET).do("consume(make())")
+        self.signal(self.trackers(), signal.SIGSTOP)
+        program.do(f"make({self.name()!r})")
+        replace_with_an_empty_one(self.name())
+        program.kill()
+        self.signal(self.trackers(), signal.SIGCONT)
+        self.assert_stays(self.name())
 
 
 class NoJournal(Case):

@@ -48,6 +48,8 @@ class FakeRecords final : public RecordSource {
   bool IsCrowded() const override { return read_ - released_ > kMostUnreleased; }
   bool MarkUnsaved() override { return is_marked_ = true; }
   void MarkSaved() override { is_marked_ = has_released_unsaved_ = false; }
+  // Here the end of an intent is always a journal's record, which a successor reads again.
+  void MarkBehind() override {}
 
  private:
   static constexpr size_t kMostUnreleased = 20;

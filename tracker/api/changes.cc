@@ -34,6 +34,25 @@ Status ValidateClaim(const Services& services, const ProcessKey& sender, auto& c
   return Validate(claim, {services.place, may_be_a_home ? HomeOf(sender.pid) : ""});
 }
 
+Status CheckChange(const Services& services, const ProcessKey& sender, Change& change,
+                   int32_t for_pid) {
+  if (ObjectName* object = ObjectOf(change)) {
+    const Status translated = Translate(services, sender, *object);
+    if (!IsSafeUnderAnyName(change)) SHMWARDEN_TRY(translated);
+  }
+  return std::visit(
+      Overloaded{
+          [&](op::Register& claim) -> Status {
+            if (for_pid == 0 || !claim.expected) return ValidateClaim(services, sender, claim);
+            return Error{kBadRequest, "only its own creator can register an expected object"};
+          },
+          [&](op::Adopt& adopt) { return ValidateClaim(services, sender, adopt); },
+          [](op::Attach& attach) { return Validate(attach); },
+          [](const TakesNothingOn auto&) { return Status(); },
+      },
+      change);
+}
+
 }  // namespace
 
 Status Translate(const Services& services, const ProcessKey& sender, ObjectName& object) {
@@ -49,24 +68,17 @@ Status Translate(const Call& call, ObjectName& object) {
 
 Status HandleChange(const Services& services, const ProcessKey& sender, Change change,
                     int32_t for_pid) {
-  if (ObjectName* object = ObjectOf(change)) {
-    const Status translated = Translate(services, sender, *object);
-    if (!IsSafeUnderAnyName(change)) SHMWARDEN_TRY(translated);
+  Core& core = services.engine.core();
+  if (Status checked = CheckChange(services, sender, change, for_pid); !checked.ok()) {
+    // The create has ended all the same, and its intent would claim what has replaced the object.
+    const auto* claim = std::get_if<op::Register>(&change);
+    if (claim != nullptr && claim->made && for_pid == 0)
+      (void)core.Apply(sender, op::CancelIntent{}, SystemNow());
+    return checked;
   }
-  SHMWARDEN_TRY(std::visit(
-      Overloaded{
-          [&](op::Register& claim) -> Status {
-            if (for_pid == 0 || !claim.expected) return ValidateClaim(services, sender, claim);
-            return Error{kBadRequest, "only its own creator can register an expected object"};
-          },
-          [&](op::Adopt& adopt) { return ValidateClaim(services, sender, adopt); },
-          [](op::Attach& attach) { return Validate(attach); },
-          [](const TakesNothingOn auto&) { return Status(); },
-      },
-      change));
   const Result<ProcessKey> subject = for_pid != 0 ? NamedProcess(for_pid) : sender;
   SHMWARDEN_TRY(subject);
-  return services.engine.core().Apply(*subject, change, SystemNow());
+  return core.Apply(*subject, change, SystemNow());
 }
 
 Status HandleTransfer(const Services& services, const ProcessKey& sender, op::Transfer transfer) {

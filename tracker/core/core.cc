@@ -96,6 +96,13 @@ void Core::RecordsLost(const ProcessKey& key) {
   if (Process* process = table_.FindLive(key)) sparing_.KeepAllInReach(*process);
 }
 
+void Core::DropStaleIntents() {
+  for (const auto& [key, process] : table_.live()) {
+    if (process->intent && !process->intent->identity.known())
+      processes_.SetIntent(*process, std::nullopt);
+  }
+}
+
 void Core::ProcessDied(const ProcessKey& key) {
   if (Process* process = table_.FindLive(key)) processes_.Die(*process);
 }

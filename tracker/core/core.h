@@ -55,6 +55,8 @@ class Core {
   // one of anybody's.
   void RecordsLost(const ProcessKey& key);
   void RecordsLost() { sparing_.KeepAll(); }
+  // Their creates may have ended, and then one without an identity would claim a successor.
+  void DropStaleIntents();
   // How many changes so far it would not be safe to lose. sparing.h explains it.
   uint64_t CountSparing() const { return sparing_.count(); }
 

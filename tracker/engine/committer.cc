@@ -62,6 +62,7 @@ void Committer::ReleaseRecords() {
     records_.Release();
     return records_.MarkSaved();
   }
+  records_.MarkBehind();
   const bool releases = !HasUnsaved() || records_.IsCrowded();
   has_only_copy_ |= releases && core_.CountSparing() != sparing_saved_;
   if (has_only_copy_ && !records_.MarkUnsaved()) return;

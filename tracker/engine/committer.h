@@ -6,6 +6,9 @@
 // leaves two ways to lose a record: it came over the socket, or the journals have grown so much
 // that they must be released all the same. If such a record has spared an object, the scope is
 // first marked, and a successor that finds the mark keeps everything.
+//
+// The end of a create spares only a later object of that name, and is too common to cost so much.
+// It has a mark of its own, on which the successor drops the stored intents.
 #pragma once
 
 #include <cstdint>

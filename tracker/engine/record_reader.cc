@@ -7,6 +7,7 @@ namespace shmwarden {
 bool RecordReader::ApplyRecords(SteadyTime cutoff) {
   const std::optional<Records> records = source_.Read(cutoff);
   if (!records) return false;
+  if (records->intents_are_stale) core_.DropStaleIntents();
   for (const JobId job : records->new_jobs) core_.JobFileFound(job);
   for (const Records::NewWriter& writer : records->new_writers)
     Enrol(writer, records->lost_by_anyone);

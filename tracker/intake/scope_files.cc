@@ -46,6 +46,10 @@ void ScopeFiles::ReadMarks(Records& records) {
     // The request may have come after this turn's look at the socket.
     awaits_socket_ = true;
   }
+  if (is_first) {
+    is_behind_ = HasMark(scope_, ScopeMark::kBehind);
+    records.intents_are_stale = is_behind_ || records.lost_by_anyone;
+  }
   if (records.lost_by_anyone) LogWarning("a record was lost, so all that is tracked is kept");
 }
 
@@ -92,7 +96,13 @@ bool ScopeFiles::MarkUnsaved() {
   return SetMark(scope_, ScopeMark::kUnsaved) || !scope_.Has(state_file::kTrackerLock);
 }
 
+void ScopeFiles::MarkBehind() {
+  is_behind_ = true;
+  SetMark(scope_, ScopeMark::kBehind);
+}
+
 void ScopeFiles::MarkSaved() {
+  if (std::exchange(is_behind_, false)) SetMark(scope_, ScopeMark::kBehind, false);
   if (!awaits_socket_ && std::exchange(is_marked_, false))
     SetMark(scope_, ScopeMark::kUnsaved, false);
 }

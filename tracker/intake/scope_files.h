@@ -35,6 +35,7 @@ class ScopeFiles final : public RecordSource {
   bool IsCrowded() const override { return journals_.IsCrowded(); }
   bool MarkUnsaved() override;
   void MarkSaved() override;
+  void MarkBehind() override;
 
  private:
   void ReadMarks(Records& records);
@@ -48,6 +49,7 @@ class ScopeFiles final : public RecordSource {
   Cursors moved_;
   std::vector<Image> vanished_;
   bool is_marked_ = false;
+  bool is_behind_ = false;
   bool awaits_socket_ = false;
   bool has_read_ = false;
 };

@@ -80,6 +80,7 @@ struct Records {
   std::vector<ProcessKey> lost_by;  // A record of these writers was dropped, or cannot be read.
   std::vector<Image> vanished;      // Their journals were deleted while nobody was reading them.
   bool lost_by_anyone = false;
+  bool intents_are_stale = false;  // The stored ones may be of creates that have since ended.
 };
 
 // The journals and the job files. A record is read once, and is read again by the next tracker
@@ -114,6 +115,8 @@ class RecordSource {
   // The first says whether it could.
   virtual bool MarkUnsaved() = 0;
   virtual void MarkSaved() = 0;
+  // Until MarkSaved, that read reports stale intents.
+  virtual void MarkBehind() = 0;
 };
 
 // Those who have asked to see events.
