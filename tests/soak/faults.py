@@ -67,11 +67,11 @@ class Fault(Calm):
 class Wipes(Fault):
     name = "wipes"
 
-    def __init__(self, *arguments):
+    def __init__(self, *arguments, victims=2):
         super().__init__(*arguments)
         # A new client's journal can go before the tracker has opened it.
         self.destroys_records = True
-        self._when = random.sample(range(BATCH), 2)
+        self._when = random.sample(range(BATCH), victims)
 
     def around_kill(self, number):
         return self.meanwhile(self._wipe) if number in self._when else contextlib.nullcontext()
@@ -91,10 +91,10 @@ class Wipes(Fault):
 class Fill(Fault):
     name = "a fill"
 
-    def __init__(self, *arguments):
+    def __init__(self, *arguments, victims=15):
         super().__init__(*arguments)
-        first = random.randrange(BATCH - 15)
-        self._when = range(first, first + 15)
+        first = random.randrange(BATCH - victims)
+        self._when = range(first, first + victims)
         self._filler = tempfile.TemporaryFile(dir=SHM)  # noqa: SIM115
 
     def around_kill(self, number):
@@ -126,3 +126,9 @@ def schedule(case, counts):
         random.shuffle(deck)
         for kind, *arguments in deck:
             yield kind(case, counts, *arguments)
+
+
+def storm(case, counts):
+    """A fault for most victims, which finds the races that `schedule` meets once in a long run."""
+    for kind in itertools.cycle([Wipes, Fill, Fill]):
+        yield kind(case, counts, True, victims=40)

@@ -33,25 +33,33 @@ Victim = collections.namedtuple("Victim", "pid wait stock_tracker")
 
 class Kills(Case):
     def test_shmwarden(self):
-        self.prepare(run=())
+        self.soak_shmwarden(faults.schedule, successors=0.2)
+
+    def test_storm(self):
+        self.soak_shmwarden(faults.storm, successors=0.8)
+
+    def soak_shmwarden(self, schedule, successors):
+        self.prepare(run=(), successors=successors)
         # A small one is quick to fill.
         self.command("mount", "--options-mode=ignore", "-o", "remount,size=64m", SHM)
         self.native_victim = self.dir / "native_victim"
         self.command("cc", "-o", self.native_victim, Path(__file__).with_name("native_victim.c"))
-        self.soak(SPECIAL_VICTIMS, faults.schedule(self, self.counts))
+        self.soak(SPECIAL_VICTIMS, schedule(self, self.counts))
         self.assertEqual({what: self.counts[what] for what in FAILURES if self.counts[what]}, {})
 
     def test_stock(self):
-        self.prepare(run=None)
+        self.prepare(run=None, successors=0.2)
         self.soak([], itertools.repeat(faults.Calm(self, self.counts)))
         self.assertGreater(self.counts["leaks"], 0, "the load shows nothing")
 
-    def prepare(self, run):
+    def prepare(self, run, successors):
+        """`successors` is the share of victims that lose a name to a stranger."""
         # An empty /dev/shm could still be the machine's, which must be neither shrunk nor filled.
         is_own = b"tmpfs /dev/shm" in Path("/proc/1/cmdline").read_bytes()
         self.assertTrue(is_own and not os.listdir(SHM), "run this through scripts/soak")
         self.env["SHMWARDEN_DIR"] = "/dev/shm/.shmwarden-soak"
         self.stock = run is None
+        self.share_of_successors = successors
         self.locks = self.dir / "locks"
         self.locks.mkdir()
         self.ledger = Ledger(self, [SHM, self.locks])
@@ -124,7 +132,7 @@ class Kills(Case):
             self.unregistered.append(SHM / name)
         if daemon:
             self.add_user(Daemon(SHM / name, daemon, extras["closes"]))
-        if random.random() < 0.2:
+        if random.random() < self.share_of_successors:
             (SHM / "successor").touch()
             (SHM / "successor").rename(SHM / reused)
             self.ledger.protect(SHM / reused, "a successor")
