@@ -160,4 +160,10 @@ auto* ObjectOf(auto& change) {
       change);
 }
 
+// Whether it is the register with which a create ends.
+inline bool EndsIntent(const Change& change) {
+  const auto* claim = std::get_if<op::Register>(&change);
+  return claim != nullptr && claim->made;
+}
+
 }  // namespace shmwarden

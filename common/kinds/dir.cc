@@ -87,8 +87,7 @@ Use ProbeEntry(int parent, const std::string& leaf, const struct statx& facts) {
   if (facts.stx_uid != geteuid()) return Use::kClosedToUs;
   if (S_ISSOCK(facts.stx_mode)) return ProbeSocket(parent, leaf);
   if (S_ISDIR(facts.stx_mode)) return ProbeFileLocks(parent, leaf);
-  // To open a FIFO would disturb those who use it, so only /proc can tell, and only if it shows
-  // all.
+  // To open a FIFO would disturb those who use it, so only a /proc that shows all can tell.
   if (S_ISFIFO(facts.stx_mode) && !IsInOutermostPidNamespace()) return Use::kClosedToUs;
   if (!S_ISREG(facts.stx_mode)) return Use::kUnused;
   const Lease lease = ProbeLease(parent, leaf);

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <set>
 
@@ -214,25 +213,27 @@ bool StatePlace::LeadsTo(const StateDir& dir) const {
   return dir.scope.path() == usual_path() || HolderOf(usual_root_) != Holder::kUs;
 }
 
-void StatePlace::ForEachOtherScope(
-    const std::function<void(const OwnedDir&, OwnedDir)>& visit) const {
+void StatePlace::ForEachOtherScopeOfAnyMachine(const ScopeVisitor& visit) const {
   const Result<OwnedDir> root = OpenRoot();
   if (!root.ok()) return;
   for (const std::string& name : root->List()) {
     if (!IsScopeName(name) || name == scope_name_) continue;
-    Result<OwnedDir> scope = root->OpenChild(name);
-    if (scope.ok() && OriginOf(*scope) != Origin::kElsewhere) visit(*root, std::move(*scope));
+    if (Result<OwnedDir> scope = root->OpenChild(name); scope.ok()) visit(*root, std::move(*scope));
   }
 }
 
-size_t StatePlace::CountScopesElsewhere() const {
-  const Result<OwnedDir> root = OpenRoot();
-  if (!root.ok()) return 0;
-  return std::ranges::count_if(root->List(), [&](const std::string& name) {
-    if (!IsScopeName(name) || name == scope_name_) return false;
-    const Result<OwnedDir> scope = root->OpenChild(name);
-    return scope.ok() && OriginOf(*scope) == Origin::kElsewhere;
+void StatePlace::ForEachOtherScope(const ScopeVisitor& visit) const {
+  ForEachOtherScopeOfAnyMachine([&](const OwnedDir& root, OwnedDir scope) {
+    if (OriginOf(scope) != Origin::kElsewhere) visit(root, std::move(scope));
   });
+}
+
+size_t StatePlace::CountScopesElsewhere() const {
+  size_t count = 0;
+  ForEachOtherScopeOfAnyMachine([&](const OwnedDir& /*root*/, const OwnedDir& scope) {
+    count += OriginOf(scope) == Origin::kElsewhere ? 1 : 0;
+  });
+  return count;
 }
 
 std::string_view StatePlace::pid_part() const {

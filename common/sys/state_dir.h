@@ -58,6 +58,8 @@ struct StateDir {
 
 class StatePlace {
  public:
+  using ScopeVisitor = std::function<void(const OwnedDir& root, OwnedDir scope)>;
+
   // Under SHMWARDEN_DIR, or /dev/shm/.shmwarden-UID. It changes nothing there.
   //
   // Processes share a scope if they share their pids, their System V objects and /dev/shm. There is
@@ -83,8 +85,7 @@ class StatePlace {
 
   // The user's other scopes, such as other containers on this /dev/shm, but not those of other
   // machines.
-  void ForEachOtherScope(
-      const std::function<void(const OwnedDir& root, OwnedDir scope)>& visit) const;
+  void ForEachOtherScope(const ScopeVisitor& visit) const;
   // How many it leaves out.
   size_t CountScopesElsewhere() const;
   // The part of the scope's name that stands for its pids.
@@ -103,6 +104,7 @@ class StatePlace {
  private:
   StatePlace(std::string usual_root, std::string scope_name);
   bool MayFallBack() const;
+  void ForEachOtherScopeOfAnyMachine(const ScopeVisitor& visit) const;
 
   std::string usual_root_;
   std::string scope_name_;

@@ -92,7 +92,7 @@ Status Client::Send(const Change& change) {
     const auto* claim = std::get_if<op::Register>(&change);
     if (claim != nullptr) PrepareFor(claim->terms);
     // A create has just been through Start, which must not replace the journal under its intent.
-    const bool ends_intent = claim != nullptr && claim->made && phase_ == Phase::kTracking;
+    const bool ends_intent = EndsIntent(change) && phase_ == Phase::kTracking;
     Status started = ends_intent ? Status() : Start();
     if (started.ok()) return recorder_.Send(change);
     if (phase_ == Phase::kOff && link_.has_place()) recorder_.SendOnlyToSpare(change);

@@ -38,14 +38,17 @@ Status JobFile::Hold(int fd) {
   return {};
 }
 
-Status JobFile::OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags) {
-  const Fd opened = jobs.OpenFile(leaf, O_RDWR | O_APPEND | flags);
+Status JobFile::HoldCopyOf(const Fd& opened, std::string_view failure) {
   // Above the standard streams, which the program may have closed.
   Fd file(opened ? fcntl(opened.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1);
-  if (!file) return SystemError("cannot open the job file");
+  if (!file) return SystemError(failure);
   SHMWARDEN_TRY(Hold(file.get()));
   file.Release();
   return {};
+}
+
+Status JobFile::OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags) {
+  return HoldCopyOf(jobs.OpenFile(leaf, O_RDWR | O_APPEND | flags), "cannot open the job file");
 }
 
 Status JobFile::Reopen(JobFileMode if_missing) {
@@ -72,12 +75,7 @@ Status JobFile::Make(JobFileMode mode) {
 // With no inode to be had. The tracker finds such a file's holders by its name in /proc.
 Status JobFile::MakeInMemory() {
   const std::string name = Concat(place_.usual_path(), '/', state_file::kJobs, '/', JobText(id_));
-  const Fd made(memfd_create(name.c_str(), MFD_CLOEXEC));
-  Fd file(made ? fcntl(made.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1);
-  if (!file) return SystemError("cannot make the job file");
-  SHMWARDEN_TRY(Hold(file.get()));
-  file.Release();
-  return {};
+  return HoldCopyOf(Fd(memfd_create(name.c_str(), MFD_CLOEXEC)), "cannot make the job file");
 }
 
 void JobFile::ReserveForLines() const { ReserveRoom(fd_, 0, kReservedBytes); }

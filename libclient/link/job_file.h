@@ -36,6 +36,7 @@ class JobFile {
   Status Make(JobFileMode mode);
   Status MakeInMemory();
   Status OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags);
+  Status HoldCopyOf(const Fd& opened, std::string_view failure);
   Status Hold(int fd);
 
   StatePlace place_;

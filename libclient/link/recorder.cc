@@ -50,11 +50,6 @@ bool WasHeard(const Result<Reply>& reply) {
                          reply.error().code.name == SystemCode(0).name);
 }
 
-bool EndsIntent(const Change& change) {
-  const auto* claim = std::get_if<op::Register>(&change);
-  return claim != nullptr && claim->made;
-}
-
 bool AddsAUser(const Change& change) {
   return std::holds_alternative<op::Register>(change) || std::holds_alternative<op::Attach>(change);
 }

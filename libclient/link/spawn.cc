@@ -18,6 +18,7 @@
 
 #include "common/base/text.h"
 #include "common/sys/fd.h"
+#include "common/sys/process_list.h"
 
 // glibc's clone under its other name, which sanitizers do not take for a fork.
 extern "C" int __clone(int (*function)(void*), void* stack, int flags, void* argument, ...);
@@ -26,7 +27,6 @@ namespace shmwarden {
 namespace {
 
 constexpr size_t kStackBytes = size_t{256} << 10;
-constexpr size_t kLongestMaps = size_t{16} << 20;
 
 struct Spawn {
   const char* program;
@@ -76,7 +76,7 @@ struct Guardian {
 // All but code, and the memory at `needed`.
 std::vector<Range> FindRangesToGiveUp(std::span<const uintptr_t> needed) {
   std::vector<Range> ranges;
-  const std::string maps = ReadFile("/proc/self/maps", kLongestMaps).value_or("");
+  const std::string maps = ReadFile("/proc/self/maps", kLongestProcFile).value_or("");
   std::set<std::string_view> code;  // By inode.
   for (const std::string_view line : Split(maps, '\n')) {
     const auto words = Split(line, ' ');

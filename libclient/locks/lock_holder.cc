@@ -11,6 +11,10 @@
 namespace shmwarden {
 namespace {
 
+std::optional<LockStamp> ReadStamp(const Fd& file) {
+  return ParseLockStamp(ReadAll(file.get(), 4096).value_or(""));
+}
+
 LockStamp Whereabouts() {
   utsname system{};
   uname(&system);
@@ -48,7 +52,7 @@ std::optional<LockHolder> ReadHolder(const std::string& path) {
   LockHolder holder{.path = path, .uid = facts->stx_uid};
   if (!file || !S_ISREG(facts->stx_mode)) return holder;
   holder.identity = IdentityOf(file.get());
-  holder.stamp = ParseLockStamp(ReadAll(file.get(), 4096).value_or(""));
+  holder.stamp = ReadStamp(file);
   if (holder.stamp) holder.state = Judge(*holder.stamp);
   return holder;
 }
@@ -77,7 +81,7 @@ bool Break(const LockHolder& holder) {
   if (file && IdentityOf(file.get()) == holder.identity &&
       LockFile(file.get(), LockMode::kExclusive) == LockOutcome::kTaken) {
     // Where identities repeat, only the stamp tells it from a live holder's file.
-    if (ParseLockStamp(ReadAll(file.get(), 4096).value_or("")) == holder.stamp)
+    if (ReadStamp(file) == holder.stamp)
       UnlinkIfSame(AT_FDCWD, holder.path.c_str(), holder.identity);
     UnlockFile(file.get());
   }

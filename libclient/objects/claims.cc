@@ -139,9 +139,8 @@ void NoteNameGoing(const std::string& path, bool by_glob, bool is_removal) {
   const auto facts = StatAt(AT_FDCWD, path.c_str());
   if (!facts) return;
   const bool is_top_directory = S_ISDIR(facts->stx_mode) && ParentOf(path) == kShmDirectory;
-  // An empty file is a lock or a flag, which programs clear away and make anew as their own. And
-  // what
-  // --files names, the user has asked us to take, whatever had the name before.
+  // An empty file is a lock or a flag, which programs clear away and make anew as their own.
+  // What --files names, the user has asked us to take, whatever had the name before.
   if (!is_top_directory && (!HasContent(*facts) || (by_glob && is_removal))) return;
   const Result<OwnedDir> notes = OpenNotes(false);
   if (!notes.ok()) return;

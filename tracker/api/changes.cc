@@ -71,8 +71,7 @@ Status HandleChange(const Services& services, const ProcessKey& sender, Change c
   Core& core = services.engine.core();
   if (Status checked = CheckChange(services, sender, change, for_pid); !checked.ok()) {
     // The create has ended all the same, and its intent would claim what has replaced the object.
-    const auto* claim = std::get_if<op::Register>(&change);
-    if (claim != nullptr && claim->made && for_pid == 0)
+    if (EndsIntent(change) && for_pid == 0)
       (void)core.Apply(sender, op::CancelIntent{}, SystemNow());
     return checked;
   }

@@ -18,7 +18,7 @@ class Reclaimer {
   Reclaimer(Core& core, Committer& committer, const EngineInputs& inputs)
       : core_(core), committer_(committer), inputs_(inputs) {}
 
-  // Before a turn reads its records. Says whether that turn may remove anything.
+  // Before a turn reads its records. Says whether that turn will try again something that waits.
   bool BeginTurn();
   // A lock that the dead held is now on its way to a waiter.
   void NoteEnding() { last_ending_ = inputs_.clock.Steady(); }

@@ -10,7 +10,8 @@ ScopeVisibility::ScopeVisibility(const StatePlace& place, const OwnedDir& scope)
     : place_(place),
       scope_(scope),
       has_ended_(OriginOf(scope) == Origin::kEnded),
-      visible_(ListByOwnPids()) {}
+      visible_(has_ended_ || place.SharesPidsWith(scope) ? std::set<ProcessKey>()
+                                                         : ListByOwnPids()) {}
 
 bool ScopeVisibility::Sees(const ProcessKey& process) const {
   if (has_ended_) return false;

@@ -24,7 +24,7 @@ class ScopeVisibility {
   const StatePlace& place_;
   const OwnedDir& scope_;
   const bool has_ended_;
-  const std::set<ProcessKey> visible_;
+  const std::set<ProcessKey> visible_;  // Empty where the answer needs no search.
 };
 
 }  // namespace shmwarden
