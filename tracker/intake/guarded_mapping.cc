@@ -44,6 +44,11 @@ void CatchBusErrors() {
   action.sa_sigaction = OnBusError;
   action.sa_flags = SA_SIGINFO;
   SHMWARDEN_CHECK(sigaction(SIGBUS, &action, nullptr) == 0);
+  // A tracker starts with every signal blocked, and a fault whose signal is blocked kills.
+  sigset_t bus;
+  sigemptyset(&bus);
+  sigaddset(&bus, SIGBUS);
+  sigprocmask(SIG_UNBLOCK, &bus, nullptr);
 }
 
 }  // namespace
