@@ -10,6 +10,7 @@
 #include <string_view>
 #include <variant>
 
+#include "common/base/overloaded.h"
 #include "schema/model.h"
 
 namespace shmwarden {
@@ -164,6 +165,17 @@ auto* ObjectOf(auto& change) {
 inline bool EndsIntent(const Change& change) {
   const auto* claim = std::get_if<op::Register>(&change);
   return claim != nullptr && claim->made;
+}
+
+// Whether a change does no harm if its name is taken for another file's: it has an identity to be
+// checked, or it can only spare an object.
+inline bool IsSafeUnderAnyName(const Change& change) {
+  return std::visit(
+      Overloaded{[](const op::Register& claim) { return claim.identity.known(); },
+                 [](const op::Intend& intent) { return intent.identity.known(); },
+                 [](const op::Adopt& adopt) { return adopt.identity.known(); },
+                 [](const op::CountDown&) { return false; }, [](const auto&) { return true; }},
+      change);
 }
 
 }  // namespace shmwarden

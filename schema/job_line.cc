@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/base/text.h"
 #include "common/kinds/object_name.h"
 #include "schema/json_reader.h"
 
@@ -54,6 +55,14 @@ std::optional<WorkerChange> DecodeJobLine(std::string_view line) {
   if (first == last) return std::nullopt;
   return Translate(line.substr(0, first), line.substr(first + 1, last - first - 1),
                    line.substr(last + 1));
+}
+
+std::optional<std::string> EncodeJobLine(const op::Unregister& unregister) {
+  const auto* type = std::ranges::find(kResourceTypes, unregister.object.kind, &ResourceType::kind);
+  if (type == kResourceTypes.end()) return std::nullopt;
+  // Only this form can carry every name.
+  return Concat(R"({"cmd":"UNREGISTER","rtype":")", type->word, R"(","base64_name":")",
+                EncodeBase64(unregister.object.name), "\"}\n");
 }
 
 }  // namespace shmwarden

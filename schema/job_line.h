@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <variant>
 
@@ -15,5 +16,7 @@ using WorkerChange = std::variant<op::Register, op::Unregister, op::CountDown>;
 
 // Probes, and lines that make no sense, give nothing.
 std::optional<WorkerChange> DecodeJobLine(std::string_view line);
+// With its newline. Nothing for a kind that has no word in that format.
+std::optional<std::string> EncodeJobLine(const op::Unregister& unregister);
 
 }  // namespace shmwarden

@@ -39,6 +39,7 @@ enum HeaderFlag : uint32_t {
   kLostRecords = 1 << 2,    // For lack of room, the writer dropped a record that spares an object.
   kReaderGone = 1 << 3,     // The tracker has exited, or the file has been deleted.
   kFromElsewhere = 1 << 4,  // Another scope has left it here, so its times are of another clock.
+  kUnwatched = 1 << 5,      // Its tracker has exited, so its writer may have called exec unseen.
 };
 
 struct Header {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/base/places.h"
+#include "common/base/text.h"
 #include "common/sys/state_dir.h"
 #include "schema/journal_format.h"
 
@@ -36,6 +38,10 @@ bool IsDraftName(std::string_view leaf) {
 
 bool HasJournals(const OwnedDir& scope) {
   return HasAny(scope, state_file::kJournals, IsJournalName);
+}
+
+std::string LossNotePath(std::string_view scope_name, const ProcessKey& client) {
+  return Concat(kShmDirectory, "/.shmwarden-lost-", scope_name, '-', client.pid, '-', client.start);
 }
 
 bool HasRecords(const OwnedDir& scope) {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "common/sys/owned_dir.h"
+#include "schema/model.h"
 
 namespace shmwarden {
 
@@ -26,6 +27,10 @@ bool IsNotesName(std::string_view leaf);
 // A client makes its journal or job file under this name, and renames it when it is whole.
 inline std::string DraftNameOf(const std::string& leaf) { return "." + leaf; }
 bool IsDraftName(std::string_view leaf);
+
+// An empty file, by which a client that cannot get into its scope says that a record of its may be
+// lost. It lies in /dev/shm itself, where it can be made with no rights and no descriptor.
+std::string LossNotePath(std::string_view scope_name, const ProcessKey& client);
 
 // Whether the scope has a database, a journal or a job file.
 bool HasRecords(const OwnedDir& scope);

@@ -94,9 +94,12 @@ Status Client::Send(const Change& change) {
     // A create has just been through Start, which must not replace the journal under its intent.
     const bool ends_intent = EndsIntent(change) && phase_ == Phase::kTracking;
     Status started = ends_intent ? Status() : Start();
-    if (started.ok()) return recorder_.Send(change);
     if (phase_ == Phase::kOff && link_.has_place()) recorder_.SendOnlyToSpare(change);
-    return started;
+    Status sent = started.ok() ? recorder_.Send(change) : started;
+    // A stalled tracker has had all that matters left in its queue, or has a mark.
+    if (const auto* done = std::get_if<op::Unregister>(&change))
+      job_.PassOn(*done, sent.ok() || (link_.stalled() && recorder_.IsKnown()));
+    return sent;
   });
 }
 

@@ -1,6 +1,7 @@
 #include "libclient/link/job_file.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -79,6 +80,14 @@ Status JobFile::MakeInMemory() {
 }
 
 void JobFile::ReserveForLines() const { ReserveRoom(fd_, 0, kReservedBytes); }
+
+void JobFile::Append(std::string_view line) const {
+  // A write past the limit would be a SIGXFSZ.
+  rlimit limit{};
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const bool fits = static_cast<uint64_t>(FactsOf(fd_).st_size) + line.size() <= limit.rlim_cur;
+  if (fits && InodeAt(fd_) == inode_) (void)!write(fd_, line.data(), line.size());
+}
 
 Result<JobFile> JobFile::Create(const StatePlace& place) {
   JobFile job(place,

@@ -24,11 +24,14 @@ class JobFile {
   Result<int> Descriptor();
   // So that a worker without the shim can write its lines when the disk is full.
   void ReserveForLines() const;
+  // Through the descriptor that it has, so this takes no rights and no path.
+  void Append(std::string_view line) const;
 
   JobId id() const { return id_; }
   const StatePlace& place() const { return place_; }
   // False in a process that has changed its user.
   bool IsOurUsers() const;
+  bool IsSameFileAs(const JobFile& other) const { return inode_ == other.inode_; }
 
  private:
   JobFile(StatePlace place, JobId id) : place_(std::move(place)), id_(id) {}

@@ -6,6 +6,7 @@
 #include "common/base/text.h"
 #include "common/sys/process.h"
 #include "common/sys/settings.h"
+#include "schema/job_line.h"
 
 namespace shmwarden {
 namespace {
@@ -45,6 +46,8 @@ void JobMembership::SettleIn(const StatePlace& place) {
     const bool is_guest =
         file_ || (!original.empty() && original.find(place.scope_name()) == std::string_view::npos);
     Result<JobFile> file = JobFile::OpenOrCopy(place, *job, is_guest);
+    if (file_ && !first_file_ && !(file.ok() && file->IsSameFileAs(*file_)))
+      first_file_ = std::move(file_);
     file_ = file.ok() ? std::optional(std::move(*file)) : std::nullopt;
   }
   whole_tree_ = file_ && file_->id() == tree;
@@ -75,6 +78,12 @@ Status JobMembership::Inherit(int fd, const StatePlace* place) {
   if (file->id() != id()) whole_tree_ = false;
   file_ = std::move(*file);
   return {};
+}
+
+void JobMembership::PassOn(const op::Unregister& unregister, bool has_told_ours) const {
+  if (!first_file_ && (has_told_ours || !file_)) return;
+  if (const auto line = EncodeJobLine(unregister))
+    (first_file_ ? first_file_ : file_)->Append(*line);
 }
 
 op::Join JobMembership::JoinRecord() const {

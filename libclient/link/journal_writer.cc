@@ -9,6 +9,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/sys/file_identity.h"
 #include "common/sys/file_lock.h"
 #include "common/sys/mount_view.h"
 #include "schema/state_names.h"
@@ -21,6 +22,12 @@ constexpr int kFirstInheritedDescriptor = 20;
 
 // From the clock, so that two copies of this library in one process do not collide.
 uint32_t NextSequence() { return static_cast<uint32_t>(SteadyNow().time_since_epoch() / 1us); }
+
+// The thread's, since /proc/self shows little once the main thread has ended.
+uint64_t CurrentView() {
+  const std::optional<uint64_t> view = ViewIdOf("/proc/thread-self");
+  return view ? *view : ViewIdOf("/proc/self").value_or(kUnknownView);
+}
 
 Result<Mapping> MakeLockedFile(const OwnedDir& journals, const std::string& leaf, size_t bytes) {
   const Fd file = journals.OpenFile(leaf, O_RDWR | O_CREAT | O_EXCL);
@@ -69,9 +76,9 @@ Result<JournalWriter> JournalWriter::Create(const StatePlace& place, const Proce
                                             size_t bytes, const op::Join& join) {
   const Result<StateDir> dir = place.Enter();
   SHMWARDEN_TRY(dir);
-  Result<JournalWriter> writer =
-      Draft(dir->journals, self, bytes, join, ViewIdOf("/proc/self").value_or(kUnsaidView));
+  Result<JournalWriter> writer = Draft(dir->journals, self, bytes, join, CurrentView());
   SHMWARDEN_TRY(writer);
+  writer->root_ = StatAt(AT_FDCWD, "/");
   SHMWARDEN_TRY(writer->Publish(dir->journals));
   return writer;
 }
@@ -97,13 +104,18 @@ JournalWriter::Whereabouts JournalWriter::Locate(const StatePlace& place) const 
   const Result<OwnedDir> journals = place.OpenChild(state_file::kJournals);
   if (journals.ok() && journals->Has(leaf_)) return Whereabouts::kInPlace;
   // To be out of descriptors for now is no sign of a deletion either.
-  const bool cannot_look = geteuid() != user_ || journals.Is(EMFILE) || journals.Is(ENFILE);
+  const bool cannot_look = geteuid() != place.user() || journals.Is(EMFILE) || journals.Is(ENFILE);
   if (cannot_look) return Whereabouts::kOutOfReach;
-  if (ViewIdOf("/proc/self").value_or(kUnsaidView) == header().view) return Whereabouts::kDeleted;
+  if (!IsOfAnotherView()) return Whereabouts::kDeleted;
+  // The path may lead elsewhere now, so only the kernel's name for the mapping can tell.
   const auto start = reinterpret_cast<uintptr_t>(mapping_.data());
   const auto file =
       ReadLink(Concat("/proc/self/map_files/", Hex(start), '-', Hex(start + bytes())));
   return file && file->ends_with(" (deleted)") ? Whereabouts::kDeleted : Whereabouts::kOutOfReach;
+}
+
+bool JournalWriter::IsOfAnotherView() const {
+  return CurrentView() != header().view || (root_ && !IsSameInode(root_, StatAt(AT_FDCWD, "/")));
 }
 
 bool JournalWriter::Append(const Change& change, SteadyTime time) {

@@ -1,9 +1,10 @@
 // The writing end of one journal file. A write is a copy into shared memory, and no system call.
 #pragma once
 
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "common/sys/state_dir.h"
@@ -45,10 +46,13 @@ class JournalWriter {
   enum class Whereabouts : uint8_t {
     kInPlace,
     kDeleted,  // Or the state has moved.
-    // This process has changed its user or its root. The file is then its only way to its tracker.
+    // This process has changed its user or its root, or has no descriptor left. If the file is
+    // still there, it is the only way to the tracker.
     kOutOfReach,
   };
   Whereabouts Locate(const StatePlace& place) const;
+  // Whether paths may now mean something else than they did when the file was made.
+  bool IsOfAnotherView() const;
   size_t bytes() const { return mapping_.size(); }
   uint64_t written() const { return head_; }
 
@@ -60,7 +64,7 @@ class JournalWriter {
 
   std::string leaf_;
   Mapping mapping_;
-  uid_t user_ = geteuid();
+  std::optional<struct statx> root_;  // Without /proc, this alone shows a chroot.
   uint64_t head_ = 0;
   uint64_t reported_tail_ = UINT64_MAX;
 };

@@ -1,10 +1,14 @@
 #include "libclient/link/recorder.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "common/base/overloaded.h"
 #include "common/kinds/kind_ops.h"
 #include "common/sys/process.h"
 #include "common/sys/scope_marks.h"
 #include "libclient/link/journal_budget.h"
+#include "schema/state_names.h"
 
 namespace shmwarden {
 namespace {
@@ -81,7 +85,8 @@ void Recorder::ShowPresence() {
 
 bool Recorder::TakeAlarm() {
   DropJournalIfCut();
-  return journal_ && journal_->TakeReaderGone();
+  if (!journal_ || !journal_->TakeReaderGone()) return false;
+  return is_alarmed_ = true;
 }
 
 // The tracker finds the file short, and so knows that records may be lost.
@@ -105,8 +110,10 @@ void Recorder::LeaveDeletedJournal() {
 
 // An empty journal takes no room, and the tracker takes it for one whose records are lost.
 void Recorder::ReportLoss() {
+  // A directory that we made as another user would be of no use to our tracker.
+  if (geteuid() != link_.place().user()) return LeaveLossNote();
   const Result<StateDir> dir = link_.place().Enter();
-  if (!dir.ok()) return;
+  if (!dir.ok()) return LeaveLossNote();
   // Of a process that it has never heard of, it could not say which job's objects are at stake.
   const bool can_be_placed = is_known_ || job_.id() == 0;
   if (!can_be_placed ||
@@ -114,15 +121,30 @@ void Recorder::ReportLoss() {
     SetMark(dir->scope, ScopeMark::kDropped);
 }
 
+// Only a tracker that knows of us would look for the note, and remove it.
+void Recorder::LeaveLossNote() {
+  owes_report_ |= !journal_;
+  if (is_known_) mknod(LossNotePath(link_.place().scope_name(), self_).c_str(), S_IFREG, 0);
+}
+
+// Says whether paths mean in the journal what they mean to us.
+bool Recorder::FollowView() {
+  is_astray_ = journal_ && journal_->IsOfAnotherView() && !ReplaceJournal(SmallestJournal());
+  return !is_astray_;
+}
+
 void Recorder::CheckUp() {
+  if (std::exchange(owes_report_, false)) ReportLoss();
   const bool is_oversized = journal_ && journal_->bytes() > SmallestJournal() &&
                             journal_->written() - written_at_check_ < SmallestJournal();
+  if (is_alarmed_ && JournalIs(Whereabouts::kInPlace)) is_alarmed_ = false;
   if (JournalIs(Whereabouts::kDeleted)) {
     LeaveDeletedJournal();
   } else if (transport_ == Transport::kJournal && (!journal_ || is_oversized) && !link_.stalled()) {
     // A stalled tracker would read a new journal before what we have left in its socket.
     ReplaceJournal(SmallestJournal());
   }
+  FollowView();
   // Again each time, since its file may have been deleted.
   if (!journal_) ShowPresence();
   written_at_check_ = journal_ ? journal_->written() : 0;
@@ -132,6 +154,7 @@ void Recorder::CheckUp() {
 
 void Recorder::Intend(const op::Intend& intent) {
   if (!journal_) return IntendOnSocket(intent);
+  if (is_astray_ && !intent.identity.known()) return;
   if (!journal_->SetIntent(intent) && ReplaceJournal(kMiddleJournalBytes))
     journal_->SetIntent(intent);
 }
@@ -145,13 +168,14 @@ Status Recorder::Send(const Change& change) {
   // A create has come between the last look and this.
   if (EndsIntent(change)) DropJournalIfCut();
   if (!journal_) return SendOnSocket(change);
+  if (!IsSafeUnderAnyName(change) && !FollowView()) {
+    journal_->ClearIntent();
+    return Error{kForbidden,
+                 "the tracker cannot see into this process's new root; start the program there"};
+  }
   Status status = journal_->Append(change, SteadyNow()) ? Status() : SendPastFullJournal(change);
   if (EndsIntent(change)) journal_->ClearIntent();
-  if (MaySpare(change) && !ShowsOtherwise(change)) {
-    may_spare_until_ = journal_->written();
-    // The file may have been deleted since the last look, and this may be our last call.
-    if (journal_->IsReaderGone() && JournalIs(Whereabouts::kDeleted)) LeaveDeletedJournal();
-  }
+  if (MaySpare(change) && !ShowsOtherwise(change)) MakeSureOfJournal(change);
   if (!journal_ || !journal_->TakeHalfFull()) return status;
   // To wake the tracker costs more than many records do, so a busy writer takes more room.
   const size_t bytes = journal_->bytes();
@@ -161,6 +185,15 @@ Status Recorder::Send(const Change& change) {
     ReplaceJournal(4 * bytes);
   link_.Wake();
   return status;
+}
+
+// The file may have been deleted since the last look, and this may be our last call.
+void Recorder::MakeSureOfJournal(const Change& change) {
+  may_spare_until_ = journal_->written();
+  if (!is_alarmed_ && !journal_->IsReaderGone()) return;
+  const Whereabouts whereabouts = journal_->Locate(link_.place());
+  if (whereabouts == Whereabouts::kDeleted) LeaveDeletedJournal();
+  if (whereabouts == Whereabouts::kOutOfReach && Spares(change)) LeaveLossNote();
 }
 
 // To find out takes a look at every journal, which is too slow to repeat for each record.
@@ -185,6 +218,7 @@ bool Recorder::ReplaceJournal(size_t bytes, const Change* first) {
   if (journal_) journal_->Mark(journal::kSealed);
   journal_ = std::move(*next);
   written_at_check_ = may_spare_until_ = 0;
+  is_alarmed_ = is_astray_ = false;
   is_known_ = true;
   return true;
 }
@@ -198,6 +232,7 @@ Status Recorder::SendPastFullJournal(const Change& change) {
   if (link_.SpendWhileStalled(kMostJournalsWhileStalled) &&
       ReplaceJournal(kLargeJournalBytes, &change))
     return {};
+  // A join is not left out here, as the records after it would be taken for the old job's.
   if (Spares(change) && !std::holds_alternative<op::Attach>(change))
     journal_->Mark(journal::kLostRecords);
   return reply.ok() ? Error{kStorage, "there is no room for a journal"} : reply.error();
@@ -212,11 +247,16 @@ void Recorder::IntendOnSocket(const op::Intend& intent) {
 
 Status Recorder::SendOnSocket(const Change& change) {
   const Result<Reply> reply = Ask({change});
+  // Past the quota the tracker has ended the intent, but with no connection to spare it has not.
+  if (EndsIntent(change) && !reply.ok() && reply.error().code == kLimit && has_intent_on_socket_)
+    has_intent_on_socket_ = !Ask({op::CancelIntent{}}).ok();
   // An intent that was left standing could claim a later object of that name.
   const bool ends_intent =
       (EndsIntent(change) || std::holds_alternative<op::CancelIntent>(change)) &&
       std::exchange(has_intent_on_socket_, false);
-  if (WasHeard(reply) || !(ends_intent || Spares(change))) return reply.status();
+  // Another user is refused before a word is read.
+  const bool was_heard = reply.ok() || (WasHeard(reply) && geteuid() == link_.place().user());
+  if (was_heard || !(ends_intent || Spares(change))) return reply.status();
   // The socket's queue is short, and most of it is saved for the changes that keep an object.
   const bool may_post =
       IsUnanswered(reply.error()) &&
@@ -261,6 +301,7 @@ void Recorder::SendOnlyToSpare(const Change& change) {
 void Recorder::AfterFork() {
   if (journal_) journal_->Forget();
   journal_.reset();
+  is_alarmed_ = is_astray_ = owes_report_ = false;
   joined_on_socket_ = has_intent_on_socket_ = is_known_ = false;
 }
 

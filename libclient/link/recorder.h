@@ -7,8 +7,9 @@
 //   5. A mark that records were lost, on which the tracker keeps all that they might have spared.
 //
 // With no journal, by choice or for lack of room, each change goes over the socket. If that brings
-// no answer, a change that spares an object is left in the socket's queue, and if that is full too,
-// there is again a mark.
+// no answer, a change that spares an object or ends an intent is left in the socket's queue, and if
+// that is full too, there is again a mark. A process that cannot get into the state directory to
+// make one leaves a note in /dev/shm.
 #pragma once
 
 #include <cstdint>
@@ -27,8 +28,8 @@ class Recorder {
   Recorder(TrackerLink& link, const JobMembership& job) : link_(link), job_(job) {}
 
   void Begin(Transport transport);
-  // Makes a journal if there is none, if it has been deleted or cut, or if it is larger than is
-  // needed now.
+  // Makes a journal if there is none, if it has been deleted or cut, if it is of another view, or
+  // if it is larger than is needed now.
   void CheckUp();
   // Whether CheckUp cannot wait. It must be asked before each Intend or Send.
   bool TakeAlarm();
@@ -41,6 +42,8 @@ class Recorder {
   // The tracker hears who we are before it hears a change.
   Result<Reply> Ask(const Request& request);
   void WakeTracker();
+  // Whether a tracker has been sent our join, and so can act on a mark of ours.
+  bool IsKnown() const { return is_known_; }
   Fd HoldAcrossExec() const { return journal_ ? journal_->HoldAcrossExec(link_.place()) : Fd(); }
 
   // These two are for when tracking is off. The journal is not written to again.
@@ -60,6 +63,9 @@ class Recorder {
   void LeaveDeletedJournal();
   void ShowPresence();
   void ReportLoss();
+  void LeaveLossNote();
+  void MakeSureOfJournal(const Change& change);
+  bool FollowView();
   Status SendPastFullJournal(const Change& change);
   void IntendOnSocket(const op::Intend& intent);
   Status SendOnSocket(const Change& change);
@@ -73,7 +79,11 @@ class Recorder {
   uint64_t written_at_check_ = 0;
   // The end of the journal's last record that may have spared something.
   uint64_t may_spare_until_ = 0;
-  Mapping presence_;  // Without a journal, this lock shows other scopes that we live.
+  Mapping presence_;         // Without a journal, this lock shows other scopes that we live.
+  bool is_alarmed_ = false;  // The journal's reader has gone, and we have not seen the file since.
+  bool is_astray_ = false;   // At the last look, the journal was of another view.
+  // A loss has only its note, which would count for nothing once we had a journal.
+  bool owes_report_ = false;
   bool joined_on_socket_ = false;
   bool has_intent_on_socket_ = false;  // The tracker may have it, and so must hear of its end.
   bool is_known_ = false;              // A join of ours has gone out.

@@ -68,6 +68,21 @@ class Limits(Case):
         self.assertEqual(self.query("why", "119999")["resource"]["owner"]["pid"], os.getpid())
         self.assert_healthy()
 
+    def test_a_create_past_the_limit_puts_nothing_else_in_doubt(self):
+        program = self.holder(env={"SHMWARDEN_TRANSPORT": "socket"})
+        program.do("import contextlib, itertools, shmwarden")
+        program.do("""for depth in 15, 0:
+            place = os.getcwd() + ('/' + 'x' * 200) * depth
+            os.makedirs(place, exist_ok=True)
+            with contextlib.suppress(OSError):
+                for n in itertools.count():
+                    open(f'{place}/{n}', 'x').close()
+                    shmwarden.track('file', f'{place}/{n}')""")
+        program.do(f"make({self.name('b' * 200)!r})")
+        self.assertNotIn(self.name("b" * 200), str(self.query("ls")))
+        program.kill()
+        self.assert_goes(self.name())
+
     def test_a_thousand_programs_leave_nothing_behind(self):
         tracker = self.connect().must("hello")["pid"]
         descriptors = len(os.listdir(f"/proc/{tracker}/fd"))

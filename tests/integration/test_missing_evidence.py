@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 
 from tests.support import BIN, NOBODY, SHM, SHMWARDEN, Case, in_namespaces, needs_root, until
 from tests.support.kinds import DEFINITIONS
@@ -153,8 +152,8 @@ class StoppedTracker(Case):
 
 
 class NoJournal(Case):
-    @in_namespaces("8m")
-    def test_a_journal_does_not_overtake_what_waits_in_the_socket(self):
+    def leave_a_register_in_the_socket(self):
+        """Returns the program that did, for which there is now room for a journal."""
         self.cli("sweep")
         with contextlib.suppress(OSError), open(SHM / "filler", "wb", 0) as filler:
             while True:
@@ -164,8 +163,20 @@ class NoJournal(Case):
         self.signal(self.trackers(), signal.SIGSTOP)
         program.do("resource_tracker.register('/a', 'shared_memory')")
         (SHM / "filler").unlink()
-        program.do(keep("a")).kill()
+        return program
+
+    @in_namespaces("8m")
+    def test_a_journal_does_not_overtake_what_waits_in_the_socket(self):
+        self.leave_a_register_in_the_socket().do(keep("a")).kill()
         self.signal(self.trackers(), signal.SIGCONT)
+        self.assert_stays("a")
+
+    @in_namespaces("8m")
+    def test_nor_does_a_workers(self):
+        program = self.leave_a_register_in_the_socket()
+        program.do(f"if os.fork() == 0: {keep('a')}; os._exit(0)\nos.wait()").kill()
+        self.signal(self.trackers(), signal.SIGCONT)
+        self.assert_goes("first")
         self.assert_stays("a")
 
 
@@ -236,29 +247,6 @@ class LostFiles(Case):
         self.assert_stays(self.name())
         self.signal(daemons, signal.SIGKILL)
         self.assert_goes(self.name())
-
-
-class OutOfReach(Case):
-    def check_that_it_can_still_keep(self, change):
-        program = self.holder().do(f"make({self.name('b')!r})")
-        checked = time.monotonic()
-        program.do(change)
-        until(lambda: time.monotonic() - checked > 1.1, "the library's next check-up to be due")
-        program.do(keep(self.name())).kill()
-        self.assert_goes(self.name("b"))
-        self.assert_stays(self.name())
-
-    @needs_root
-    def test_a_program_that_has_dropped_its_rights(self):
-        self.check_that_it_can_still_keep(f"os.setuid({NOBODY})")
-
-    @in_namespaces()
-    def test_a_program_that_has_changed_its_root(self):
-        (self.dir / "root").mkdir()
-        self.check_that_it_can_still_keep(f"os.chroot('{self.dir}/root')")
-
-    def test_a_program_that_has_no_descriptor_left(self):
-        self.check_that_it_can_still_keep("import resource; resource.setrlimit(7, (0, 0))")
 
 
 class WeakIdentities(Case):

@@ -48,13 +48,35 @@ class OtherScopes(Case):
         self.cli("sweep")
         self.assertFalse((SHM / self.name()).exists())
 
-    @in_namespaces()
-    def test_an_exec_after_the_tracker_has_stopped_is_not_taken_for_a_death(self):
-        container = self.container(f"shmwarden.track('shm', {self.segment()!r}); cli('stop')")
+    def check_an_exec_after_a_stop(self, container):
+        container.do("cli('stop')")
         container.do("os.execvp('sh', ['sh', '-c', 'echo [true, null]; cat'])")
         until(lambda: not self.trackers(), "the supervisor to go")
         self.from_a_sibling("sweep")
         self.assertTrue((SHM / self.name()).exists())
+
+    def container_with_an_owner(self):
+        return self.container(f"shmwarden.track('shm', {self.segment()!r}); cli('sweep')")
+
+    @in_namespaces()
+    def test_an_exec_after_the_tracker_has_stopped_is_not_taken_for_a_death(self):
+        self.check_an_exec_after_a_stop(self.container_with_an_owner())
+
+    @in_namespaces()
+    def test_nor_is_it_if_that_tracker_could_write_nothing(self):
+        container = self.container_with_an_owner()
+        for pid in self.trackers():
+            self.command("prlimit", "--pid", pid, "--fsize=0")
+        container.do(f"make({self.name('b')!r}); cli('sweep')")
+        self.check_an_exec_after_a_stop(container)
+
+    @in_namespaces()
+    def test_a_container_that_has_had_a_tracker_since_is_swept(self):
+        container = self.container_with_an_owner().do("cli('stop')")
+        until(lambda: not self.trackers(), "the supervisor to go")
+        self.destroy(container.do("cli('sweep')"))
+        self.from_a_sibling("sweep")
+        self.assertFalse((SHM / self.name()).exists())
 
     @in_namespaces()
     def test_the_lock_of_a_command_holds_while_it_lives_and_no_longer(self):

@@ -181,7 +181,7 @@ void FakeClients::Receive(bool all) {
   }
 }
 
-void FakeClients::ApplyChanges() {
+bool FakeClients::ApplyChanges() {
   for (Pending& one : pending_) {
     if (one.stage != Stage::kReceived) continue;
     one.stage = Stage::kApplied;
@@ -191,6 +191,7 @@ void FakeClients::ApplyChanges() {
     if (one.sent.on_applied) one.sent.on_applied(status, one.repeated);
   }
   meanwhile_();
+  return false;  // These clients wait for as long as it takes.
 }
 
 Status FakeClients::Apply(const Sent& sent) {

@@ -39,6 +39,7 @@ class FakeRecords final : public RecordSource {
   void Resume(const Cursors& cursors) override;
   std::optional<Records> Read(SteadyTime cutoff) override;
   bool HasUnread() const override { return read_ < released_ + written_.size(); }
+  bool IsCutOff(const ProcessKey& /*process*/) override { return false; }
   std::optional<op::Intend> IntentOf(const Image& image) override;
   void FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) override;
   bool HasUnreadLines(JobId /*job*/) const override { return false; }
@@ -107,7 +108,7 @@ class FakeClients final : public Clients {
   void Reconnect(Engine& engine);
 
   void Receive(bool all) override;
-  void ApplyChanges() override;
+  bool ApplyChanges() override;
   bool HasQueries() const override { return query_waiting_; }
   bool HasAnswerableQueries() const override { return false; }
   void AnswerQueries() override;

@@ -27,6 +27,16 @@ TEST(JobLine, ReadsCPythonsJsonFormat) {
             Registers(Kind::kShm, "/\xff\n"));
 }
 
+TEST(JobLine, ReadsAnUnregisterAsItWasWritten) {
+  for (const op::Unregister& done :
+       {op::Unregister{{Kind::kShm, "/a:b\n"}}, op::Unregister{{Kind::kDir, "/tmp/j/\xff"}}}) {
+    std::string line = EncodeJobLine(done).value_or(" ");
+    EXPECT_EQ(line.find('\n'), line.size() - 1);
+    line.pop_back();
+    EXPECT_EQ(DecodeJobLine(line), WorkerChange(done));
+  }
+}
+
 TEST(JobLine, CountsLokysObjects) {
   EXPECT_EQ(DecodeJobLine("REGISTER:/tmp/j/:folder"), Registers(Kind::kDir, "/tmp/j", true));
   EXPECT_EQ(DecodeJobLine("REGISTER:/loky-1:semlock"), Registers(Kind::kSem, "/loky-1", true));

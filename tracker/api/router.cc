@@ -33,12 +33,14 @@ void Router::Receive(bool all) {
   services_.connections.Receive(all ? kWholeBufferBytes : kFairShareBytes);
 }
 
-void Router::ApplyChanges() {
+bool Router::ApplyChanges() {
+  has_late_change_ = false;
   // A copy, since an event that is broadcast makes its watchers active.
   const auto& active = services_.connections.active();
   for (Connection* client : std::vector(active.begin(), active.end())) {
     client->TakeLines([&](int32_t writer, const auto& line) { Route(*client, writer, line); });
   }
+  return has_late_change_;
 }
 
 bool Router::HasQueries() const {
@@ -66,6 +68,7 @@ void Router::Route(Connection& client, int32_t writer, const Result<std::string_
     return AnswerQueriesOf(client, kMostQueriesSetAside);
   }
   AnswerQueriesOf(client, 0);
+  has_late_change_ |= !client.listening();
   if (status.ok()) status = Apply(client, writer, request);
   if (request.id.empty()) return;
   if (!status.ok()) return client.Queue({.line = EncodeFailure(request.id, status.error())});

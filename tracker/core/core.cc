@@ -73,6 +73,16 @@ void Core::ApplyFromWorker(JobId job_id, const WorkerChange& change, bool born_i
              change);
 }
 
+void Core::RepeatUnregister(JobId job_id, const ProcessKey& sender,
+                            const op::Unregister& unregister) {
+  const Job* job = table_.FindJob(job_id);
+  const Resource* resource = registry_.Find(unregister.object);
+  // A process's own changes come in their order.
+  if (job != nullptr && resource != nullptr && resource->owner != nullptr &&
+      resource->owner->key != sender)
+    ownership_.Unregister(nullptr, *job, unregister);
+}
+
 bool Core::Refresh(RowId id) {
   Resource& resource = Existing(id);
   return IsDue(resource) ? !registry_.IsGone(resource) : !registry_.DropIfGone(resource);

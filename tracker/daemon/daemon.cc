@@ -58,6 +58,7 @@ Status Daemon::Open() {
     return recovered;
   }
   lock_.MarkRunning();
+  journals_.MarkWatched(true);
   lock_.ShowLife();
   return Listen();
 }
@@ -87,6 +88,7 @@ void Daemon::Run() {
 
   loop_.WakeAfter(0s);
   loop_.Run();
+  journals_.MarkWatched(false);
   engine_.committer().FlushHistory();
   engine_.CommitAndAnswer(router_);
   lock_.Heartbeat();

@@ -102,6 +102,8 @@ class DeadScope {
     reader_.ApplyEndings(endings);
   }
 
+  void RemoveLossNotes() { files_.RemoveLossNotes(); }
+
   void PassHistoryTo(Engine& own) {
     const auto history = committer_.History({.limit = limits::kHistoryRows});
     if (!history.ok()) return;
@@ -124,9 +126,10 @@ class DeadScope {
   }
 
   // An exec frees a journal's lock too. A tracker removes the journal when it sees one, so this
-  // holds unless the tracker is known to have left before its clients.
+  // holds unless the tracker is known to have left before its clients. One of release 0.1 says so
+  // only by its clean exit.
   bool HasTellingJournal(const Process& process) const {
-    return journals_.HasAnyOf(process.key) && !dir_.scope.Has(state_file::kCleanExit);
+    return journals_.HasWatchedOne(process.key) && !dir_.scope.Has(state_file::kCleanExit);
   }
 
   // `by_lock` says whether it is known to have held a lock that is now free.
@@ -199,6 +202,7 @@ bool TakeOver(const StateDir& dir, const StatePlace& place, Engine& own, int& le
   dead.PassHistoryTo(own);
   // If this fails, the room that the scope takes may be just what is lacking.
   (void)own.committer().Commit();
+  dead.RemoveLossNotes();
   LogInfo("swept the abandoned scope " + dir.scope.path());
   return true;
 }

@@ -8,7 +8,7 @@
 // first marked, and a successor that finds the mark keeps everything.
 //
 // The end of a create spares only a later object of that name, and is too common to cost so much.
-// It has a mark of its own, on which the successor drops the stored intents.
+// It has a mark of its own, on which the successor drops the stored intents that have no identity.
 #pragma once
 
 #include <cstdint>

@@ -62,7 +62,7 @@ bool Engine::Read(Clients& clients, bool all) {
   clients.Receive(all);
   if (!reader_.ApplyRecords(inputs_.clock.Steady())) return false;
   const uint64_t sparing = core_.CountSparing();
-  clients.ApplyChanges();
+  if (clients.ApplyChanges()) reader_.RepeatUnregisters();
   if (core_.CountSparing() != sparing) committer_.NoteOnlyCopy();
   reader_.ApplyLosses();
   return true;
@@ -88,6 +88,7 @@ void Engine::TellOtherScopes() {
 void Engine::Tick() {
   if (phase_ != Phase::kServing) return;
   core_.BindExpected();
+  reader_.LookForCutOffClients();
   pruner_.Tick();
 }
 

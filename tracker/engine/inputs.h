@@ -51,8 +51,9 @@ class Clients {
 
   // Takes in what they have sent: all of it, or else a fair share from each.
   virtual void Receive(bool all) = 0;
-  // Applies the changes among that, and sets the queries aside.
-  virtual void ApplyChanges() = 0;
+  // Applies the changes among that, and sets the queries aside. Says whether the sender of one of
+  // them had stopped waiting for its answer.
+  virtual bool ApplyChanges() = 0;
   virtual bool HasQueries() const = 0;
   // Whether any of them is not held up behind a sweep.
   virtual bool HasAnswerableQueries() const = 0;

@@ -5,7 +5,7 @@
 namespace shmwarden {
 
 bool RecordReader::ApplyRecords(SteadyTime cutoff) {
-  const std::optional<Records> records = source_.Read(cutoff);
+  std::optional<Records> records = source_.Read(cutoff);
   if (!records) return false;
   if (records->intents_are_stale) core_.DropStaleIntents();
   for (const JobId job : records->new_jobs) core_.JobFileFound(job);
@@ -19,6 +19,7 @@ bool RecordReader::ApplyRecords(SteadyTime cutoff) {
   }
   lost_by_.insert(records->lost_by.begin(), records->lost_by.end());
   lost_by_anyone_ |= records->lost_by_anyone;
+  journals_may_be_gone_ |= records->journals_may_be_gone;
   // Lines carry no time, so they go last. But a register that can be applied twice also goes ahead
   // of the journals, so that a parent's unregister finds it.
   for (const Records::Line& line : records->lines) {
@@ -27,7 +28,28 @@ bool RecordReader::ApplyRecords(SteadyTime cutoff) {
   }
   ApplyEntries(records->entries);
   for (const Records::Line& line : records->lines) ApplyLine(line);
+  NoteUnregisters(*records);
   return true;
+}
+
+void RecordReader::NoteUnregisters(Records& records) {
+  std::vector<Unregistered> latest;
+  for (Records::Entry& entry : records.entries) {
+    auto* done = std::get_if<op::Unregister>(&entry.change);
+    const Process* sender = done != nullptr ? core_.table().FindLive(entry.sender) : nullptr;
+    if (sender != nullptr) latest.push_back({sender->job_id, entry.sender, std::move(*done)});
+  }
+  for (Records::Line& line : records.lines) {
+    if (auto* done = std::get_if<op::Unregister>(&line.change))
+      latest.push_back({line.job, {}, std::move(*done)});
+  }
+  unregistered_ = {std::move(unregistered_.back()), std::move(latest)};
+}
+
+void RecordReader::RepeatUnregisters() {
+  for (const std::vector<Unregistered>& read : unregistered_) {
+    for (const auto& [job, sender, change] : read) core_.RepeatUnregister(job, sender, change);
+  }
 }
 
 void RecordReader::Enrol(const Records::NewWriter& writer, bool table_is_stale) {
@@ -65,6 +87,16 @@ void RecordReader::ApplyEntries(const std::vector<Records::Entry>& entries) {
 void RecordReader::ApplyLosses() {
   for (const ProcessKey& writer : std::exchange(lost_by_, {})) core_.RecordsLost(writer);
   if (std::exchange(lost_by_anyone_, false)) core_.RecordsLost();
+  if (std::exchange(journals_may_be_gone_, false)) LookForCutOffClients();
+}
+
+void RecordReader::LookForCutOffClients() {
+  for (const auto& [key, process] : core_.table().live()) KeepIfCutOff(*process);
+}
+
+// Only a process that has joined is a client. The others were named by somebody else.
+void RecordReader::KeepIfCutOff(const Process& process) {
+  if (process.image != 0 && source_.IsCutOff(process.key)) core_.RecordsLost(process.key);
 }
 
 void RecordReader::ApplySignsOfLife(Endings& endings) {
@@ -77,13 +109,16 @@ void RecordReader::ApplySignsOfLife(Endings& endings) {
 
 void RecordReader::ApplyEndings(const Endings& endings) {
   for (const Image& image : endings.execs) {
+    if (const Process* process = core_.table().FindLive(image.process)) KeepIfCutOff(*process);
     RecoverIntent(image);
     source_.FinishJournals(image.process, image.id);
     core_.ImageEnded(image.process, image.id);
   }
   for (const ProcessKey& dead : endings.deaths) {
-    if (const Process* process = core_.table().FindLive(dead))
+    if (const Process* process = core_.table().FindLive(dead)) {
+      KeepIfCutOff(*process);
       RecoverIntent({dead, process->image});
+    }
     source_.FinishJournals(dead, std::nullopt);
     core_.ProcessDied(dead);
   }

@@ -1,7 +1,9 @@
 // Feeds the core with what a RecordSource has, and then with the endings that came after it.
 #pragma once
 
+#include <array>
 #include <set>
+#include <vector>
 
 #include "tracker/core/core.h"
 #include "tracker/engine/inputs.h"
@@ -21,8 +23,21 @@ class RecordReader {
   void ApplySignsOfLife(Endings& endings);
   // What the records said was lost. It comes after the sockets' changes, which may be older.
   void ApplyLosses();
+  // Keeps what each client that is cut off could have spared.
+  void LookForCutOffClients();
+  // For when changes have come from a socket's queue. They may be older than the last records, and
+  // a job's unregister has no effect before its object is the job's.
+  void RepeatUnregisters();
 
  private:
+  struct Unregistered {
+    JobId job = 0;
+    ProcessKey sender;
+    op::Unregister change;
+  };
+
+  void NoteUnregisters(Records& records);
+  void KeepIfCutOff(const Process& process);
   void Enrol(const Records::NewWriter& writer, bool table_is_stale);
   void ApplyLine(const Records::Line& line);
   void ApplyEntries(const std::vector<Records::Entry>& entries);
@@ -36,6 +51,9 @@ class RecordReader {
   Clock& clock_;
   std::set<ProcessKey> lost_by_;
   bool lost_by_anyone_ = false;
+  bool journals_may_be_gone_ = false;
+  // Of the last two reads, since a tracker can be stopped between the sockets and the journals.
+  std::array<std::vector<Unregistered>, 2> unregistered_;
 };
 
 }  // namespace shmwarden

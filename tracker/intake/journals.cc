@@ -61,7 +61,7 @@ void Journals::Add(const std::string& leaf, uint64_t cursor) {
     const bool sound = file.header->magic == journal::kMagic;
     if (sound && file.read > 0) writer.resumed_in = file.header->job;
     writer.still_writes = writer.resumed_in && ProbeLock(fd.get()) == LockState::kHeld;
-    if (sound) views_.Declare(name->process, file.header->view);
+    if (sound) file.view = views_.Declare(name->process, file.header->view);
   }
   files_.emplace(KeyOf(*name), std::move(file));
   new_writers_.push_back(writer);
@@ -88,8 +88,21 @@ void Journals::Inspect(File& file) {
 }
 
 bool Journals::HasAnyOf(const ProcessKey& process, std::optional<uint64_t> image) const {
-  return files_.lower_bound({process, image.value_or(0), 0}) !=
-         files_.upper_bound({process, image.value_or(UINT64_MAX), UINT32_MAX});
+  const auto [first, end] = FilesOf(files_, process, image);
+  return first != end;
+}
+
+bool Journals::HasAnyInPlace(const ProcessKey& process) const {
+  const auto [first, end] = FilesOf(files_, process);
+  return std::any_of(first, end, [](const auto& one) { return !one.second.deleted; });
+}
+
+bool Journals::HasWatchedOne(const ProcessKey& process) const {
+  const auto [first, end] = FilesOf(files_, process);
+  return std::any_of(first, end, [](const auto& one) {
+    const journal::Header* header = one.second.header;
+    return header == nullptr || (header->flags & journal::kUnwatched) == 0;
+  });
 }
 
 void Journals::ReportDamage(File& file, Records& records) {
@@ -123,7 +136,8 @@ void Journals::ReadFile(File& file, SteadyTime cutoff, Records& records, Cursors
     if (record->time > cutoff) break;
     file.damaged |= position != file.read;
     file.read = position += record->bytes;
-    records.entries.push_back({file.name.process, record->time, std::move(record->change)});
+    records.entries.push_back(
+        {file.name.process, record->time, std::move(record->change), file.view});
   }
   if (head_fits && position == end && file.read != end) {
     file.damaged = true;
@@ -146,6 +160,7 @@ void Journals::ReadFile(File& file, SteadyTime cutoff, Records& records, Cursors
 // that were written before it.
 void Journals::Read(SteadyTime cutoff, Records& records, Cursors& moved) {
   records.new_writers = std::exchange(new_writers_, {});
+  records.journals_may_be_gone |= has_deleted_;
   for (auto& [key, file] : files_) {
     if (file.finished) continue;
     if (file.header != nullptr) ReadFile(file, cutoff, records, moved);
@@ -185,25 +200,22 @@ void Journals::FindExecs(std::vector<Image>& execs) {
   std::erase_if(suspects_, [](const auto& suspect) { return suspect.second == 0; });
 }
 
-std::optional<op::Intend> Journals::IntentOf(const Image& image) const {
+std::optional<Records::Entry> Journals::IntentOf(const Image& image) const {
   SHMWARDEN_CHECK(!owes_read_);
-  std::optional<op::Intend> intent;
-  const auto end = files_.upper_bound({image.process, image.id, UINT32_MAX});
-  for (auto next = files_.lower_bound({image.process, image.id, 0}); next != end && !intent;
-       ++next) {
+  for (auto [next, end] = FilesOf(files_, image.process, image.id); next != end; ++next) {
     const File& file = next->second;
     if (file.finished || file.header == nullptr) continue;
     const std::string_view slot(file.header->intent.data(),
                                 journal::IntentBytesFor(file.mapping.size()));
-    intent = journal::DecodeIntent(slot.substr(0, file.header->intent_bytes));
+    if (auto intent = journal::DecodeIntent(slot.substr(0, file.header->intent_bytes)))
+      return Records::Entry{image.process, {}, std::move(*intent), file.view};
   }
-  return intent;
+  return std::nullopt;
 }
 
 void Journals::Finish(const ProcessKey& process, std::optional<uint64_t> image) {
   SHMWARDEN_CHECK(!owes_read_);
-  const auto end = files_.upper_bound({process, image.value_or(UINT64_MAX), UINT32_MAX});
-  for (auto next = files_.lower_bound({process, image.value_or(0), 0}); next != end; ++next) {
+  for (auto [next, end] = FilesOf(files_, process, image); next != end; ++next) {
     next->second.finished = true;
     unreleased_.insert(next->first);
   }
@@ -244,6 +256,14 @@ void Journals::Release(Cursors& moved) {
 void Journals::MarkReaderGone() {
   for (auto& [key, file] : files_) {
     if (file.header != nullptr) file.header->flags |= journal::kReaderGone;
+  }
+}
+
+void Journals::MarkWatched(bool is_watched) {
+  for (auto& [key, file] : files_) {
+    if (file.header == nullptr) continue;
+    is_watched ? file.header->flags &= ~journal::kUnwatched
+               : file.header->flags |= journal::kUnwatched;
   }
 }
 

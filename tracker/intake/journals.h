@@ -26,6 +26,10 @@ class Journals {
   bool HasFile(const std::string& leaf) const;
   // Of that image, or without one of the whole process.
   bool HasAnyOf(const ProcessKey& process, std::optional<uint64_t> image = {}) const;
+  // The same for those that have not been deleted.
+  bool HasAnyInPlace(const ProcessKey& process) const;
+  // Whether it has one that no tracker has left behind at its exit.
+  bool HasWatchedOne(const ProcessKey& process) const;
   // Someone may have deleted the file, or cut it short.
   void Inspect(const std::string& leaf);
   // True once after a journal has been found deleted. A successor takes a cursor without its file
@@ -42,13 +46,16 @@ class Journals {
 
   // Something has ended. The next two fail a check until there has been another Read.
   void RequireRead() { owes_read_ = true; }
-  std::optional<op::Intend> IntentOf(const Image& image) const;
+  // As a record with no time.
+  std::optional<Records::Entry> IntentOf(const Image& image) const;
   void Finish(const ProcessKey& process, std::optional<uint64_t> image);
 
   void Release(Cursors& moved);
   bool IsCrowded() const;
   // So that each writer's next call starts another tracker.
   void MarkReaderGone();
+  // Says whether a tracker would see their writers' execs.
+  void MarkWatched(bool is_watched);
   // Keeps the rings out of the tracker's resident memory.
   void DropPages();
   bool empty() const { return files_.empty(); }
@@ -61,6 +68,7 @@ class Journals {
     journal::Header* header = nullptr;  // Null if the file is too short to have one.
     journal::Ring ring;
     uint64_t read = 0;
+    uint64_t view = kUnknownView;
     bool lost_records = false;
     // Some of it cannot be read. Its writer may not know, so it loses records until it lets go.
     bool damaged = false;
@@ -71,6 +79,11 @@ class Journals {
 
   static Key KeyOf(const journal::FileName& name) {
     return {name.process, name.image, name.sequence};
+  }
+  // The range of `files_` for that image, or without one for the whole process.
+  static auto FilesOf(auto& files, const ProcessKey& process, std::optional<uint64_t> image = {}) {
+    return std::pair(files.lower_bound({process, image.value_or(0), 0}),
+                     files.upper_bound({process, image.value_or(UINT64_MAX), UINT32_MAX}));
   }
   // False if it cannot be read at all, by this release or for now.
   static bool Map(int fd, File& file);

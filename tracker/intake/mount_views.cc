@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <set>
 
-#include "common/base/overloaded.h"
 #include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
@@ -60,7 +59,7 @@ bool MountViews::Learn(const ProcessKey& process) {
   const std::string directory = ProcDirectory(process.pid);
   const std::optional<uint64_t> id = ViewIdOf(directory);
   if (own_ == kUnsaidView || id == own_) {
-    viewers_[process].view = own_;
+    SetView(process, own_);
     return true;
   }
   View view;
@@ -72,23 +71,41 @@ bool MountViews::Learn(const ProcessKey& process) {
   if (!stat || stat->exiting || HasEnded(process)) return true;
   if (view.mounts && view.root) views_[*id] = std::move(view);
   const uint64_t found = has_our_mounts ? own_ : id.value_or(kUnknownView);
-  viewers_[process].view = found;
+  SetView(process, found);
   has_met_others_ |= !has_our_mounts;
   return has_our_mounts || views_.contains(found);
 }
 
-void MountViews::Declare(const ProcessKey& process, uint64_t view) {
-  // A sweep has only its own view to go by. It relies on identities.
-  if (view == kUnsaidView || processes_ == kOfAnotherScope) view = own_;
-  viewers_[process].view = view;
-  if (view == own_ || view == kUnknownView) return;
-  has_met_others_ = true;
-  if (!views_.contains(view)) Learn(process);
+uint64_t MountViews::Declare(const ProcessKey& process, uint64_t view) {
+  // A sweep has only its own view to go by, as has a tracker without /proc. They rely on
+  // identities.
+  if (view == kUnsaidView || own_ == kUnsaidView || processes_ == kOfAnotherScope) view = own_;
+  SetView(process, view);
+  const bool is_another = view != own_ && view != kUnknownView;
+  has_met_others_ |= is_another;
+  // Journals are found in no order, so of several views this one need not be the latest.
+  if (HasMoved(process) || (is_another && !views_.contains(view))) Learn(process);
+  return view;
 }
 
-bool MountViews::SharesOurs(const ProcessKey& process) const {
+void MountViews::SetView(const ProcessKey& process, uint64_t view) {
+  Viewer& viewer = viewers_.try_emplace(process, Viewer{view}).first->second;
+  viewer.has_moved |= std::exchange(viewer.view, view) != view;
+}
+
+bool MountViews::HasMoved(const ProcessKey& process) const {
   const auto viewer = viewers_.find(process);
-  return viewer != viewers_.end() && viewer->second.view == own_;
+  return viewer != viewers_.end() && viewer->second.has_moved;
+}
+
+bool MountViews::HasLeftOurShm(const ProcessKey& process) const {
+  const std::string directory = ProcDirectory(process.pid);
+  if (processes_ == kOfAnotherScope || directory.empty()) return false;
+  // Through a descriptor, so that its death is not taken for a missing directory.
+  const Fd root = Open(directory + "/root", O_PATH);
+  const std::string shm = Concat(kShmDirectory, "/.");
+  const auto ours = StatAt(AT_FDCWD, shm.c_str());
+  return root && ours && !IsSameInode(ours, StatAt(root.get(), Concat('.', shm).c_str()));
 }
 
 Status MountViews::Translate(const ProcessKey& sender, ObjectName& object) const {
@@ -155,15 +172,6 @@ void MountViews::Tidy(const Table& table) {
   std::erase_if(views_, [&](const auto& entry) {
     return !in_use.contains(entry.first) && !table.HasAnyUnder(ProcPath(entry.second.root.get()));
   });
-}
-
-bool IsSafeUnderAnyName(const Change& change) {
-  return std::visit(
-      Overloaded{[](const op::Register& claim) { return claim.identity.known(); },
-                 [](const op::Intend& intent) { return intent.identity.known(); },
-                 [](const op::Adopt& adopt) { return adopt.identity.known(); },
-                 [](const op::CountDown&) { return false; }, [](const auto&) { return true; }},
-      change);
 }
 
 }  // namespace shmwarden

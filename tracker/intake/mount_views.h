@@ -27,15 +27,20 @@ class MountViews {
 
   // Looks at the process as it is now. Says whether its paths are within reach.
   bool Learn(const ProcessKey& process);
-  // What its journal says, which holds also after its death.
-  void Declare(const ProcessKey& process, uint64_t view);
+  // What a journal of its says, which holds also after its death. Returns the view by which to
+  // read that journal, whatever view the process has by then.
+  uint64_t Declare(const ProcessKey& process, uint64_t view);
 
-  // Whether its paths are known to be ours.
-  bool SharesOurs(const ProcessKey& process) const;
+  bool IsOurs(uint64_t view) const { return view == own_; }
+  // Whether it is known to have had more than one view.
+  bool HasMoved(const ProcessKey& process) const;
+  // Whether it is known to have a root in which our /dev/shm is not at that path.
+  bool HasLeftOurShm(const ProcessKey& process) const;
 
   // Also resolves the links in the parent. It fails, and leaves the name as it is, if the sender's
   // view is out of reach. Such a name may be used only together with an identity.
   Status Translate(const ProcessKey& sender, ObjectName& object) const;
+  Status TranslateFrom(uint64_t view, ObjectName& object) const;
   // The same for some process of that job, which has not said who it is.
   Status TranslateForJob(JobId job, ObjectName& object) const;
   // All that the name could stand for.
@@ -51,10 +56,11 @@ class MountViews {
   };
   struct Viewer {
     uint64_t view = kUnknownView;
+    bool has_moved = false;
     bool has_ended = false;
   };
 
-  Status TranslateFrom(uint64_t view, ObjectName& object) const;
+  void SetView(const ProcessKey& process, uint64_t view);
 
   const Processes processes_;
   const uint64_t own_;
@@ -62,9 +68,5 @@ class MountViews {
   std::map<ProcessKey, Viewer> viewers_;
   bool has_met_others_ = false;
 };
-
-// Whether a change does no harm if its name is taken for another file's: it has an identity to be
-// checked, or it can only spare an object.
-bool IsSafeUnderAnyName(const Change& change);
 
 }  // namespace shmwarden

@@ -1,9 +1,13 @@
 #include "tracker/intake/scope_files.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/sys/scope_marks.h"
+#include "schema/state_names.h"
 
 namespace shmwarden {
 
@@ -47,6 +51,7 @@ void ScopeFiles::ReadMarks(Records& records) {
     awaits_socket_ = true;
   }
   if (is_first) {
+    records.journals_may_be_gone = true;
     is_behind_ = HasMark(scope_, ScopeMark::kBehind);
     records.intents_are_stale = is_behind_ || records.lost_by_anyone;
   }
@@ -54,13 +59,19 @@ void ScopeFiles::ReadMarks(Records& records) {
 }
 
 void ScopeFiles::Translate(std::vector<Records::Entry>& entries) const {
+  // An unregister may mean the name as it was in a view that its sender has left.
+  const auto is_ambiguous = [&](const Records::Entry& entry) {
+    return std::holds_alternative<op::Unregister>(entry.change) && views_.HasMoved(entry.sender);
+  };
   const auto needs_it = [&](const Records::Entry& entry) {
     const ObjectName* object = ObjectOf(entry.change);
-    return object != nullptr && IsNamedByPath(object->kind) && !views_.SharesOurs(entry.sender);
+    return object != nullptr && IsNamedByPath(object->kind) &&
+           (!views_.IsOurs(entry.view) || is_ambiguous(entry));
   };
   if (std::ranges::none_of(entries, needs_it)) return;
   for (Records::Entry& entry : std::exchange(entries, {})) {
-    if (!needs_it(entry) || views_.Translate(entry.sender, *ObjectOf(entry.change)).ok()) {
+    if (!needs_it(entry) ||
+        (!is_ambiguous(entry) && views_.TranslateFrom(entry.view, *ObjectOf(entry.change)).ok())) {
       entries.push_back(std::move(entry));
     } else if (IsSafeUnderAnyName(entry.change)) {
       for (ObjectName& reading : views_.Readings(*ObjectOf(entry.change))) {
@@ -71,12 +82,37 @@ void ScopeFiles::Translate(std::vector<Records::Entry>& entries) const {
   }
 }
 
+// Anyone can make a note, so it counts only for a process that has no better way. One that has left
+// our /dev/shm cannot even make that.
+bool ScopeFiles::IsCutOff(const ProcessKey& process) {
+  return !journals_.HasAnyInPlace(process) &&
+         (TakeLossNote(process) || views_.HasLeftOurShm(process));
+}
+
+bool ScopeFiles::TakeLossNote(const ProcessKey& process) {
+  std::string path = LossNotePath(LeafOf(scope_.path()), process);
+  if (!Exists(path)) return false;
+  taken_notes_.insert(std::move(path));
+  return true;
+}
+
+void ScopeFiles::RemoveLossNotes() {
+  for (const std::string& path : std::exchange(taken_notes_, {})) unlink(path.c_str());
+}
+
 std::optional<op::Intend> ScopeFiles::IntentOf(const Image& image) {
-  std::optional<op::Intend> intent = journals_.IntentOf(image);
-  const bool is_usable = !intent || views_.SharesOurs(image.process) ||
-                         views_.Translate(image.process, intent->object).ok() ||
-                         intent->identity.known();
-  return is_usable ? intent : std::nullopt;
+  std::optional<Records::Entry> entry = journals_.IntentOf(image);
+  if (!entry) return std::nullopt;
+  auto& intent = std::get<op::Intend>(entry->change);
+  const bool is_usable = views_.IsOurs(entry->view) ||
+                         views_.TranslateFrom(entry->view, intent.object).ok() ||
+                         intent.identity.known();
+  return is_usable ? std::optional(std::move(intent)) : std::nullopt;
+}
+
+void ScopeFiles::FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) {
+  journals_.Finish(process, image);
+  TakeLossNote(process);  // One that did not count must go too.
 }
 
 bool ScopeFiles::TakeCursors(Cursors& cursors) {
@@ -88,6 +124,7 @@ bool ScopeFiles::TakeCursors(Cursors& cursors) {
 void ScopeFiles::Release() {
   journals_.Release(moved_);
   job_files_.Release(moved_);
+  RemoveLossNotes();
 }
 
 bool ScopeFiles::MarkUnsaved() {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <set>
 
 #include "tracker/intake/job_files.h"
 #include "tracker/intake/journals.h"
@@ -24,10 +25,9 @@ class ScopeFiles final : public RecordSource {
   void Resume(const Cursors& cursors) override;
   std::optional<Records> Read(SteadyTime cutoff) override;
   bool HasUnread() const override { return job_files_.HasUnread() || awaits_socket_; }
+  bool IsCutOff(const ProcessKey& process) override;
   std::optional<op::Intend> IntentOf(const Image& image) override;
-  void FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) override {
-    journals_.Finish(process, image);
-  }
+  void FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) override;
   bool HasUnreadLines(JobId job) const override { return job_files_.HasUnread(job); }
   void FinishJobFile(JobId job) override { job_files_.Finish(job); }
   bool TakeCursors(Cursors& cursors) override;
@@ -36,8 +36,11 @@ class ScopeFiles final : public RecordSource {
   bool MarkUnsaved() override;
   void MarkSaved() override;
   void MarkBehind() override;
+  // Those that have had their effect. Release does it too.
+  void RemoveLossNotes();
 
  private:
+  bool TakeLossNote(const ProcessKey& process);
   void ReadMarks(Records& records);
   void Translate(std::vector<Records::Entry>& entries) const;
 
@@ -48,6 +51,7 @@ class ScopeFiles final : public RecordSource {
   std::function<bool()> look_for_news_;
   Cursors moved_;
   std::vector<Image> vanished_;
+  std::set<std::string> taken_notes_;
   bool is_marked_ = false;
   bool is_behind_ = false;
   bool awaits_socket_ = false;

@@ -71,6 +71,7 @@ struct Records {
     ProcessKey sender;
     SteadyTime time;
     Change change;
+    uint64_t view = 0;  // Its journal's. Only the source needs it, to translate the names.
   };
 
   std::vector<JobId> new_jobs;
@@ -80,7 +81,8 @@ struct Records {
   std::vector<ProcessKey> lost_by;  // A record of these writers was dropped, or cannot be read.
   std::vector<Image> vanished;      // Their journals were deleted while nobody was reading them.
   bool lost_by_anyone = false;
-  bool intents_are_stale = false;  // The stored ones may be of creates that have since ended.
+  bool journals_may_be_gone = false;  // Since the last read, so it is time to ask IsCutOff.
+  bool intents_are_stale = false;     // The stored ones may be of creates that have since ended.
 };
 
 // The journals and the job files. A record is read once, and is read again by the next tracker
@@ -94,6 +96,9 @@ class RecordSource {
   // All that was written up to `cutoff`. Nothing if there may be records that it cannot reach.
   virtual std::optional<Records> Read(SteadyTime cutoff) = 0;
   virtual bool HasUnread() const = 0;
+  // Whether a client may have spared an object with no way to tell us: it has no journal that a
+  // successor could read, and cannot reach the state directory to make one.
+  virtual bool IsCutOff(const ProcessKey& process) = 0;
 
   // These are for what has ended, after its records have been read.
   // The create that the image had under way.

@@ -1,0 +1,177 @@
+"""Programs that change their user, their root or their mounts after they have begun to track."""
+
+import shutil
+import time
+
+from tests.support import NOBODY, SHM, Case, in_namespaces, needs_root, until
+
+DROP_RIGHTS = f"os.setuid({NOBODY})"
+USE_UP_DESCRIPTORS = "import resource; resource.setrlimit(7, (0, 0))"
+COVER = """
+    import ctypes
+    def cover(directory):
+        libc, NEWNS, PRIVATE_ALL = ctypes.CDLL(None), 0x20000, 0x44000
+        assert libc.unshare(NEWNS) == 0 and libc.mount(None, b"/", None, PRIVATE_ALL, None) == 0
+        assert libc.mount(b"tmpfs", directory.encode(), b"tmpfs", 0, None) == 0
+"""
+# Another thread takes the commands from here on.
+END_MAIN_THREAD = r"""
+import ctypes, threading
+def serve():
+    os.write(1, b"[true, null]\n")
+    for line in sys.stdin:
+        exec(json.loads(line)[1], globals())
+        os.write(1, b"[true, null]\n")
+threading.Thread(target=serve).start()
+ctypes.CDLL(None).syscall({"x86_64": 60, "aarch64": 93}[os.uname().machine], 0)
+"""
+
+
+def keep(name):
+    return f"resource_tracker.unregister('/{name}', 'shared_memory')"
+
+
+def await_check_up():
+    checked = time.monotonic()
+    until(lambda: time.monotonic() - checked > 1.1, "the library's next check-up to be due")
+
+
+class _OutOfReach(Case):
+    def change_root(self):
+        (self.dir / f"root{self.dir}").mkdir(parents=True)
+        return f"os.chroot('{self.dir}/root')"
+
+
+class WithItsJournal(_OutOfReach):
+    def check_that_it_can_still_keep(self, change):
+        program = self.holder().do(f"make({self.name('b')!r})").do(change)
+        await_check_up()
+        program.do(keep(self.name())).kill()
+        self.assert_goes(self.name("b"))
+        self.assert_stays(self.name())
+
+    @needs_root
+    def test_a_program_that_has_dropped_its_rights(self):
+        self.check_that_it_can_still_keep(DROP_RIGHTS)
+
+    @in_namespaces()
+    def test_a_program_that_has_changed_its_root(self):
+        self.check_that_it_can_still_keep(self.change_root())
+
+    def test_a_program_that_has_no_descriptor_left(self):
+        self.check_that_it_can_still_keep(USE_UP_DESCRIPTORS)
+
+
+class WithoutItsJournal(_OutOfReach):
+    def lose_the_journal(self):
+        """A tracker that had the file open could still read it, so this also replaces that one."""
+        self.cli("sweep")
+        database = self.scope() / "state.db"
+        shutil.rmtree(self.scope().parent, ignore_errors=True)
+        until(database.exists, "the new database")
+        self.cli("sweep")
+        self.kill_trackers()
+
+    def check_that_its_keep_counts(self, program, change):
+        program.do(change).do(keep(self.name())).kill()
+        self.assert_stays(self.name())
+        self.assertEqual(self.listed(self.name())["state"], "kept")
+        self.assertEqual(list(SHM.glob(f".shmwarden-lost-*-{program.pid}-*")), [])
+
+    def check_after_a_wipe(self, change):
+        program = self.holder()
+        self.lose_the_journal()
+        self.check_that_its_keep_counts(program, change)
+
+    @needs_root
+    def test_a_program_that_has_dropped_its_rights(self):
+        self.check_after_a_wipe(DROP_RIGHTS)
+
+    def test_a_program_that_has_no_descriptor_left(self):
+        self.check_after_a_wipe(USE_UP_DESCRIPTORS)
+
+    def test_a_program_whose_main_thread_has_ended(self):
+        program = self.holder().do(END_MAIN_THREAD)
+        self.lose_the_journal()
+        self.check_that_its_keep_counts(program, "")
+
+    @in_namespaces()
+    def test_a_program_that_has_changed_its_root(self):
+        program = self.holder().do(self.change_root())
+        self.lose_the_journal()
+        self.check_that_its_keep_counts(program, "")
+
+    @needs_root
+    def test_a_program_on_the_socket_that_has_dropped_its_rights(self):
+        program = self.holder(env={"SHMWARDEN_TRANSPORT": "socket"})
+        self.check_that_its_keep_counts(program, DROP_RIGHTS)
+
+    @needs_root
+    def test_one_that_keeps_nothing_is_reclaimed(self):
+        program = self.holder().do(DROP_RIGHTS)
+        self.lose_the_journal()
+        program.kill()
+        self.cli("sweep")
+        self.assert_goes(self.name())
+
+
+class Workers(_OutOfReach):
+    def check_that_it_can_keep_for_its_job(self, change):
+        main = self.holder().do(f"make({self.name('b')!r})")
+        main.do(f"if os.fork() == 0: {change}; {keep(self.name())}; os._exit(0)\nos.wait()").kill()
+        self.assert_goes(self.name("b"))
+        self.assert_stays(self.name())
+
+    @needs_root
+    def test_one_that_has_dropped_its_rights(self):
+        self.check_that_it_can_keep_for_its_job(DROP_RIGHTS)
+
+    @in_namespaces()
+    def test_one_that_has_changed_its_root(self):
+        self.check_that_it_can_keep_for_its_job(self.change_root())
+
+    @in_namespaces()
+    def test_one_that_has_a_tracker_of_its_own(self):
+        new_ipc = "import ctypes; assert ctypes.CDLL(None).unshare(0x8000000) == 0"
+        self.check_that_it_can_keep_for_its_job(new_ipc)
+
+    def test_one_that_has_no_descriptor_left(self):
+        self.check_that_it_can_keep_for_its_job(USE_UP_DESCRIPTORS)
+
+
+class PathsAfterAMove(_OutOfReach):
+    def check_that_a_strangers_directory_stays(self, program, path):
+        program.do(f"resource_tracker.register('{path}', 'folder'); os.mkdir('{path}')")
+        self.cli("sweep")
+        path.mkdir()
+        (path / "data").touch()
+        program.kill()
+        self.assert_goes(self.name())
+        self.cli("sweep")
+        self.assertTrue((path / "data").exists())
+
+    @in_namespaces()
+    def test_a_path_in_a_chroot_is_not_taken_for_the_one_outside(self):
+        program = self.holder().do(self.change_root())
+        self.check_that_a_strangers_directory_stays(program, self.dir / "work")
+
+    @in_namespaces()
+    def test_nor_is_one_under_a_new_mount(self):
+        (self.dir / "tmp").mkdir()
+        program = self.holder(definitions=COVER).do(f"cover('{self.dir}/tmp')")
+        self.check_that_a_strangers_directory_stays(program, self.dir / "tmp/work")
+        self.assertIn("dir", [entry["kind"] for entry in self.query("history")])
+
+    @in_namespaces()
+    def test_it_can_keep_a_file_that_it_no_longer_sees(self):
+        path = self.dir / "tmp/result"
+        path.parent.mkdir()
+        program = self.holder(definitions=COVER)
+        program.do(f"resource_tracker.register('{path}', 'file'); open('{path}', 'x').close()")
+        self.cli("sweep")
+        program.do(f"cover('{path.parent}')")
+        await_check_up()
+        program.do(f"resource_tracker.unregister('{path}', 'file')").kill()
+        self.assert_goes(self.name())
+        self.cli("sweep")
+        self.assertTrue(path.exists())
