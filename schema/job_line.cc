@@ -27,7 +27,7 @@ constexpr auto kResourceTypes = std::to_array<ResourceType>({
 });
 
 std::optional<WorkerChange> Translate(std::string_view command, std::string_view name,
-                                      std::string_view word) {
+                                      std::string_view word, const Identity& identity = {}) {
   const auto* type = std::ranges::find(kResourceTypes, word, &ResourceType::word);
   if (type == kResourceTypes.end()) return std::nullopt;
   Result<std::string> normal = NormalizeName(type->kind, name);
@@ -35,7 +35,7 @@ std::optional<WorkerChange> Translate(std::string_view command, std::string_view
   const ObjectName object{type->kind, std::move(*normal)};
   if (command == "REGISTER")
     return op::Register{.object = object, .terms = {.counted = type->counted}};
-  if (command == "UNREGISTER") return op::Unregister{object};
+  if (command == "UNREGISTER") return op::Unregister{object, identity};
   if (command == "MAYBE_UNLINK") return op::CountDown{object};
   return std::nullopt;
 }
@@ -48,7 +48,8 @@ std::optional<WorkerChange> DecodeJobLine(std::string_view line) {
     const ParsedJson json(line);
     JsonReader fields(json);
     return Translate(fields.Text("cmd"), fields.Parsed("base64_name", DecodeBase64, "base64"),
-                     fields.Text("rtype"));
+                     fields.Text("rtype"),
+                     ParseIdentity(fields.Text("identity")).value_or(Identity()));
   }
   const size_t first = line.find(':');
   const size_t last = line.rfind(':');
@@ -62,7 +63,8 @@ std::optional<std::string> EncodeJobLine(const op::Unregister& unregister) {
   if (type == kResourceTypes.end()) return std::nullopt;
   // Only this form can carry every name.
   return Concat(R"({"cmd":"UNREGISTER","rtype":")", type->word, R"(","base64_name":")",
-                EncodeBase64(unregister.object.name), "\"}\n");
+                EncodeBase64(unregister.object.name), R"(","identity":")",
+                ToText(unregister.identity), "\"}\n");
 }
 
 }  // namespace shmwarden

@@ -24,6 +24,14 @@ std::optional<uint64_t> ViewIdOf(const std::string& proc_directory) {
   return Hash(Concat(mounts.st_ino, ' ', root.st_dev, ' ', root.st_ino)) | 2;
 }
 
+OwnView OwnView::Now() {
+  // The thread's first, since /proc/self shows little once the main thread has ended.
+  std::optional<uint64_t> id = ViewIdOf("/proc/thread-self");
+  if (!id) id = ViewIdOf("/proc/self");
+  const auto root = StatAt(AT_FDCWD, "/");
+  return {id.value_or(kUnknownView), root ? InodeOf(*root) : Inode()};
+}
+
 std::optional<std::string> ResolveInView(const std::string& root, std::string_view directory) {
   std::vector<std::string> ahead;  // The next part is the last.
   const auto put_ahead = [&](std::string_view path) {

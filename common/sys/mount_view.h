@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "common/base/places.h"
+#include "common/sys/file_identity.h"
 
 namespace shmwarden {
 
@@ -21,6 +22,15 @@ inline constexpr uint64_t kUnknownView = 1;
 
 // For the process with that directory in /proc. Nothing if we may not look.
 std::optional<uint64_t> ViewIdOf(const std::string& proc_directory);
+
+// The calling thread's view at one moment.
+struct OwnView {
+  static OwnView Now();
+  bool operator==(const OwnView&) const = default;
+
+  uint64_t id = kUnknownView;
+  Inode root;  // Without /proc, this alone shows a chroot.
+};
 
 // Resolves the links and the ".." in a directory's path as a process with that root would, as far
 // as the path exists. `root` is a prefix. Nothing if the links form a loop.

@@ -6,13 +6,17 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/kinds/kind_ops.h"
 #include "common/sys/file_lock.h"
+#include "schema/job_line.h"
 #include "schema/state_names.h"
 
 namespace shmwarden {
 namespace {
 
 constexpr uint64_t kReservedBytes = 8192;
+// A tracker that runs frees the room of what it has read long before this.
+constexpr blkcnt_t kMostUnreadBytes = 1 << 20;
 constexpr std::string_view kInMemory = "/memfd:";
 constexpr std::string_view kDeleted = " (deleted)";
 
@@ -80,6 +84,22 @@ Status JobFile::MakeInMemory() {
 }
 
 void JobFile::ReserveForLines() const { ReserveRoom(fd_, 0, kReservedBytes); }
+
+void JobFile::PassOn(op::Unregister unregister) {
+  // A line may be read late, and without an identity it would then keep a successor. But in another
+  // view, what we find under the name need not be the job's object.
+  if (OwnView::Now() == view_) {
+    const Lookup lookup = OpsOf(unregister.object.kind).Identify(unregister.object.name);
+    if (lookup.presence == Lookup::kGone) return;
+    if (!unregister.identity.known()) unregister.identity = lookup.identity;
+  } else {
+    unregister.identity = {};
+  }
+  const bool is_full = FactsOf(fd_).st_blocks * S_BLKSIZE > kMostUnreadBytes;
+  const bool has_said_so = std::exchange(has_dropped_lines_, is_full);
+  if (!is_full) return Append(EncodeJobLine(unregister).value_or(""));
+  if (!has_said_so) Append(Concat(kLinesWereDropped, '\n'));
+}
 
 void JobFile::Append(std::string_view line) const {
   // A write past the limit would be a SIGXFSZ.

@@ -3,8 +3,9 @@
 
 #include <string>
 
+#include "common/sys/mount_view.h"
 #include "common/sys/state_dir.h"
-#include "schema/model.h"
+#include "schema/changes.h"
 #include "schema/state_names.h"
 
 namespace shmwarden {
@@ -24,8 +25,8 @@ class JobFile {
   Result<int> Descriptor();
   // So that a worker without the shim can write its lines when the disk is full.
   void ReserveForLines() const;
-  // Through the descriptor that it has, so this takes no rights and no path.
-  void Append(std::string_view line) const;
+  // Writes it through the descriptor that it has, so this takes no rights and no path.
+  void PassOn(op::Unregister unregister);
 
   JobId id() const { return id_; }
   const StatePlace& place() const { return place_; }
@@ -41,6 +42,7 @@ class JobFile {
   Status OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags);
   Status HoldCopyOf(const Fd& opened, std::string_view failure);
   Status Hold(int fd);
+  void Append(std::string_view line) const;
 
   StatePlace place_;
   JobId id_;
@@ -48,6 +50,8 @@ class JobFile {
   std::pair<dev_t, ino_t> inode_;
   uid_t user_ = 0;
   Mapping hold_;
+  OwnView view_ = OwnView::Now();
+  bool has_dropped_lines_ = false;
 };
 
 }  // namespace shmwarden

@@ -6,7 +6,6 @@
 #include "common/base/text.h"
 #include "common/sys/process.h"
 #include "common/sys/settings.h"
-#include "schema/job_line.h"
 
 namespace shmwarden {
 namespace {
@@ -80,10 +79,9 @@ Status JobMembership::Inherit(int fd, const StatePlace* place) {
   return {};
 }
 
-void JobMembership::PassOn(const op::Unregister& unregister, bool has_told_ours) const {
-  if (!first_file_ && (has_told_ours || !file_)) return;
-  if (const auto line = EncodeJobLine(unregister))
-    (first_file_ ? first_file_ : file_)->Append(*line);
+void JobMembership::PassOn(const op::Unregister& unregister, bool has_told_ours) {
+  if (first_file_) return first_file_->PassOn(unregister);
+  if (file_ && !has_told_ours) file_->PassOn(unregister);
 }
 
 op::Join JobMembership::JoinRecord() const {

@@ -29,7 +29,7 @@ class JobMembership {
   // Any member can keep the job's objects, also one that has another tracker or reaches none. So
   // this writes to the job's first file, as a worker without the shim does, unless that file's
   // tracker has been told already.
-  void PassOn(const op::Unregister& unregister, bool has_told_ours) const;
+  void PassOn(const op::Unregister& unregister, bool has_told_ours);
   JobId id() const { return file_ ? file_->id() : 0; }
   // What this process tells the tracker of itself.
   op::Join JoinRecord() const;

@@ -9,9 +9,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
-#include "common/sys/file_identity.h"
 #include "common/sys/file_lock.h"
-#include "common/sys/mount_view.h"
 #include "schema/state_names.h"
 
 namespace shmwarden {
@@ -22,12 +20,6 @@ constexpr int kFirstInheritedDescriptor = 20;
 
 // From the clock, so that two copies of this library in one process do not collide.
 uint32_t NextSequence() { return static_cast<uint32_t>(SteadyNow().time_since_epoch() / 1us); }
-
-// The thread's, since /proc/self shows little once the main thread has ended.
-uint64_t CurrentView() {
-  const std::optional<uint64_t> view = ViewIdOf("/proc/thread-self");
-  return view ? *view : ViewIdOf("/proc/self").value_or(kUnknownView);
-}
 
 Result<Mapping> MakeLockedFile(const OwnedDir& journals, const std::string& leaf, size_t bytes) {
   const Fd file = journals.OpenFile(leaf, O_RDWR | O_CREAT | O_EXCL);
@@ -76,9 +68,10 @@ Result<JournalWriter> JournalWriter::Create(const StatePlace& place, const Proce
                                             size_t bytes, const op::Join& join) {
   const Result<StateDir> dir = place.Enter();
   SHMWARDEN_TRY(dir);
-  Result<JournalWriter> writer = Draft(dir->journals, self, bytes, join, CurrentView());
+  const OwnView view = OwnView::Now();
+  Result<JournalWriter> writer = Draft(dir->journals, self, bytes, join, view.id);
   SHMWARDEN_TRY(writer);
-  writer->root_ = StatAt(AT_FDCWD, "/");
+  writer->view_ = view;
   SHMWARDEN_TRY(writer->Publish(dir->journals));
   return writer;
 }
@@ -112,10 +105,6 @@ JournalWriter::Whereabouts JournalWriter::Locate(const StatePlace& place) const 
   const auto file =
       ReadLink(Concat("/proc/self/map_files/", Hex(start), '-', Hex(start + bytes())));
   return file && file->ends_with(" (deleted)") ? Whereabouts::kDeleted : Whereabouts::kOutOfReach;
-}
-
-bool JournalWriter::IsOfAnotherView() const {
-  return CurrentView() != header().view || (root_ && !IsSameInode(root_, StatAt(AT_FDCWD, "/")));
 }
 
 bool JournalWriter::Append(const Change& change, SteadyTime time) {

@@ -1,12 +1,10 @@
 // The writing end of one journal file. A write is a copy into shared memory, and no system call.
 #pragma once
 
-#include <sys/stat.h>
-
 #include <cstdint>
-#include <optional>
 #include <string>
 
+#include "common/sys/mount_view.h"
 #include "common/sys/state_dir.h"
 #include "schema/journal_format.h"
 
@@ -52,7 +50,7 @@ class JournalWriter {
   };
   Whereabouts Locate(const StatePlace& place) const;
   // Whether paths may now mean something else than they did when the file was made.
-  bool IsOfAnotherView() const;
+  bool IsOfAnotherView() const { return OwnView::Now() != view_; }
   size_t bytes() const { return mapping_.size(); }
   uint64_t written() const { return head_; }
 
@@ -64,7 +62,7 @@ class JournalWriter {
 
   std::string leaf_;
   Mapping mapping_;
-  std::optional<struct statx> root_;  // Without /proc, this alone shows a chroot.
+  OwnView view_;
   uint64_t head_ = 0;
   uint64_t reported_tail_ = UINT64_MAX;
 };

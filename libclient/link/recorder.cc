@@ -48,12 +48,6 @@ bool ShowsOtherwise(const Change& change) {
   return std::holds_alternative<op::Attach>(change) || std::holds_alternative<op::Join>(change);
 }
 
-// Whether the tracker has judged the change, for or against.
-bool WasHeard(const Result<Reply>& reply) {
-  return reply.ok() || !(IsUnanswered(reply.error()) || reply.error().code == kLimit ||
-                         reply.error().code.name == SystemCode(0).name);
-}
-
 bool AddsAUser(const Change& change) {
   return std::holds_alternative<op::Register>(change) || std::holds_alternative<op::Attach>(change);
 }
@@ -129,7 +123,9 @@ void Recorder::LeaveLossNote() {
 
 // Says whether paths mean in the journal what they mean to us.
 bool Recorder::FollowView() {
-  is_astray_ = journal_ && journal_->IsOfAnotherView() && !ReplaceJournal(SmallestJournal());
+  is_astray_ = journal_ && journal_->IsOfAnotherView();
+  // The tracker can open the new view only while we live, so we wait until it has looked.
+  if (is_astray_ && ReplaceJournal(SmallestJournal())) (void)link_.Ask({op::Hello{}});
   return !is_astray_;
 }
 
@@ -238,6 +234,13 @@ Status Recorder::SendPastFullJournal(const Change& change) {
   return reply.ok() ? Error{kStorage, "there is no room for a journal"} : reply.error();
 }
 
+// Whether the tracker has judged the change, for or against. It refuses another user unread.
+bool Recorder::WasHeard(const Result<Reply>& reply) const {
+  return reply.ok() ||
+         !(IsUnanswered(reply.error()) || reply.error().code == kLimit ||
+           reply.error().code.name == SystemCode(0).name || geteuid() != link_.place().user());
+}
+
 // A stalled tracker gets none, since each would take a second place in its queue for the end.
 void Recorder::IntendOnSocket(const op::Intend& intent) {
   if (link_.stalled()) return;
@@ -254,9 +257,7 @@ Status Recorder::SendOnSocket(const Change& change) {
   const bool ends_intent =
       (EndsIntent(change) || std::holds_alternative<op::CancelIntent>(change)) &&
       std::exchange(has_intent_on_socket_, false);
-  // Another user is refused before a word is read.
-  const bool was_heard = reply.ok() || (WasHeard(reply) && geteuid() == link_.place().user());
-  if (was_heard || !(ends_intent || Spares(change))) return reply.status();
+  if (WasHeard(reply) || !(ends_intent || Spares(change))) return reply.status();
   // The socket's queue is short, and most of it is saved for the changes that keep an object.
   const bool may_post =
       IsUnanswered(reply.error()) &&

@@ -67,6 +67,7 @@ class Recorder {
   void MakeSureOfJournal(const Change& change);
   bool FollowView();
   Status SendPastFullJournal(const Change& change);
+  bool WasHeard(const Result<Reply>& reply) const;
   void IntendOnSocket(const op::Intend& intent);
   Status SendOnSocket(const Change& change);
 

@@ -1,6 +1,7 @@
 """Programs that change their user, their root or their mounts after they have begun to track."""
 
 import shutil
+import signal
 import time
 
 from tests.support import NOBODY, SHM, Case, in_namespaces, needs_root, until
@@ -107,6 +108,12 @@ class WithoutItsJournal(_OutOfReach):
         self.check_that_its_keep_counts(program, DROP_RIGHTS)
 
     @needs_root
+    def test_a_create_that_was_never_heard_puts_nothing_in_doubt(self):
+        program = self.holder(env={"SHMWARDEN_TRANSPORT": "socket"}).do(DROP_RIGHTS)
+        program.do(f"SharedMemory({self.name('b')!r}, True, 9).unlink()").kill()
+        self.assert_goes(self.name())
+
+    @needs_root
     def test_one_that_keeps_nothing_is_reclaimed(self):
         program = self.holder().do(DROP_RIGHTS)
         self.lose_the_journal()
@@ -138,6 +145,40 @@ class Workers(_OutOfReach):
     def test_one_that_has_no_descriptor_left(self):
         self.check_that_it_can_keep_for_its_job(USE_UP_DESCRIPTORS)
 
+    @needs_root
+    def test_its_unregister_does_not_keep_a_successor(self):
+        main = self.holder("b", env={"SHMWARDEN_LIFETIME": "job"})
+        self.signal(self.trackers(), signal.SIGSTOP)
+        make = f"make({self.name()!r})"
+        work = f"{DROP_RIGHTS}; {make}; {keep(self.name())}; consume({self.name()!r})"
+        main.do(f"if os.fork() == 0: {work}; os._exit(0)\nos.wait(); {make}").kill()
+        self.signal(self.trackers(), signal.SIGCONT)
+        self.assert_goes(self.name())
+
+    @needs_root
+    def test_its_lines_do_not_pile_up_and_the_last_is_not_lost(self):
+        main, scope = self.holder(), self.scope()
+        self.signal(self.trackers(), signal.SIGSTOP)
+        work = f"[{keep(self.segment('b'))} for _ in range(30_000)]; {keep(self.name())}"
+        main.do(f"if os.fork() == 0: {DROP_RIGHTS}; {work}; os._exit(0)\nos.wait()").kill()
+        self.assertLess(sum(path.stat().st_size for path in scope.glob("jobs/*")), 1.1 * 2**20)
+        self.signal(self.trackers(), signal.SIGCONT)
+        self.assert_stays(self.name())
+
+    @in_namespaces()
+    def test_one_without_the_shim_can_keep_a_file_after_the_main_process_has_moved(self):
+        path = self.dir / "tmp/result"
+        path.parent.mkdir()
+        main = self.holder(definitions=COVER, env={"SHMWARDEN_LIFETIME": "job"})
+        main.do(f"resource_tracker.register('{path}', 'file'); open('{path}', 'x').close()")
+        main.do(f"cover('{path.parent}'); resource_tracker.register('{path}-2', 'file')")
+        main.do(f"os.write(resource_tracker.getfd(), b'UNREGISTER:{path}:file\\n')")
+        self.cli("sweep")
+        main.kill()
+        self.assert_goes(self.name())
+        self.cli("sweep")
+        self.assertTrue(path.exists())
+
 
 class PathsAfterAMove(_OutOfReach):
     def check_that_a_strangers_directory_stays(self, program, path):
@@ -161,6 +202,16 @@ class PathsAfterAMove(_OutOfReach):
         program = self.holder(definitions=COVER).do(f"cover('{self.dir}/tmp')")
         self.check_that_a_strangers_directory_stays(program, self.dir / "tmp/work")
         self.assertIn("dir", [entry["kind"] for entry in self.query("history")])
+
+    @in_namespaces()
+    def test_a_directory_goes_though_its_owner_dies_straight_after_the_move(self):
+        (self.dir / "tmp").mkdir()
+        path = self.dir / "work"
+        program = self.holder(definitions=COVER)
+        make = f"resource_tracker.register('{path}', 'folder'); os.mkdir('{path}')"
+        program.begin(f"cover('{self.dir}/tmp'); {make}; os.kill(os.getpid(), 9)")
+        self.assertEqual(program.process.wait(), -9)
+        self.assert_goes(path)
 
     @in_namespaces()
     def test_it_can_keep_a_file_that_it_no_longer_sees(self):

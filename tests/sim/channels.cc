@@ -181,7 +181,7 @@ void FakeClients::Receive(bool all) {
   }
 }
 
-bool FakeClients::ApplyChanges() {
+std::set<ProcessKey> FakeClients::ApplyChanges() {
   for (Pending& one : pending_) {
     if (one.stage != Stage::kReceived) continue;
     one.stage = Stage::kApplied;
@@ -191,7 +191,7 @@ bool FakeClients::ApplyChanges() {
     if (one.sent.on_applied) one.sent.on_applied(status, one.repeated);
   }
   meanwhile_();
-  return false;  // These clients wait for as long as it takes.
+  return {};  // These clients wait for as long as it takes.
 }
 
 Status FakeClients::Apply(const Sent& sent) {

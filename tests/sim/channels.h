@@ -108,7 +108,7 @@ class FakeClients final : public Clients {
   void Reconnect(Engine& engine);
 
   void Receive(bool all) override;
-  bool ApplyChanges() override;
+  std::set<ProcessKey> ApplyChanges() override;
   bool HasQueries() const override { return query_waiting_; }
   bool HasAnswerableQueries() const override { return false; }
   void AnswerQueries() override;

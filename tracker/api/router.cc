@@ -33,14 +33,13 @@ void Router::Receive(bool all) {
   services_.connections.Receive(all ? kWholeBufferBytes : kFairShareBytes);
 }
 
-bool Router::ApplyChanges() {
-  has_late_change_ = false;
+std::set<ProcessKey> Router::ApplyChanges() {
   // A copy, since an event that is broadcast makes its watchers active.
   const auto& active = services_.connections.active();
   for (Connection* client : std::vector(active.begin(), active.end())) {
     client->TakeLines([&](int32_t writer, const auto& line) { Route(*client, writer, line); });
   }
-  return has_late_change_;
+  return std::exchange(late_senders_, {});
 }
 
 bool Router::HasQueries() const {
@@ -68,7 +67,6 @@ void Router::Route(Connection& client, int32_t writer, const Result<std::string_
     return AnswerQueriesOf(client, kMostQueriesSetAside);
   }
   AnswerQueriesOf(client, 0);
-  has_late_change_ |= !client.listening();
   if (status.ok()) status = Apply(client, writer, request);
   if (request.id.empty()) return;
   if (!status.ok()) return client.Queue({.line = EncodeFailure(request.id, status.error())});
@@ -81,6 +79,7 @@ void Router::Route(Connection& client, int32_t writer, const Result<std::string_
 Status Router::Apply(Connection& client, int32_t writer, Request& request) {
   const Result<ProcessKey> sender = IdentifyWriter(client, writer);
   SHMWARDEN_TRY(sender);
+  if (!client.listening()) late_senders_.insert(*sender);
   if (auto* transfer = std::get_if<op::Transfer>(&request.body))
     return HandleTransfer(services_, *sender, std::move(*transfer));
   return HandleChange(services_, *sender, std::get<Change>(std::move(request.body)),

@@ -16,7 +16,7 @@ class Router final : public Clients {
   explicit Router(const Services& services) : services_(services) {}
 
   void Receive(bool all) override;
-  bool ApplyChanges() override;
+  std::set<ProcessKey> ApplyChanges() override;
   bool HasQueries() const override;
   bool HasAnswerableQueries() const override;
   void AnswerQueries() override;
@@ -33,7 +33,7 @@ class Router final : public Clients {
   void Answer(Connection& client, const Request& request);
 
   const Services services_;
-  bool has_late_change_ = false;
+  std::set<ProcessKey> late_senders_;
 };
 
 }  // namespace shmwarden

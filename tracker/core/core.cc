@@ -73,14 +73,8 @@ void Core::ApplyFromWorker(JobId job_id, const WorkerChange& change, bool born_i
              change);
 }
 
-void Core::RepeatUnregister(JobId job_id, const ProcessKey& sender,
-                            const op::Unregister& unregister) {
-  const Job* job = table_.FindJob(job_id);
-  const Resource* resource = registry_.Find(unregister.object);
-  // A process's own changes come in their order.
-  if (job != nullptr && resource != nullptr && resource->owner != nullptr &&
-      resource->owner->key != sender)
-    ownership_.Unregister(nullptr, *job, unregister);
+void Core::UnregisterFor(JobId id, const op::Unregister& unregister) {
+  if (const Job* job = table_.FindJob(id)) ownership_.Unregister(nullptr, *job, unregister);
 }
 
 bool Core::Refresh(RowId id) {
@@ -104,6 +98,10 @@ const Resource* Core::FindOwnedInside(Kind kind, const std::string& name) {
 
 void Core::RecordsLost(const ProcessKey& key) {
   if (Process* process = table_.FindLive(key)) sparing_.KeepAllInReach(*process);
+}
+
+void Core::RecordsLostIn(JobId id) {
+  if (const Job* job = table_.FindJob(id)) sparing_.KeepAllOf(*job, Doubt::kRecordLost);
 }
 
 void Core::DropStaleIntents() {

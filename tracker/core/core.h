@@ -49,13 +49,14 @@ class Core {
   Status Apply(const ProcessKey& sender, const Change& change, SystemTime time);
   Status Transfer(const ProcessKey& sender, const op::Transfer& transfer, const ProcessKey& heir);
   void ApplyFromWorker(JobId job, const WorkerChange& change, bool born_in_job, SystemTime time);
-  // Keeps the object if it is that job's and another process owns it.
-  void RepeatUnregister(JobId job, const ProcessKey& sender, const op::Unregister& unregister);
+  // As from a member of that job that does not own the object.
+  void UnregisterFor(JobId id, const op::Unregister& unregister);
   void Inherit(const Resource& theirs) { ownership_.Inherit(theirs); }
 
-  // Missing evidence. A record that may have spared an object is lost: one of that process's, or
-  // one of anybody's.
+  // Missing evidence. A record that may have spared an object is lost: one of that process's, of
+  // that job's, or of anybody's.
   void RecordsLost(const ProcessKey& key);
+  void RecordsLostIn(JobId id);
   void RecordsLost() { sparing_.KeepAll(); }
   // Their creates may have ended, and then one without an identity would claim a successor.
   void DropStaleIntents();

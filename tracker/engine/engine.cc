@@ -62,7 +62,7 @@ bool Engine::Read(Clients& clients, bool all) {
   clients.Receive(all);
   if (!reader_.ApplyRecords(inputs_.clock.Steady())) return false;
   const uint64_t sparing = core_.CountSparing();
-  if (clients.ApplyChanges()) reader_.RepeatUnregisters();
+  reader_.RepeatUnregisters(clients.ApplyChanges());
   if (core_.CountSparing() != sparing) committer_.NoteOnlyCopy();
   reader_.ApplyLosses();
   return true;

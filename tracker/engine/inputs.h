@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <span>
 
 #include "common/kinds/kind_ops.h"
@@ -51,9 +52,9 @@ class Clients {
 
   // Takes in what they have sent: all of it, or else a fair share from each.
   virtual void Receive(bool all) = 0;
-  // Applies the changes among that, and sets the queries aside. Says whether the sender of one of
-  // them had stopped waiting for its answer.
-  virtual bool ApplyChanges() = 0;
+  // Applies the changes among that, and sets the queries aside. Returns the senders of changes that
+  // had stopped waiting for their answers.
+  virtual std::set<ProcessKey> ApplyChanges() = 0;
   virtual bool HasQueries() const = 0;
   // Whether any of them is not held up behind a sweep.
   virtual bool HasAnswerableQueries() const = 0;

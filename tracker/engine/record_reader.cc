@@ -18,6 +18,7 @@ bool RecordReader::ApplyRecords(SteadyTime cutoff) {
     if (writer != nullptr && writer->image == image.id) lost_by_.insert(image.process);
   }
   lost_by_.insert(records->lost_by.begin(), records->lost_by.end());
+  lost_in_.insert(records->lost_in.begin(), records->lost_in.end());
   lost_by_anyone_ |= records->lost_by_anyone;
   journals_may_be_gone_ |= records->journals_may_be_gone;
   // Lines carry no time, so they go last. But a register that can be applied twice also goes ahead
@@ -46,9 +47,16 @@ void RecordReader::NoteUnregisters(Records& records) {
   unregistered_ = {std::move(unregistered_.back()), std::move(latest)};
 }
 
-void RecordReader::RepeatUnregisters() {
+void RecordReader::RepeatUnregisters(const std::set<ProcessKey>& late_senders) {
+  if (late_senders.empty()) return;
   for (const std::vector<Unregistered>& read : unregistered_) {
-    for (const auto& [job, sender, change] : read) core_.RepeatUnregister(job, sender, change);
+    for (const auto& [job, sender, change] : read) {
+      const Resource* resource = core_.Find(change.object);
+      const Process* owner = resource != nullptr ? resource->owner : nullptr;
+      // A process's own changes come in their order.
+      if (owner != nullptr && owner->key != sender && late_senders.contains(owner->key))
+        core_.UnregisterFor(job, change);
+    }
   }
 }
 
@@ -86,6 +94,7 @@ void RecordReader::ApplyEntries(const std::vector<Records::Entry>& entries) {
 
 void RecordReader::ApplyLosses() {
   for (const ProcessKey& writer : std::exchange(lost_by_, {})) core_.RecordsLost(writer);
+  for (const JobId job : std::exchange(lost_in_, {})) core_.RecordsLostIn(job);
   if (std::exchange(lost_by_anyone_, false)) core_.RecordsLost();
   if (std::exchange(journals_may_be_gone_, false)) LookForCutOffClients();
 }

@@ -25,9 +25,9 @@ class RecordReader {
   void ApplyLosses();
   // Keeps what each client that is cut off could have spared.
   void LookForCutOffClients();
-  // For when changes have come from a socket's queue. They may be older than the last records, and
-  // a job's unregister has no effect before its object is the job's.
-  void RepeatUnregisters();
+  // Changes of these processes have come from a socket's queue. They may be older than the last
+  // records, and a job's unregister has no effect before its object is the job's.
+  void RepeatUnregisters(const std::set<ProcessKey>& late_senders);
 
  private:
   struct Unregistered {
@@ -50,6 +50,7 @@ class RecordReader {
   Listener& listener_;
   Clock& clock_;
   std::set<ProcessKey> lost_by_;
+  std::set<JobId> lost_in_;
   bool lost_by_anyone_ = false;
   bool journals_may_be_gone_ = false;
   // Of the last two reads, since a tracker can be stopped between the sockets and the journals.

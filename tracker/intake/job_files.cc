@@ -27,7 +27,7 @@ bool Examine(Records::Line& line, const struct statx& job_file, const StatePlace
   ObjectName& object = *ObjectOf(line.change);
   const bool is_in_reach = views.TranslateForJob(line.job, object).ok();
   auto* claim = std::get_if<op::Register>(&line.change);
-  if (claim == nullptr) return is_in_reach || std::holds_alternative<op::Unregister>(line.change);
+  if (claim == nullptr) return is_in_reach;
   const Result<ObjectFacts> facts = OpsOf(object.kind).Inspect(object.name);
   if (!facts.ok()) return false;
   claim->identity = facts->identity;
@@ -36,6 +36,16 @@ bool Examine(Records::Line& line, const struct statx& job_file, const StatePlace
                      facts->born <= ToSystemTime(job_file.stx_mtime) &&
                      Validate(*claim, {place}).ok();
   return true;
+}
+
+// The line does not say which view its worker has, so an unregister counts in each.
+void AddUnregister(JobId job, const op::Unregister& done, const MountViews& views,
+                   Records& records) {
+  std::vector<ObjectName> readings = views.Readings(done.object);
+  if (ObjectName resolved = done.object; Resolve(resolved).ok() && resolved != done.object)
+    readings.push_back(std::move(resolved));
+  for (ObjectName& reading : readings)
+    records.lines.push_back({job, op::Unregister{std::move(reading), done.identity}});
 }
 
 }  // namespace
@@ -87,7 +97,12 @@ bool JobFiles::ReadFile(JobId job, File& file, Records& records, Cursors& moved)
   for (std::string_view piece : Split(std::string_view(text).substr(0, whole), '\n')) {
     piece.remove_prefix(std::min(piece.find_first_not_of('\0'), piece.size()));
     std::optional<WorkerChange> change = DecodeJobLine(piece);
+    if (piece == kLinesWereDropped) records.lost_in.push_back(job);
     if (!change) continue;
+    if (const auto* done = std::get_if<op::Unregister>(&*change)) {
+      AddUnregister(job, *done, views_, records);
+      continue;
+    }
     Records::Line line{job, std::move(*change)};
     if (Examine(line, *facts, place_, views_)) records.lines.push_back(std::move(line));
   }

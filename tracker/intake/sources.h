@@ -79,6 +79,7 @@ struct Records {
   std::vector<Line> lines;          // Of job files. They carry no time.
   std::vector<Entry> entries;       // Of journals, in the order of their times.
   std::vector<ProcessKey> lost_by;  // A record of these writers was dropped, or cannot be read.
+  std::vector<JobId> lost_in;       // The same for some member of these.
   std::vector<Image> vanished;      // Their journals were deleted while nobody was reading them.
   bool lost_by_anyone = false;
   bool journals_may_be_gone = false;  // Since the last read, so it is time to ask IsCutOff.
