@@ -115,10 +115,14 @@ bool IsAtOrAbove(std::string_view directory, std::string_view inner) {
 
 std::string ProcPath(int fd) { return Concat("/proc/self/fd/", fd); }
 
-int Allocate(int fd, uint64_t bytes) {
+uint64_t FileSizeLimit() {
   rlimit limit{};
   getrlimit(RLIMIT_FSIZE, &limit);
-  if (bytes > limit.rlim_cur || bytes > INT64_MAX) return EFBIG;
+  return limit.rlim_cur;
+}
+
+int Allocate(int fd, uint64_t bytes) {
+  if (bytes > FileSizeLimit() || bytes > INT64_MAX) return EFBIG;
   // On tmpfs a signal undoes the whole call, so a large file is done in steps.
   constexpr uint64_t kStep = uint64_t{4} << 20;
   for (uint64_t done = 0; done < bytes;) {
@@ -131,11 +135,10 @@ int Allocate(int fd, uint64_t bytes) {
 }
 
 void ReserveRoom(int fd, uint64_t offset, uint64_t bytes) {
-  rlimit limit{};
-  getrlimit(RLIMIT_FSIZE, &limit);
-  if (offset >= limit.rlim_cur) return;
+  const uint64_t limit = FileSizeLimit();
+  if (offset >= limit) return;
   fallocate(fd, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
-            static_cast<off_t>(std::min<uint64_t>(bytes, limit.rlim_cur - offset)));
+            static_cast<off_t>(std::min(bytes, limit - offset)));
 }
 
 }  // namespace shmwarden

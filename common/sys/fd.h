@@ -88,6 +88,8 @@ bool IsAtOrAbove(std::string_view directory, std::string_view inner);
 // The path under which /proc shows one of our own descriptors.
 std::string ProcPath(int fd);
 
+// To grow a file past this raises SIGXFSZ.
+uint64_t FileSizeLimit();
 // Grows the file and reserves its pages. Returns 0 or an errno, and never raises SIGXFSZ.
 int Allocate(int fd, uint64_t bytes);
 // Reserves pages without growing the file, as far as it can. It never raises SIGXFSZ either.

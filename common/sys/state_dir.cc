@@ -148,10 +148,12 @@ std::optional<StatePlace> StatePlace::MoveTo(const StatePlace& other) const {
 
 StatePlace StatePlace::OfScope(const std::string& path) { return {ParentOf(path), LeafOf(path)}; }
 
+bool StatePlace::IsOurUsers() const { return geteuid() == user_; }
+
 // Where only its owner can make names, a root that is another user's is a mistake to be reported.
 // And to a process that has changed its user, its own root only looks taken.
 bool StatePlace::MayFallBack() const {
-  if (geteuid() != user_) return false;
+  if (!IsOurUsers()) return false;
   struct stat parent {};
   return usual_root_.starts_with(DefaultRootStart()) ||
          (stat(ParentOf(usual_root_).c_str(), &parent) == 0 &&

@@ -98,7 +98,8 @@ class StatePlace {
   // The root that is in use, or that would be.
   std::string FindRoot() const;
   const std::string& usual_root() const { return usual_root_; }
-  uid_t user() const { return user_; }
+  // False in a process that has changed its user since it chose this place.
+  bool IsOurUsers() const;
   const std::string& scope_name() const { return scope_name_; }
   std::string usual_path() const { return usual_root_ + "/" + scope_name_; }
 

@@ -1,7 +1,6 @@
 #include "libclient/link/job_file.h"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -102,10 +101,7 @@ void JobFile::PassOn(op::Unregister unregister) {
 }
 
 void JobFile::Append(std::string_view line) const {
-  // A write past the limit would be a SIGXFSZ.
-  rlimit limit{};
-  getrlimit(RLIMIT_FSIZE, &limit);
-  const bool fits = static_cast<uint64_t>(FactsOf(fd_).st_size) + line.size() <= limit.rlim_cur;
+  const bool fits = static_cast<uint64_t>(FactsOf(fd_).st_size) + line.size() <= FileSizeLimit();
   if (fits && InodeAt(fd_) == inode_) (void)!write(fd_, line.data(), line.size());
 }
 

@@ -97,7 +97,7 @@ JournalWriter::Whereabouts JournalWriter::Locate(const StatePlace& place) const 
   const Result<OwnedDir> journals = place.OpenChild(state_file::kJournals);
   if (journals.ok() && journals->Has(leaf_)) return Whereabouts::kInPlace;
   // To be out of descriptors for now is no sign of a deletion either.
-  const bool cannot_look = geteuid() != place.user() || journals.Is(EMFILE) || journals.Is(ENFILE);
+  const bool cannot_look = !place.IsOurUsers() || journals.Is(EMFILE) || journals.Is(ENFILE);
   if (cannot_look) return Whereabouts::kOutOfReach;
   if (!IsOfAnotherView()) return Whereabouts::kDeleted;
   // The path may lead elsewhere now, so only the kernel's name for the mapping can tell.

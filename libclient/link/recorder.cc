@@ -1,7 +1,6 @@
 #include "libclient/link/recorder.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "common/base/overloaded.h"
 #include "common/kinds/kind_ops.h"
@@ -105,7 +104,7 @@ void Recorder::LeaveDeletedJournal() {
 // An empty journal takes no room, and the tracker takes it for one whose records are lost.
 void Recorder::ReportLoss() {
   // A directory that we made as another user would be of no use to our tracker.
-  if (geteuid() != link_.place().user()) return LeaveLossNote();
+  if (!link_.place().IsOurUsers()) return LeaveLossNote();
   const Result<StateDir> dir = link_.place().Enter();
   if (!dir.ok()) return LeaveLossNote();
   // Of a process that it has never heard of, it could not say which job's objects are at stake.
@@ -238,7 +237,7 @@ Status Recorder::SendPastFullJournal(const Change& change) {
 bool Recorder::WasHeard(const Result<Reply>& reply) const {
   return reply.ok() ||
          !(IsUnanswered(reply.error()) || reply.error().code == kLimit ||
-           reply.error().code.name == SystemCode(0).name || geteuid() != link_.place().user());
+           reply.error().code.name == SystemCode(0).name || !link_.place().IsOurUsers());
 }
 
 // A stalled tracker gets none, since each would take a second place in its queue for the end.
