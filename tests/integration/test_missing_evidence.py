@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 
-from tests.support import BIN, NOBODY, SHM, SHMWARDEN, Case, in_namespaces, needs_root, until
+from tests.support import BIN, NOBODY, SHM, SHMWARDEN, Case, in_namespaces, keep, needs_root, until
 from tests.support.kinds import DEFINITIONS
 
 SOCKET = {"SHMWARDEN_TRANSPORT": "socket"}
@@ -28,10 +28,6 @@ BARE_CLIENT = """
         tracker.sendall(json.dumps(fields).encode() + b"\\n")
         return json.loads(answers.readline())["ok"]
 """
-
-
-def keep(name):
-    return f"resource_tracker.unregister('/{name}', 'shared_memory')"
 
 
 def replace_with_an_empty_one(name):

@@ -4,7 +4,7 @@ import shutil
 import signal
 import time
 
-from tests.support import NOBODY, SHM, Case, in_namespaces, needs_root, until
+from tests.support import NOBODY, SHM, Case, in_namespaces, keep, needs_root, until
 
 DROP_RIGHTS = f"os.setuid({NOBODY})"
 USE_UP_DESCRIPTORS = "import resource; resource.setrlimit(7, (0, 0))"
@@ -26,10 +26,6 @@ def serve():
 threading.Thread(target=serve).start()
 ctypes.CDLL(None).syscall({"x86_64": 60, "aarch64": 93}[os.uname().machine], 0)
 """
-
-
-def keep(name):
-    return f"resource_tracker.unregister('/{name}', 'shared_memory')"
 
 
 def await_check_up():

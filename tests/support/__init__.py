@@ -3,7 +3,7 @@
 from .case import BIN, BUILD, NOBODY, ROOT, SHM, SHMWARDEN, Case, needs_root
 from .client import Client
 from .namespaces import NEW_CONTAINER, in_namespaces
-from .program import Program, ProgramError, is_running, until
+from .program import Program, ProgramError, is_running, keep, until
 
 __all__ = [
     "BIN",
@@ -19,6 +19,7 @@ __all__ = [
     "ProgramError",
     "in_namespaces",
     "is_running",
+    "keep",
     "needs_root",
     "until",
 ]

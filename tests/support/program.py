@@ -58,6 +58,11 @@ def until(condition, what="the condition"):
     return result
 
 
+def keep(name):
+    """The statement by which a program keeps that segment."""
+    return f"resource_tracker.unregister('/{name}', 'shared_memory')"
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"

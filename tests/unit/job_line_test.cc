@@ -28,8 +28,10 @@ TEST(JobLine, ReadsCPythonsJsonFormat) {
 }
 
 TEST(JobLine, ReadsAnUnregisterAsItWasWritten) {
+  const Identity identity{1, 2, 3, Identity::Scheme::kInode};
   for (const op::Unregister& done :
-       {op::Unregister{{Kind::kShm, "/a:b\n"}}, op::Unregister{{Kind::kDir, "/tmp/j/\xff"}}}) {
+       {op::Unregister{{Kind::kShm, "/a:b\n"}}, op::Unregister{{Kind::kDir, "/tmp/j/\xff"}},
+        op::Unregister{{Kind::kSem, "/s"}, identity}}) {
     std::string line = EncodeJobLine(done).value_or(" ");
     EXPECT_EQ(line.find('\n'), line.size() - 1);
     line.pop_back();
