@@ -96,9 +96,13 @@ Status Client::Send(const Change& change) {
     Status started = ends_intent ? Status() : Start();
     if (phase_ == Phase::kOff && link_.has_place()) recorder_.SendOnlyToSpare(change);
     Status sent = started.ok() ? recorder_.Send(change) : started;
-    // A stalled tracker has had all that matters left in its queue, or has a mark.
-    if (const auto* done = std::get_if<op::Unregister>(&change))
-      job_.PassOn(*done, sent.ok() || (link_.stalled() && recorder_.IsKnown()));
+    if (const auto* done = std::get_if<op::Unregister>(&change)) {
+      // A stalled tracker has had all that matters left in its queue, or has a mark.
+      const bool has_told_one = sent.ok() || (link_.stalled() && recorder_.IsKnown());
+      // In another view, the socket's path can lead to a tracker that does not know the job.
+      const bool may_be_another = !recorder_.HasJournal() && job_.IsOfAnotherView();
+      job_.PassOn(*done, has_told_one && !may_be_another);
+    }
     return sent;
   });
 }

@@ -87,7 +87,7 @@ void JobFile::ReserveForLines() const { ReserveRoom(fd_, 0, kReservedBytes); }
 void JobFile::PassOn(op::Unregister unregister) {
   // A line may be read late, and without an identity it would then keep a successor. But in another
   // view, what we find under the name need not be the job's object.
-  if (OwnView::Now() == view_) {
+  if (!IsOfAnotherView()) {
     const Lookup lookup = OpsOf(unregister.object.kind).Identify(unregister.object.name);
     if (lookup.presence == Lookup::kGone) return;
     if (!unregister.identity.known()) unregister.identity = lookup.identity;

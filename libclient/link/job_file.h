@@ -32,6 +32,8 @@ class JobFile {
   const StatePlace& place() const { return place_; }
   // False in a process that has changed its user.
   bool IsOurUsers() const;
+  // Whether paths may now mean something else than they did when we took hold of it.
+  bool IsOfAnotherView() const { return OwnView::Now() != view_; }
   bool IsSameFileAs(const JobFile& other) const { return inode_ == other.inode_; }
 
  private:

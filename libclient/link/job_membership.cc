@@ -80,7 +80,7 @@ Status JobMembership::Inherit(int fd, const StatePlace* place) {
 }
 
 void JobMembership::PassOn(const op::Unregister& unregister, bool has_told_ours) {
-  if (first_file_) return first_file_->PassOn(unregister);
+  if (first_file_) first_file_->PassOn(unregister);
   if (file_ && !has_told_ours) file_->PassOn(unregister);
 }
 

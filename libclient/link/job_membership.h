@@ -27,9 +27,10 @@ class JobMembership {
     if (file_) file_->ReserveForLines();
   }
   // Any member can keep the job's objects, also one that has another tracker or reaches none. So
-  // this writes to the job's first file, as a worker without the shim does, unless that file's
-  // tracker has been told already.
+  // this writes to each file of the job that it holds, as a worker without the shim does, unless
+  // that file's tracker has been told already.
   void PassOn(const op::Unregister& unregister, bool has_told_ours);
+  bool IsOfAnotherView() const { return file_ && file_->IsOfAnotherView(); }
   JobId id() const { return file_ ? file_->id() : 0; }
   // What this process tells the tracker of itself.
   op::Join JoinRecord() const;

@@ -8,6 +8,7 @@ from tests.support import NOBODY, SHM, Case, in_namespaces, keep, needs_root, un
 
 DROP_RIGHTS = f"os.setuid({NOBODY})"
 USE_UP_DESCRIPTORS = "import resource; resource.setrlimit(7, (0, 0))"
+NEW_IPC = "import ctypes; assert ctypes.CDLL(None).unshare(0x8000000) == 0"
 COVER = """
     import ctypes
     def cover(directory):
@@ -135,11 +136,27 @@ class Workers(_OutOfReach):
 
     @in_namespaces()
     def test_one_that_has_a_tracker_of_its_own(self):
-        new_ipc = "import ctypes; assert ctypes.CDLL(None).unshare(0x8000000) == 0"
-        self.check_that_it_can_keep_for_its_job(new_ipc)
+        self.check_that_it_can_keep_for_its_job(NEW_IPC)
 
     def test_one_that_has_no_descriptor_left(self):
         self.check_that_it_can_keep_for_its_job(USE_UP_DESCRIPTORS)
+
+    def check_that_one_on_the_socket_can_keep_its_own(self, before, after):
+        main = self.holder("b", definitions=COVER, env={"SHMWARDEN_TRANSPORT": "socket"})
+        root = self.scope().parent
+        work = f"{before}; make({self.name()!r}); {after}; {keep(self.name())}"
+        main.do(f"if os.fork() == 0: {work}; os._exit(0)\nassert os.wait()[1] == 0").kill()
+        until(lambda: not list(root.glob("*/jobs/*")), "the job to end in every scope")
+        self.assert_stays(self.name())
+
+    @in_namespaces()
+    def test_one_that_can_no_longer_reach_its_own_tracker(self):
+        self.check_that_one_on_the_socket_can_keep_its_own(NEW_IPC, self.change_root())
+
+    @in_namespaces()
+    def test_one_that_finds_another_tracker_at_the_same_path(self):
+        del self.env["SHMWARDEN_DIR"]
+        self.check_that_one_on_the_socket_can_keep_its_own("pass", f"cover('{SHM}')")
 
     @needs_root
     def test_its_unregister_does_not_keep_a_successor(self):
