@@ -98,7 +98,7 @@ Duration Engine::TimeToNextTurn(const Clients& clients) const {
   const bool can_work = core_.CountDue() > 0
                             ? !reclaimer_.saturated()
                             : committer_.HasBacklog() || (IsServing() && pruner_.HasWork());
-  if (standing_ == Standing::kBehind || can_answer || can_work || inputs_.records.HasUnread())
+  if (standing_ == Standing::kBehind || can_answer || can_work || reader_.HasMoreToApply())
     return 0s;
   const SteadyTime retry = reclaimer_.saturated() ? kNever : reclaimer_.next_retry();
   const Duration look = inputs_.endings.TimeToNextLook();

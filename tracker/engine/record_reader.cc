@@ -29,8 +29,28 @@ bool RecordReader::ApplyRecords(SteadyTime cutoff) {
   }
   ApplyEntries(records->entries);
   for (const Records::Line& line : records->lines) ApplyLine(line);
+  RetryEarlyLines(records->lines);
   NoteUnregisters(*records);
   return true;
+}
+
+// A line can be newer than the cutoff, and so be read one turn before the register of its object.
+void RecordReader::RetryEarlyLines(const std::vector<Records::Line>& latest) {
+  for (const Unregistered& line : std::exchange(early_lines_, {}))
+    core_.UnregisterFor(line.job, line.change);
+  for (const Records::Line& line : latest) {
+    const auto* done = std::get_if<op::Unregister>(&line.change);
+    if (done == nullptr) continue;
+    const Resource* known = core_.Find(done->object);
+    if (known != nullptr && known->kept) continue;
+    // With an identity, so that it cannot keep a successor.
+    const Identity identity =
+        done->identity.known()
+            ? done->identity
+            : host_.Identify(done->object.kind, done->object.name, Identity::Scheme::kNone)
+                  .identity;
+    if (identity.known()) early_lines_.push_back({line.job, {}, {done->object, identity}});
+  }
 }
 
 void RecordReader::NoteUnregisters(Records& records) {

@@ -17,6 +17,8 @@ class RecordReader {
 
   // Applies all that was written up to `cutoff`. False if the source cannot reach it all.
   [[nodiscard]] bool ApplyRecords(SteadyTime cutoff);
+  // Whether the next read should come at once.
+  bool HasMoreToApply() const { return source_.HasUnread() || !early_lines_.empty(); }
   // They must have been noted before the records were read.
   void ApplyEndings(const Endings& endings);
   // Takes the survivors and the unclear jobs out of them.
@@ -36,6 +38,7 @@ class RecordReader {
     op::Unregister change;
   };
 
+  void RetryEarlyLines(const std::vector<Records::Line>& latest);
   void NoteUnregisters(Records& records);
   void KeepIfCutOff(const Process& process);
   void Enrol(const Records::NewWriter& writer, bool table_is_stale);
@@ -55,6 +58,7 @@ class RecordReader {
   bool journals_may_be_gone_ = false;
   // Of the last two reads, since a tracker can be stopped between the sockets and the journals.
   std::array<std::vector<Unregistered>, 2> unregistered_;
+  std::vector<Unregistered> early_lines_;
 };
 
 }  // namespace shmwarden
