@@ -1,16 +1,20 @@
 #include "schema/job_line.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 
 #include "common/base/text.h"
 #include "common/kinds/object_name.h"
+#include "common/sys/fd.h"
 #include "schema/json_reader.h"
 
 namespace shmwarden {
 namespace {
 
-constexpr size_t kLongestLine = 8192;
+constexpr std::string_view kTold = R"(","told":")";
 
 struct ResourceType {
   std::string_view word;
@@ -24,7 +28,14 @@ constexpr auto kResourceTypes = std::to_array<ResourceType>({
     {"semlock", Kind::kSem, true},
     {"file", Kind::kFile, true},
     {"folder", Kind::kDir, true},
+    // These two are our own, and only for an unregister.
+    {"sysv-shm", Kind::kSysvShm, false},
+    {"sysv-sem", Kind::kSysvSem, false},
 });
+
+std::string EndOfLine(const std::optional<Inode>& told) {
+  return Concat(told ? Concat(kTold, told->first, ':', told->second) : "", "\"}");
+}
 
 std::optional<WorkerChange> Translate(std::string_view command, std::string_view name,
                                       std::string_view word, const Identity& identity = {}) {
@@ -33,9 +44,10 @@ std::optional<WorkerChange> Translate(std::string_view command, std::string_view
   Result<std::string> normal = NormalizeName(type->kind, name);
   if (!normal.ok()) return std::nullopt;
   const ObjectName object{type->kind, std::move(*normal)};
+  if (command == "UNREGISTER") return op::Unregister{object, identity};
+  if (!HasPath(object.kind)) return std::nullopt;
   if (command == "REGISTER")
     return op::Register{.object = object, .terms = {.counted = type->counted}};
-  if (command == "UNREGISTER") return op::Unregister{object, identity};
   if (command == "MAYBE_UNLINK") return op::CountDown{object};
   return std::nullopt;
 }
@@ -43,7 +55,7 @@ std::optional<WorkerChange> Translate(std::string_view command, std::string_view
 }  // namespace
 
 std::optional<WorkerChange> DecodeJobLine(std::string_view line) {
-  if (line.size() > kLongestLine) return std::nullopt;
+  if (line.size() > kLongestJobLine) return std::nullopt;
   if (line.starts_with('{')) {
     const ParsedJson json(line);
     JsonReader fields(json);
@@ -58,13 +70,37 @@ std::optional<WorkerChange> DecodeJobLine(std::string_view line) {
                    line.substr(last + 1));
 }
 
-std::optional<std::string> EncodeJobLine(const op::Unregister& unregister) {
+std::string EncodeJobLine(const op::Unregister& unregister, const std::optional<Inode>& told) {
   const auto* type = std::ranges::find(kResourceTypes, unregister.object.kind, &ResourceType::kind);
-  if (type == kResourceTypes.end()) return std::nullopt;
+  SHMWARDEN_CHECK(type != kResourceTypes.end());
   // Only this form can carry every name.
   return Concat(R"({"cmd":"UNREGISTER","rtype":")", type->word, R"(","base64_name":")",
                 EncodeBase64(unregister.object.name), R"(","identity":")",
-                ToText(unregister.identity), "\"}\n");
+                ToText(unregister.identity), EndOfLine(told), '\n');
+}
+
+bool WasToldTo(std::string_view line, const Inode& job_file) {
+  return line.ends_with(EndOfLine(job_file));
+}
+
+bool IsForOtherTrackers(std::string_view line) {
+  return line == kGuestsLine || line.find(kTold) != std::string_view::npos;
+}
+
+void ReportLostLine(int job_file) {
+  const auto facts = StatAt(job_file, "");
+  if (!facts || HasLostALine(job_file)) return;
+  // This can cut off a line that has just come, and then that one too is reported as lost.
+  if (facts->stx_size == 0 && (FileSizeLimit() == 0 || ftruncate(job_file, 1) != 0)) return;
+  if (fallocate(job_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 1) == 0) return;
+  // A plain write would go to the end. This is the last resort, since it can raise SIGBUS.
+  if (HasLostALine(job_file)) return;
+  if (const Mapping start(job_file, 1, PROT_WRITE); start) *start.data() = '\0';
+}
+
+bool HasLostALine(int job_file) {
+  char first = 0;
+  return pread(job_file, &first, 1, 0) == 1 && first == '\0';
 }
 
 }  // namespace shmwarden

@@ -1,6 +1,9 @@
 // What a worker without the shim writes to the job file: CPython's own wire format, either
-// "CMD:name:rtype" or a JSON object, with loky's additions. Our own client writes to it when it has
-// no other way to the job's tracker, and adds an "identity" to the object.
+// "CMD:name:rtype" or a JSON object, with loky's additions. Our own client writes its unregisters
+// there for the trackers that it does not reach, and adds an "identity" and a "told" to the object.
+//
+// A line that could not be written is reported by setting the file's first byte to zero. That takes
+// no room, and no right but the descriptor.
 #pragma once
 
 #include <optional>
@@ -8,6 +11,7 @@
 #include <string_view>
 #include <variant>
 
+#include "common/sys/file_identity.h"
 #include "schema/changes.h"
 
 namespace shmwarden {
@@ -15,12 +19,22 @@ namespace shmwarden {
 // Such a worker cannot say who it is, nor whether its register is a create or an attach.
 using WorkerChange = std::variant<op::Register, op::Unregister, op::CountDown>;
 
-// Our client's last line, when the file holds too much that is unread.
-inline constexpr std::string_view kLinesWereDropped = "DROPPED:0:noop";
+inline constexpr size_t kLongestJobLine = 8192;
+
+// Members pass their unregisters on only through a file that is not empty. A guest, which is a
+// member with another tracker, sees to that with this line.
+inline constexpr std::string_view kGuestsLine = "GUEST:0:noop";
 
 // Probes, and lines that make no sense, give nothing.
 std::optional<WorkerChange> DecodeJobLine(std::string_view line);
-// With its newline. Nothing for a kind that has no word in that format.
-std::optional<std::string> EncodeJobLine(const op::Unregister& unregister);
+// With its newline. `told` is the job file of the tracker that has heard it in another way, and
+// that must not apply it a second time, out of its order.
+std::string EncodeJobLine(const op::Unregister& unregister, const std::optional<Inode>& told = {});
+bool WasToldTo(std::string_view line, const Inode& job_file);
+// Whether it is a sign that another tracker reads the file too.
+bool IsForOtherTrackers(std::string_view line);
+
+void ReportLostLine(int job_file);
+bool HasLostALine(int job_file);
 
 }  // namespace shmwarden

@@ -10,6 +10,14 @@
 namespace shmwarden {
 namespace {
 
+constexpr std::string_view kInMemory = "/memfd:";
+constexpr std::string_view kDeleted = " (deleted)";
+
+bool IsBesideAJobFile(std::string_view leaf, std::string (*name_of)(const std::string&)) {
+  const std::string job_file(leaf.substr(0, leaf.find('.')));
+  return IsJobFileName(job_file) && name_of(job_file) == leaf;
+}
+
 bool HasAny(const OwnedDir& scope, const char* child, bool (*is_wanted)(std::string_view)) {
   const Result<OwnedDir> directory = scope.OpenChild(child);
   return directory.ok() && std::ranges::any_of(directory->List(), is_wanted);
@@ -27,10 +35,28 @@ bool IsJobFileName(std::string_view leaf) {
   return job && JobText(*job) == leaf;
 }
 
-bool IsNotesName(std::string_view leaf) {
-  const std::string job_file(leaf.substr(0, leaf.find('.')));
-  return IsJobFileName(job_file) && NotesNameOf(job_file) == leaf;
+JobFileMode JobFileModeOf(const struct statx& facts) {
+  if ((facts.stx_mode & S_IXOTH) != 0) return JobFileMode::kForAGuestWithFirstFile;
+  if ((facts.stx_mode & S_IXGRP) != 0) return JobFileMode::kForAGuest;
+  return (facts.stx_mode & S_IXUSR) != 0 ? JobFileMode::kForALostOne : JobFileMode::kOriginal;
 }
+
+bool IsFirstFileName(std::string_view leaf) { return IsBesideAJobFile(leaf, FirstFileNameOf); }
+
+std::optional<JobFileAddress> AddressOfJobFile(std::string_view path) {
+  const auto job = path.starts_with('/') ? ParseJobId(LeafOf(path)) : std::nullopt;
+  if (!job || LeafOf(ParentOf(path)) != state_file::kJobs) return std::nullopt;
+  return JobFileAddress{ParentOf(ParentOf(path)), *job};
+}
+
+std::optional<JobFileAddress> AddressOfJobFile(int fd) {
+  std::string path = ReadLink(ProcPath(fd)).value_or("");
+  if (path.starts_with(kInMemory)) path.erase(0, kInMemory.size());
+  if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
+  return AddressOfJobFile(path);
+}
+
+bool IsNotesName(std::string_view leaf) { return IsBesideAJobFile(leaf, NotesNameOf); }
 
 bool IsDraftName(std::string_view leaf) {
   return leaf.starts_with('.') && (IsJournalName(leaf.substr(1)) || IsJobFileName(leaf.substr(1)));

@@ -100,6 +100,11 @@ bool OwnedDir::Rename(const std::string& from, const std::string& to) const {
   return renameat(fd_.get(), Leaf(from), fd_.get(), Leaf(to)) == 0;
 }
 
+bool OwnedDir::Link(const std::string& from, const OwnedDir& directory,
+                    const std::string& to) const {
+  return linkat(fd_.get(), Leaf(from), directory.fd_.get(), Leaf(to), 0) == 0;
+}
+
 bool OwnedDir::WriteNote(const std::string& leaf, const std::string& text) const {
   return symlinkat(text.c_str(), fd_.get(), Leaf(leaf)) == 0;
 }

@@ -43,6 +43,8 @@ class OwnedDir {
   std::vector<std::string> List() const { return ListAt(fd_.get(), "."); }
   LockState ProbeLock(const std::string& leaf) const;
   bool Rename(const std::string& from, const std::string& to) const;
+  // Gives the file a second name, in that directory.
+  bool Link(const std::string& from, const OwnedDir& directory, const std::string& to) const;
   // A link serves as a short note: it appears whole, and takes no room on a full disk.
   bool WriteNote(const std::string& leaf, const std::string& text) const;
   std::optional<std::string> ReadNote(const std::string& leaf) const;

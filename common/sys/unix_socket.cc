@@ -3,6 +3,9 @@
 #include <poll.h>
 #include <sys/un.h>
 
+#include <array>
+#include <cstring>
+
 #include "common/base/text.h"
 
 namespace shmwarden {
@@ -61,6 +64,21 @@ ucred PeerOf(const Fd& socket) {
   socklen_t length = sizeof peer;
   getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &length);
   return peer;
+}
+
+ssize_t SendWith(const Fd& socket, std::string_view bytes, int enclosed) {
+  if (enclosed < 0) return send(socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof enclosed)> control{};
+  iovec text{const_cast<char*>(bytes.data()), bytes.size()};
+  const msghdr message{.msg_iov = &text,
+                       .msg_iovlen = 1,
+                       .msg_control = control.data(),
+                       .msg_controllen = control.size()};
+  const cmsghdr header{
+      .cmsg_len = CMSG_LEN(sizeof enclosed), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(control.data(), &header, sizeof header);
+  std::memcpy(control.data() + CMSG_LEN(0), &enclosed, sizeof enclosed);
+  return sendmsg(socket.get(), &message, MSG_NOSIGNAL);
 }
 
 bool HasHungUp(const Fd& socket) {

@@ -25,6 +25,9 @@ Fd Accept(const Fd& listener);
 // 0 for a process in a pid namespace that we cannot see.
 ucred PeerOf(const Fd& socket);
 
+// As `send`, and passes that descriptor along unless it is negative.
+ssize_t SendWith(const Fd& socket, std::string_view bytes, int enclosed);
+
 // Whether the other end has closed it, so that all it sent can be read now.
 bool HasHungUp(const Fd& socket);
 

@@ -52,8 +52,9 @@ Status Channel::Await(short events, SteadyTime deadline) const {
 
 Status Channel::Write(std::string_view bytes, SteadyTime deadline) {
   while (!bytes.empty()) {
-    const ssize_t sent = send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    const ssize_t sent = SendWith(socket_, bytes, enclosed_);
     if (sent >= 0) {
+      enclosed_ = -1;
       bytes.remove_prefix(static_cast<size_t>(sent));
     } else if (errno == EAGAIN || errno == EINTR) {
       SHMWARDEN_TRY(Await(POLLOUT, deadline));

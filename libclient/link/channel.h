@@ -16,6 +16,8 @@ class Channel {
   static Result<Channel> Connect(const StatePlace& place);
   static Result<Channel> Connect(const OwnedDir& scope);
 
+  // The descriptor goes with the next bytes, and must stay open until then.
+  void Enclose(int fd) { enclosed_ = fd; }
   Status Write(std::string_view bytes, SteadyTime deadline);
   // Without its newline. Fails with kUnavailable if the tracker has closed the connection.
   Result<std::string> ReadLine(SteadyTime deadline);
@@ -32,6 +34,7 @@ class Channel {
 
   Fd socket_;
   std::string input_;
+  int enclosed_ = -1;
 };
 
 // Whether the request may never have reached a tracker, as opposed to being refused by one.

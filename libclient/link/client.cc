@@ -60,7 +60,7 @@ Status Client::Begin() {
   // A tracker that is slow, or has no connection to spare, will still read our journal.
   if (!greeted.ok() && !IsUnanswered(greeted.error()) && greeted.error().code != kLimit)
     return greeted;
-  job_.SettleIn(link_.place());
+  job_.SettleIn(link_);
   phase_ = Phase::kTracking;
   // After the greeting, since recovery may have had to make room.
   recorder_.Begin(*transport);
@@ -132,10 +132,12 @@ Result<int> Client::JobDescriptor() {
 }
 
 Result<int> Client::JobDescriptorForWorkers() {
-  Result<int> fd = JobDescriptor();
+  const Result<int> own = JobDescriptor();
+  SHMWARDEN_TRY(own);
+  const JobFile& file = job_.FileForWorkers();
   // Nothing gives that room back while the tracker is stalled.
-  if (fd.ok() && !link_.stalled()) job_.ReserveForLines();
-  return fd;
+  if (!link_.stalled()) file.ReserveForLines();
+  return file.DescriptorIfOpen().value_or(*own);
 }
 
 Fd Client::HoldAcrossExec() const {
@@ -159,7 +161,8 @@ Status Client::JoinJob(int fd) {
   return Guarded([&]() -> Status {
     const bool is_tracking = phase_ == Phase::kTracking;
     const JobId before = job();
-    SHMWARDEN_TRY(job_.Inherit(fd, is_tracking ? &link_.place() : nullptr));
+    SHMWARDEN_TRY(job_.Inherit(fd));
+    if (is_tracking) job_.SettleIn(link_);
     if (is_tracking && job() != before) (void)recorder_.Rejoin();
     return {};
   });

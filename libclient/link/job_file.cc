@@ -16,8 +16,6 @@ namespace {
 constexpr uint64_t kReservedBytes = 8192;
 // A tracker that runs frees the room of what it has read long before this.
 constexpr blkcnt_t kMostUnreadBytes = 1 << 20;
-constexpr std::string_view kInMemory = "/memfd:";
-constexpr std::string_view kDeleted = " (deleted)";
 
 struct stat FactsOf(int fd) {
   struct stat facts {};
@@ -25,9 +23,13 @@ struct stat FactsOf(int fd) {
   return facts;
 }
 
-std::pair<dev_t, ino_t> InodeAt(int fd) {
+Inode InodeIn(const struct stat& facts) { return {facts.st_dev, facts.st_ino}; }
+
+bool Append(int fd, std::string_view line) {
   const struct stat facts = FactsOf(fd);
-  return {facts.st_dev, facts.st_ino};
+  return facts.st_blocks * S_BLKSIZE <= kMostUnreadBytes &&
+         static_cast<uint64_t>(facts.st_size) + line.size() <= FileSizeLimit() &&
+         write(fd, line.data(), line.size()) == std::ssize(line);
 }
 
 }  // namespace
@@ -37,8 +39,9 @@ Status JobFile::Hold(int fd) {
   if (!hold) return SystemError("cannot lock the job file");
   hold_ = std::move(hold);
   fd_ = fd;
-  inode_ = InodeAt(fd);
-  user_ = FactsOf(fd).st_uid;
+  const struct stat facts = FactsOf(fd);
+  inode_ = InodeIn(facts);
+  user_ = facts.st_uid;
   return {};
 }
 
@@ -58,6 +61,11 @@ Status JobFile::OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags)
 Status JobFile::Reopen(JobFileMode if_missing) {
   const Result<OwnedDir> jobs = place_.OpenChild(state_file::kJobs);
   Status opened = jobs.ok() ? OpenIn(*jobs, JobText(id_), 0) : jobs.status();
+  // The tracker has taken the job for ended, and removed the file before we had its lock.
+  if (opened.ok() && !jobs->HasAs(JobText(id_), fd_)) {
+    const Fd unwanted(std::exchange(fd_, -1));
+    opened = OpenIn(*jobs, JobText(id_), 0);
+  }
   if (!opened.Is(ENOENT)) return opened;
   return Make(if_missing).ok() ? Status() : MakeInMemory();
 }
@@ -84,7 +92,22 @@ Status JobFile::MakeInMemory() {
 
 void JobFile::ReserveForLines() const { ReserveRoom(fd_, 0, kReservedBytes); }
 
-void JobFile::PassOn(op::Unregister unregister) {
+Fd JobFile::OpenByName() const {
+  const Result<OwnedDir> jobs = place_.OpenChild(state_file::kJobs);
+  Fd file = jobs.ok() ? jobs->OpenFile(JobText(id_), O_RDWR | O_APPEND) : Fd();
+  return InodeIn(FactsOf(file.get())) == inode_ ? std::move(file) : Fd();
+}
+
+void JobFile::PassOn(op::Unregister unregister, const std::optional<Inode>& told) const {
+  struct stat facts = FactsOf(fd_);
+  Fd reopened;
+  if (InodeIn(facts) != inode_) {
+    reopened = OpenByName();
+    if (!reopened) return;
+    facts = FactsOf(reopened.get());
+  }
+  // No guest has come, so the tracker that knows is the only one that reads this file.
+  if (told == inode_ && facts.st_size == 0) return;
   // A line may be read late, and without an identity it would then keep a successor. But in another
   // view, what we find under the name need not be the job's object.
   if (!IsOfAnotherView()) {
@@ -94,15 +117,30 @@ void JobFile::PassOn(op::Unregister unregister) {
   } else {
     unregister.identity = {};
   }
-  const bool is_full = FactsOf(fd_).st_blocks * S_BLKSIZE > kMostUnreadBytes;
-  const bool has_said_so = std::exchange(has_dropped_lines_, is_full);
-  if (!is_full) return Append(EncodeJobLine(unregister).value_or(""));
-  if (!has_said_so) Append(Concat(kLinesWereDropped, '\n'));
+  const int fd = reopened ? reopened.get() : fd_;
+  if (!Append(fd, EncodeJobLine(unregister, told))) ReportLostLine(fd);
 }
 
-void JobFile::Append(std::string_view line) const {
-  const bool fits = static_cast<uint64_t>(FactsOf(fd_).st_size) + line.size() <= FileSizeLimit();
-  if (fits && InodeAt(fd_) == inode_) (void)!write(fd_, line.data(), line.size());
+// Unlike a descriptor, this outlasts the tracker.
+void JobFile::LinkBeside(const JobFile& copy, int fd) const {
+  const Result<OwnedDir> from = place_.OpenChild(state_file::kJobs);
+  const Result<OwnedDir> to = copy.place_.OpenChild(state_file::kJobs);
+  const std::string leaf = JobText(id_);
+  if (from.ok() && to.ok() && from->HasAs(leaf, fd)) from->Link(leaf, *to, FirstFileNameOf(leaf));
+}
+
+void JobFile::TieTo(const JobFile& first, const std::function<void(const Fd&)>& hand_over) const {
+  SHMWARDEN_CHECK(first.id_ == id_ && !IsSameFileAs(first));
+  const Fd reopened = first.DescriptorIfOpen() ? Fd() : first.OpenByName();
+  const int fd = first.DescriptorIfOpen().value_or(reopened.get());
+  // A program that has closed its descriptor is cut off from the stock tracker too.
+  if (fd < 0 || !DescriptorIfOpen()) return;
+  if (FactsOf(fd).st_size == 0 && !Append(fd, Concat(kGuestsLine, '\n'))) ReportLostLine(fd_);
+  first.LinkBeside(*this, fd);
+  // Our own descriptor would carry its lock along, and the job could never end.
+  if (const Fd unlocked = Open(ProcPath(fd), O_RDONLY)) hand_over(unlocked);
+  // Last, or the tracker would miss the file, and be in doubt about what other guests have made.
+  fchmod(fd_, static_cast<mode_t>(JobFileMode::kForAGuestWithFirstFile));
 }
 
 Result<JobFile> JobFile::Create(const StatePlace& place) {
@@ -119,21 +157,35 @@ Result<JobFile> JobFile::OpenOrCopy(const StatePlace& place, JobId id, bool is_g
 }
 
 Result<JobFile> JobFile::Inherit(int fd) {
-  std::string path = ReadLink(ProcPath(fd)).value_or("");
-  if (path.starts_with(kInMemory)) path.erase(0, kInMemory.size());
-  if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
-  const auto id = path.starts_with('/') ? ParseJobId(LeafOf(path)) : std::nullopt;
-  if (!id || LeafOf(ParentOf(path)) != state_file::kJobs) {
-    return Error{kBadRequest, Concat("descriptor ", fd, " is not a job file")};
-  }
-  JobFile job(StatePlace::OfScope(ParentOf(ParentOf(path))), *id);
+  const std::optional<JobFileAddress> address = AddressOfJobFile(fd);
+  if (!address) return Error{kBadRequest, Concat("descriptor ", fd, " is not a job file")};
+  JobFile job(StatePlace::OfScope(address->scope), address->job);
   SHMWARDEN_TRY(job.Hold(fd));
   fcntl(fd, F_SETFD, FD_CLOEXEC);  // What a worker runs through a shell is a job of its own.
   return job;
 }
 
+Result<JobFile> JobFile::Find(const JobFileAddress& address) {
+  JobFile job(StatePlace::OfScope(address.scope), address.job);
+  const Result<OwnedDir> jobs = job.place_.OpenChild(state_file::kJobs);
+  if (jobs.ok() && job.OpenIn(*jobs, JobText(address.job), 0).ok()) return job;
+  for (const std::string& number : List("/proc/self/fd")) {
+    const int fd = ParseNumber<int>(number).value_or(-1);
+    const std::optional<JobFileAddress> found = AddressOfJobFile(fd);
+    // Only the run's own descriptor is left open for the programs that it starts.
+    if (!found || found->job != address.job || fcntl(fd, F_GETFD) != 0) continue;
+    SHMWARDEN_TRY(job.HoldCopyOf(Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0)), "cannot hold the job file"));
+    return job;
+  }
+  return Error{kNotFound, "the job's file is out of reach"};
+}
+
+std::optional<int> JobFile::DescriptorIfOpen() const {
+  return InodeIn(FactsOf(fd_)) == inode_ ? std::optional(fd_) : std::nullopt;
+}
+
 Result<int> JobFile::Descriptor() {
-  if (InodeAt(fd_) != inode_) SHMWARDEN_TRY(Reopen());
+  if (!DescriptorIfOpen()) SHMWARDEN_TRY(Reopen());
   return fd_;
 }
 

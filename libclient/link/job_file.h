@@ -1,8 +1,11 @@
 // This process's hold on its job. The job lasts while anyone has the file open.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string>
 
+#include "common/sys/file_identity.h"
 #include "common/sys/mount_view.h"
 #include "common/sys/state_dir.h"
 #include "schema/changes.h"
@@ -19,17 +22,27 @@ class JobFile {
   static Result<JobFile> OpenOrCopy(const StatePlace& place, JobId id, bool is_guest);
   // From a descriptor that a parent has passed on.
   static Result<JobFile> Inherit(int fd);
+  // The file of `run --native`, by its path or else by the descriptor that the run has passed on.
+  static Result<JobFile> Find(const JobFileAddress& address);
 
   // Opens the file again if the program has closed it. The descriptor is never closed here, since
   // its number may have been given out or reused.
   Result<int> Descriptor();
+  // The one that it was opened with, if the program has not closed that.
+  std::optional<int> DescriptorIfOpen() const;
   // So that a worker without the shim can write its lines when the disk is full.
   void ReserveForLines() const;
-  // Writes it through the descriptor that it has, so this takes no rights and no path.
-  void PassOn(op::Unregister unregister);
+  // Writes it through the descriptor that it has, so this takes no rights and no path. `told` is
+  // the file of the tracker that has heard it already, if any has.
+  void PassOn(op::Unregister unregister, const std::optional<Inode>& told) const;
+
+  // For a guest's copy: arranges that its tracker reads the job's first file, or else keeps the
+  // job's objects. `hand_over` gives it a descriptor of that file.
+  void TieTo(const JobFile& first, const std::function<void(const Fd&)>& hand_over) const;
 
   JobId id() const { return id_; }
   const StatePlace& place() const { return place_; }
+  const Inode& inode() const { return inode_; }
   // False in a process that has changed its user.
   bool IsOurUsers() const;
   // Whether paths may now mean something else than they did when we took hold of it.
@@ -44,16 +57,16 @@ class JobFile {
   Status OpenIn(const OwnedDir& jobs, const std::string& leaf, int flags);
   Status HoldCopyOf(const Fd& opened, std::string_view failure);
   Status Hold(int fd);
-  void Append(std::string_view line) const;
+  Fd OpenByName() const;
+  void LinkBeside(const JobFile& copy, int fd) const;
 
   StatePlace place_;
   JobId id_;
   int fd_ = -1;
-  std::pair<dev_t, ino_t> inode_;
+  Inode inode_;
   uid_t user_ = 0;
   Mapping hold_;
   OwnView view_ = OwnView::Now();
-  bool has_dropped_lines_ = false;
 };
 
 }  // namespace shmwarden

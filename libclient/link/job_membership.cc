@@ -17,11 +17,13 @@ uint64_t ImageId() {
   return static_cast<uint32_t>(Hash({bytes, 16})) | 1U;
 }
 
-// Without links, as the path of a descriptor has it.
-std::string RealUsualPath(const StatePlace& place) {
+// The path is a descriptor's, and so has no links in it.
+bool IsScopeOf(const StatePlace& place, const std::string& path) {
+  const std::string theirs = StatePlace::OfScope(path).usual_path();
+  if (theirs == place.usual_path()) return true;
   const std::string parent = ParentOf(place.usual_root());
-  return TidyPath(Concat(RealPath(parent).value_or(parent), '/', LeafOf(place.usual_root()), '/',
-                         place.scope_name()));
+  return theirs == TidyPath(Concat(RealPath(parent).value_or(parent), '/',
+                                   LeafOf(place.usual_root()), '/', place.scope_name()));
 }
 
 }  // namespace
@@ -34,22 +36,28 @@ StatePlace JobMembership::ChoosePlace() const {
   return jobs_place && jobs_place->Enter().ok() ? *jobs_place : place;
 }
 
-void JobMembership::SettleIn(const StatePlace& place) {
+void JobMembership::SettleIn(TrackerLink& link) {
   const std::optional<JobId> tree = ParseJobId(settings::kJob.Get());
   const std::optional<JobId> job = file_ ? file_->id() : tree;
   const bool is_at_home =
-      file_ && file_->IsOurUsers() && file_->place().usual_path() == place.usual_path();
-  if (job && !is_at_home) {
-    // The descriptor of the old file stays open, and so keeps the job alive there too.
-    const std::string_view original = settings::kJobFile.Get();
-    const bool is_guest =
-        file_ || (!original.empty() && original.find(place.scope_name()) == std::string_view::npos);
-    Result<JobFile> file = JobFile::OpenOrCopy(place, *job, is_guest);
-    if (file_ && !first_file_ && !(file.ok() && file->IsSameFileAs(*file_)))
-      first_file_ = std::move(file_);
-    file_ = file.ok() ? std::optional(std::move(*file)) : std::nullopt;
-  }
+      file_ && file_->IsOurUsers() && file_->place().usual_path() == link.place().usual_path();
+  if (job && !is_at_home) OpenCopy(link.place(), *job);
+  if (first_file_ && file_ && file_->IsSameFileAs(*first_file_)) first_file_.reset();
+  // Again in each process, since the tracker may be a new one.
+  if (file_ && first_file_) file_->TieTo(*first_file_, [&](const Fd& fd) { link.HandOver(fd); });
   whole_tree_ = file_ && file_->id() == tree;
+}
+
+// The descriptor of the old file stays open, and so keeps the job alive there too.
+void JobMembership::OpenCopy(const StatePlace& place, JobId job) {
+  const std::optional<JobFileAddress> run = AddressOfJobFile(settings::kJobFile.Get());
+  const bool is_guest = file_ || (run && !IsScopeOf(place, run->scope));
+  if (!first_file_) first_file_ = std::move(file_);
+  if (is_guest && !first_file_ && run->job == job) {
+    if (Result<JobFile> found = JobFile::Find(*run); found.ok()) first_file_ = std::move(*found);
+  }
+  Result<JobFile> file = JobFile::OpenOrCopy(place, job, is_guest);
+  file_ = file.ok() ? std::optional(std::move(*file)) : std::nullopt;
 }
 
 std::optional<int> JobMembership::Descriptor() {
@@ -64,24 +72,29 @@ Result<int> JobMembership::OpenNew(const StatePlace& place, bool whole_tree) {
   Result<JobFile> file = JobFile::Create(place);
   SHMWARDEN_TRY(file);
   file_ = std::move(*file);
+  first_file_.reset();
   whole_tree_ = whole_tree;
   return file_->Descriptor();
 }
 
-Status JobMembership::Inherit(int fd, const StatePlace* place) {
+Status JobMembership::Inherit(int fd) {
   Result<JobFile> file = JobFile::Inherit(fd);
   SHMWARDEN_TRY(file);
-  if (place != nullptr && RealUsualPath(*place) != file->place().usual_path()) {
-    return Error{kBadRequest, "the job belongs to another tracker"};
-  }
   if (file->id() != id()) whole_tree_ = false;
+  if (first_file_ && first_file_->id() != file->id()) first_file_.reset();
   file_ = std::move(*file);
   return {};
 }
 
-void JobMembership::PassOn(const op::Unregister& unregister, bool has_told_ours) {
-  if (first_file_) first_file_->PassOn(unregister);
-  if (file_ && !has_told_ours) file_->PassOn(unregister);
+const JobFile& JobMembership::FileForWorkers() const {
+  SHMWARDEN_CHECK(file_.has_value());
+  return first_file_ && first_file_->DescriptorIfOpen() ? *first_file_ : *file_;
+}
+
+void JobMembership::PassOn(const op::Unregister& unregister, bool has_told_ours) const {
+  const auto told = has_told_ours && file_ ? std::optional(file_->inode()) : std::nullopt;
+  if (first_file_) first_file_->PassOn(unregister, told);
+  if (file_) file_->PassOn(unregister, told);
 }
 
 op::Join JobMembership::JoinRecord() const {

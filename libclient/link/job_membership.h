@@ -1,41 +1,45 @@
 // Which job this process belongs to. It opens one when it first needs one, or inherits it: by a
 // fork, through a descriptor, or under `run --native` through the environment.
+//
+// A member that has changed its user or its namespaces has another tracker, and is a guest there.
+// It holds a copy of the job's file in that scope, and also the job's first file. That one is all
+// that the members have in common, so their unregisters go through it, and each guest's tracker
+// reads it.
 #pragma once
 
 #include <optional>
 
 #include "libclient/link/job_file.h"
+#include "libclient/link/tracker_link.h"
 #include "schema/changes.h"
 
 namespace shmwarden {
 
 class JobMembership {
  public:
-  // These two are for the start of a process. A worker uses its job's tracker, unless it has since
-  // changed its user or its namespaces. Then it has another tracker, and stays in the job there.
+  // For the start of a process. A worker uses its job's tracker if it can.
   StatePlace ChoosePlace() const;
-  void SettleIn(const StatePlace& place);
+  // Takes hold of the job in that tracker's scope.
+  void SettleIn(TrackerLink& link);
 
   // Nothing if there is no job, or if its file is lost, in which case this process leaves it.
   std::optional<int> Descriptor();
   // With this process as its main process. Returns the descriptor.
   Result<int> OpenNew(const StatePlace& place, bool whole_tree);
-  // Refuses the job of any tracker but the one at `place`, if that is given.
-  Status Inherit(int fd, const StatePlace* place);
+  Status Inherit(int fd);
 
-  void ReserveForLines() const {
-    if (file_) file_->ReserveForLines();
-  }
-  // Any member can keep the job's objects, also one that has another tracker or reaches none. So
-  // this writes to each file of the job that it holds, as a worker without the shim does, unless
-  // that file's tracker has been told already.
-  void PassOn(const op::Unregister& unregister, bool has_told_ours);
+  // The file for its workers to inherit, if it is in a job.
+  const JobFile& FileForWorkers() const;
+  // Any member can keep the job's objects, whichever tracker has them.
+  void PassOn(const op::Unregister& unregister, bool has_told_ours) const;
   bool IsOfAnotherView() const { return file_ && file_->IsOfAnotherView(); }
   JobId id() const { return file_ ? file_->id() : 0; }
   // What this process tells the tracker of itself.
   op::Join JoinRecord() const;
 
  private:
+  void OpenCopy(const StatePlace& place, JobId job);
+
   std::optional<JobFile> file_;
   std::optional<JobFile> first_file_;  // If that is another tracker's.
   bool whole_tree_ = false;

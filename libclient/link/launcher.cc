@@ -118,10 +118,11 @@ Result<Channel> ReachTracker(const StatePlace& place, SteadyTime deadline) {
 }
 
 Result<Reply> AskTracker(const StatePlace& place, const Request& request, SteadyTime deadline,
-                         Patience patience) {
+                         Patience patience, int enclosed) {
   while (true) {
     Result<Channel> channel = ReachTracker(place, deadline);
     SHMWARDEN_TRY(channel);
+    channel->Enclose(enclosed);
     Result<Reply> reply = patience == Patience::kWhileItTicks
                               ? AskWhileItTicks(*channel, place, request, deadline)
                               : channel->Ask(request, deadline);

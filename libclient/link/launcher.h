@@ -16,8 +16,9 @@ enum class Patience : uint8_t {
 };
 
 // On a connection of its own. Asks again if the tracker ends before it has answered.
+// `enclosed` is a descriptor that goes with the request.
 Result<Reply> AskTracker(const StatePlace& place, const Request& request, SteadyTime deadline,
-                         Patience patience = Patience::kUntilDeadline);
+                         Patience patience = Patience::kUntilDeadline, int enclosed = -1);
 enum class MayMove : uint8_t { kNo, kYes };
 struct Greeting {
   MayMove may_move = MayMove::kYes;

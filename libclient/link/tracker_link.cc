@@ -52,15 +52,23 @@ void TrackerLink::Wake() {
   (void)WithDeadline([&](SteadyTime deadline) { return ReachTracker(place(), deadline).status(); });
 }
 
-Status TrackerLink::Post(const Request& request, bool matters) const {
+Status TrackerLink::Post(const Request& request, bool matters, int enclosed) const {
   const Result<OwnedDir> scope = place().OpenScope();
   SHMWARDEN_TRY(scope);
   Result<Channel> channel = Channel::Connect(*scope);
   SHMWARDEN_TRY(channel);
+  channel->Enclose(enclosed);
   SHMWARDEN_TRY(channel->Write(EncodeRequest(request), SteadyNow()));
   if (matters && !SetMark(*scope, ScopeMark::kQueued)) return SystemError("cannot mark the scope");
   // A successor that started before the mark was there has not seen it.
   return matters && channel->HasHungUp() ? Error{kUnavailable, "the tracker has gone"} : Status();
+}
+
+void TrackerLink::HandOver(const Fd& fd) {
+  if (stalled()) return (void)Post({op::Hello{}}, false, fd.get());
+  (void)WithDeadline([&](SteadyTime deadline) {
+    return AskTracker(place(), {op::Hello{}}, deadline, Patience::kWhileItTicks, fd.get());
+  });
 }
 
 bool TrackerLink::SpendWhileStalled(int most) {

@@ -27,7 +27,9 @@ class TrackerLink {
   void Wake();
   // Leaves the request in the socket's queue, where a stopped tracker finds it when it goes on.
   // The queue dies with the tracker, so for a request that `matters` the scope is marked.
-  Status Post(const Request& request, bool matters) const;
+  Status Post(const Request& request, bool matters, int enclosed = -1) const;
+  // Passes the descriptor, and waits until the tracker has taken it, unless that is stalled.
+  void HandOver(const Fd& fd);
 
   bool stalled() const { return stalled_at_.has_value(); }
   // Counts something that piles up while the tracker is stalled. False once there are `most`.

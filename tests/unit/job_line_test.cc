@@ -32,11 +32,28 @@ TEST(JobLine, ReadsAnUnregisterAsItWasWritten) {
   for (const op::Unregister& done :
        {op::Unregister{{Kind::kShm, "/a:b\n"}}, op::Unregister{{Kind::kDir, "/tmp/j/\xff"}},
         op::Unregister{{Kind::kSem, "/s"}, identity}}) {
-    std::string line = EncodeJobLine(done).value_or(" ");
+    std::string line = EncodeJobLine(done);
     EXPECT_EQ(line.find('\n'), line.size() - 1);
     line.pop_back();
     EXPECT_EQ(DecodeJobLine(line), WorkerChange(done));
   }
+}
+
+TEST(JobLine, SaysWhichTrackerHasBeenTold) {
+  const op::Unregister done{{Kind::kShm, "/a"}};
+  std::string told = EncodeJobLine(done, Inode{12, 34});
+  std::string untold = EncodeJobLine(done);
+  told.pop_back();
+  untold.pop_back();
+  EXPECT_EQ(DecodeJobLine(told), WorkerChange(done));
+  EXPECT_TRUE(WasToldTo(told, {12, 34}) && IsForOtherTrackers(told));
+  EXPECT_FALSE(WasToldTo(told, {2, 34}) || WasToldTo(told, {12, 3}));
+  EXPECT_FALSE(WasToldTo(untold, {12, 34}) || IsForOtherTrackers(untold));
+}
+
+TEST(JobLine, TakesOnlyAnUnregisterForASystemVObject) {
+  EXPECT_TRUE(DecodeJobLine("UNREGISTER:5:sysv-shm"));
+  EXPECT_FALSE(DecodeJobLine("REGISTER:5:sysv-shm"));
 }
 
 TEST(JobLine, CountsLokysObjects) {

@@ -62,7 +62,7 @@ Status Core::Transfer(const ProcessKey& sender, const op::Transfer& transfer,
 void Core::ApplyFromWorker(JobId job_id, const WorkerChange& change, bool born_in_job,
                            SystemTime time) {
   Job& job = table_.OpenJob(job_id);
-  if (!std::exchange(job.has_lines, true)) table_.Touch(job);
+  NoteLinesOf(job_id);
   std::visit(Overloaded{
                  [&](const op::Register& claim) {
                    ownership_.RegisterForJob(job, claim, born_in_job, time);
@@ -71,6 +71,11 @@ void Core::ApplyFromWorker(JobId job_id, const WorkerChange& change, bool born_i
                  [&](const op::CountDown& down) { ownership_.CountDown(0, down); },
              },
              change);
+}
+
+void Core::NoteLinesOf(JobId id) {
+  Job* job = table_.FindJob(id);
+  if (job != nullptr && !std::exchange(job->has_lines, true)) table_.Touch(*job);
 }
 
 void Core::UnregisterFor(JobId id, const op::Unregister& unregister) {

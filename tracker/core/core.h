@@ -49,6 +49,8 @@ class Core {
   Status Apply(const ProcessKey& sender, const Change& change, SystemTime time);
   Status Transfer(const ProcessKey& sender, const op::Transfer& transfer, const ProcessKey& heir);
   void ApplyFromWorker(JobId job, const WorkerChange& change, bool born_in_job, SystemTime time);
+  // Lines in a file may spare its objects, so it matters if that is lost.
+  void NoteLinesOf(JobId id);
   // As from a member of that job that does not own the object.
   void UnregisterFor(JobId id, const op::Unregister& unregister);
   void Inherit(const Resource& theirs) { ownership_.Inherit(theirs); }

@@ -99,6 +99,7 @@ class DeadScope {
       endings.jobs.push_back({job, job_files_.Probe(job) == JobFiles::Evidence::kNone});
     }
     (void)reader_.ApplyRecords(kNever);
+    reader_.ApplyLosses();
     reader_.ApplyEndings(endings);
   }
 

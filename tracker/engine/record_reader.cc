@@ -9,6 +9,7 @@ bool RecordReader::ApplyRecords(SteadyTime cutoff) {
   if (!records) return false;
   if (records->intents_are_stale) core_.DropStaleIntents();
   for (const JobId job : records->new_jobs) core_.JobFileFound(job);
+  for (const JobId job : records->guest_jobs) core_.NoteLinesOf(job);
   for (const Records::NewWriter& writer : records->new_writers)
     Enrol(writer, records->lost_by_anyone);
 

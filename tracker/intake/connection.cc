@@ -10,11 +10,34 @@
 #include "schema/bounds.h"
 
 namespace shmwarden {
+namespace {
 
-void Connection::Receive(size_t most_bytes) {
+// Returns the pid of the message's writer, if the kernel names one.
+std::optional<int32_t> Unpack(msghdr& message, const Connection::DescriptorHandler& take) {
+  std::optional<int32_t> writer;
+  for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr;
+       part = CMSG_NXTHDR(&message, part)) {
+    if (part->cmsg_type == SCM_CREDENTIALS) {
+      ucred sender{};
+      std::memcpy(&sender, CMSG_DATA(part), sizeof sender);
+      writer = sender.pid;
+    }
+    if (part->cmsg_type != SCM_RIGHTS) continue;
+    for (size_t offset = 0; CMSG_LEN(offset) < part->cmsg_len; offset += sizeof(int)) {
+      int fd = -1;
+      std::memcpy(&fd, CMSG_DATA(part) + offset, sizeof fd);
+      take(Fd(fd));
+    }
+  }
+  return writer;
+}
+
+}  // namespace
+
+void Connection::Receive(size_t most_bytes, const DescriptorHandler& take) {
   std::array<char, 16384> buffer;
-  // No room for descriptors, so the kernel closes any that a client passes.
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control;
+  // The kernel closes the descriptors for which there is no room.
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred)) + CMSG_SPACE(sizeof(int))> control;
   for (size_t total = 0; total < most_bytes && !at_end_;) {
     iovec space{buffer.data(), buffer.size()};
     msghdr message{.msg_iov = &space,
@@ -28,19 +51,15 @@ void Connection::Receive(size_t most_bytes) {
     at_end_ = got <= 0;
     if (at_end_) return;
 
-    ucred sender{.pid = peer_};
-    const cmsghdr* header = CMSG_FIRSTHDR(&message);
-    if (header != nullptr && header->cmsg_type == SCM_CREDENTIALS) {
-      std::memcpy(&sender, CMSG_DATA(header), sizeof sender);
-    }
-    if (input_.empty() || input_.back().writer != sender.pid) input_.push_back({sender.pid, ""});
+    const int32_t sender = Unpack(message, take).value_or(peer_);
+    if (input_.empty() || input_.back().writer != sender) input_.push_back({sender, ""});
     input_.back().bytes.append(buffer.data(), static_cast<size_t>(got));
     total += static_cast<size_t>(got);
   }
 }
 
-void Connection::ReceiveLastWords() {
-  Receive(SIZE_MAX);
+void Connection::ReceiveLastWords(const DescriptorHandler& take) {
+  Receive(SIZE_MAX, take);
   at_end_ = write_closed_ = true;
   socket_ = Fd();
 }

@@ -23,6 +23,7 @@ class Connection {
     Waits waits = kNothing;
   };
   using LineHandler = std::function<void(int32_t writer, Result<std::string_view> line)>;
+  using DescriptorHandler = std::function<void(Fd passed)>;
 
   // A client that opens one connection after another is heard in that order.
   struct OldestFirst {
@@ -34,7 +35,7 @@ class Connection {
   Connection(Fd socket, int32_t peer, uint64_t serial)
       : socket_(std::move(socket)), peer_(peer), serial_(serial) {}
 
-  void Receive(size_t most_bytes);
+  void Receive(size_t most_bytes, const DescriptorHandler& take);
   // A line that is too long comes as an error.
   void TakeLines(const LineHandler& handle);
 
@@ -51,7 +52,7 @@ class Connection {
   bool has_answers() const { return !answers_.empty(); }
   void HangUp() { write_closed_ = true; }
   // For a client that has gone: takes in all that it sent, and gives the descriptor back.
-  void ReceiveLastWords();
+  void ReceiveLastWords(const DescriptorHandler& take);
 
   std::deque<Request> queries;  // Put off until the deaths have been dealt with.
   ProcessKey writer;            // The last one, to save looking it up for each line.

@@ -70,7 +70,7 @@ void Connections::AcceptAll() {
     if (recv(fd, &first, 1, MSG_PEEK | MSG_DONTWAIT) == 0) continue;
     if (peer.uid == geteuid() && HasHungUp(socket)) {
       Connection& departed = departed_.emplace_back(std::move(socket), peer.pid, ++accepted_);
-      departed.ReceiveLastWords();
+      departed.ReceiveLastWords(take_);
       active_.insert(&departed);
       continue;
     }
@@ -99,7 +99,7 @@ void Connections::Receive(size_t most_bytes) {
     const int fd = event.data.fd;
     Connection& connection = by_fd_.at(fd).connection;
     if ((event.events & (EPOLLHUP | EPOLLERR)) != 0) connection.HangUp();
-    connection.Receive(most_bytes);
+    connection.Receive(most_bytes, take_);
     active_.insert(&connection);
   }
 }

@@ -16,7 +16,9 @@ namespace shmwarden {
 
 class Connections final : public Watchers {
  public:
-  explicit Connections(size_t most) : most_(most) {}
+  // `take` gets each descriptor that a client passes, as soon as it arrives.
+  Connections(size_t most, Connection::DescriptorHandler take)
+      : most_(most), take_(std::move(take)) {}
 
   // Readable when a client has something to say, or room to listen.
   int fd() const { return poller_.fd(); }
@@ -46,6 +48,7 @@ class Connections final : public Watchers {
   void Close(Connection& connection);
 
   size_t most_;
+  Connection::DescriptorHandler take_;
   Poller poller_;
   Fd listener_;
   Fd spare_;  // Given up to turn a client away when there are no descriptors left.

@@ -3,50 +3,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "common/base/text.h"
-#include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
 #include "common/sys/file_lock.h"
 #include "common/sys/process_scan.h"
-#include "libclient/objects/validate.h"
 #include "schema/job_line.h"
 #include "schema/state_names.h"
+#include "tracker/intake/job_lines.h"
 #include "tracker/intake/own_files.h"
 
 namespace shmwarden {
 namespace {
 
-constexpr size_t kReadBytes = size_t{256} << 10;
 constexpr off_t kPageBytes = 4096;
 constexpr off_t kLineReserveBytes = off_t{64} << 10;
-
-// A line names no identity, and may be read late. An object that was born after the last write is
-// not the one that it meant.
-bool Examine(Records::Line& line, const struct statx& job_file, const StatePlace& place,
-             const MountViews& views) {
-  ObjectName& object = *ObjectOf(line.change);
-  const bool is_in_reach = views.TranslateForJob(line.job, object).ok();
-  auto* claim = std::get_if<op::Register>(&line.change);
-  if (claim == nullptr) return is_in_reach;
-  const Result<ObjectFacts> facts = OpsOf(object.kind).Inspect(object.name);
-  if (!facts.ok()) return false;
-  claim->identity = facts->identity;
-  const SystemTime began = BirthOf(job_file);
-  line.born_in_job = is_in_reach && began != SystemTime() && facts->born > began &&
-                     facts->born <= ToSystemTime(job_file.stx_mtime) &&
-                     Validate(*claim, {place}).ok();
-  return true;
-}
-
-// The line does not say which view its worker has, so an unregister counts in each.
-void AddUnregister(JobId job, const op::Unregister& done, const MountViews& views,
-                   Records& records) {
-  std::vector<ObjectName> readings = views.Readings(done.object);
-  if (ObjectName resolved = done.object; Resolve(resolved).ok() && resolved != done.object)
-    readings.push_back(std::move(resolved));
-  for (ObjectName& reading : readings)
-    records.lines.push_back({job, op::Unregister{std::move(reading), done.identity}});
-}
+// How far a guest's tracker can lag behind us without missing a line.
+constexpr off_t kLeftForOthersBytes = off_t{512} << 10;
 
 }  // namespace
 
@@ -58,6 +29,10 @@ Fd JobFiles::Reopen(JobId job) const {
   return directory_.OpenFile(JobText(job), O_RDONLY | O_NONBLOCK);
 }
 
+bool JobFiles::HasDescriptorToSpare() const {
+  return files_.size() + first_files_.CountOpen() < most_descriptors_;
+}
+
 void JobFiles::Notice(const std::string& leaf, uint64_t cursor) {
   const auto job = IsJobFileName(leaf) ? ParseJobId(leaf) : std::nullopt;
   if (!job) return;
@@ -67,7 +42,7 @@ void JobFiles::Notice(const std::string& leaf, uint64_t cursor) {
   if (!files_.contains(*job)) {
     Fd fd = Reopen(*job);
     if (!fd) return;
-    files_[*job] = {files_.size() < most_descriptors_ ? std::move(fd) : Fd(), cursor};
+    files_[*job] = {HasDescriptorToSpare() ? std::move(fd) : Fd(), cursor};
     new_jobs_.push_back(*job);
   }
   unread_.insert(*job);
@@ -83,33 +58,37 @@ bool JobFiles::HasFile(const std::string& leaf) const {
   return IsJobFileName(leaf) && directory_.Has(leaf);
 }
 
+void JobFiles::TakeFirstFile(Fd file) {
+  const std::optional<JobFileAddress> address = AddressOfJobFile(file.get());
+  // One that is open for writing may carry a member's lock, which would never be free again.
+  if (!address || (fcntl(file.get(), F_GETFL) & O_ACCMODE) != O_RDONLY) return;
+  Notice(JobText(address->job));
+  const Fd copy = Reopen(address->job);
+  const auto facts = copy ? StatAt(copy.get(), "") : std::nullopt;
+  if (!facts || IsSameInode(facts, StatAt(file.get(), ""))) return;
+  first_files_.Expect(address->job, InodeOf(*facts));
+  if (HasDescriptorToSpare()) first_files_.Add(address->job, std::move(file));
+}
+
 // Returns whether it has reached the end.
 bool JobFiles::ReadFile(JobId job, File& file, Records& records, Cursors& moved) {
   const Fd fd = Reopen(job);
   const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
-  if (!facts || facts->stx_size <= file.read) return true;
-  std::string text(std::min<uint64_t>(facts->stx_size - file.read, kReadBytes), '\0');
-  const ssize_t got = pread(fd.get(), text.data(), text.size(), static_cast<off_t>(file.read));
-  text.resize(got > 0 ? static_cast<size_t>(got) : 0);
-  const bool has_more = text.size() == kReadBytes;
-  // An unfinished line waits for its end, unless it is too long to be a line at all.
-  const size_t whole = text.rfind('\n') + 1;
-  for (std::string_view piece : Split(std::string_view(text).substr(0, whole), '\n')) {
-    piece.remove_prefix(std::min(piece.find_first_not_of('\0'), piece.size()));
-    std::optional<WorkerChange> change = DecodeJobLine(piece);
-    if (piece == kLinesWereDropped) records.lost_in.push_back(job);
-    if (!change) continue;
-    if (const auto* done = std::get_if<op::Unregister>(&*change)) {
-      AddUnregister(job, *done, views_, records);
-      continue;
-    }
-    Records::Line line{job, std::move(*change)};
-    if (Examine(line, *facts, place_, views_)) records.lines.push_back(std::move(line));
+  if (!facts) return true;
+  if (JobFileModeOf(*facts) == JobFileMode::kForAGuestWithFirstFile)
+    first_files_.Expect(job, InodeOf(*facts));
+  if (facts->stx_size > 0 && HasLostALine(fd.get())) records.lost_in.push_back(job);
+  if (facts->stx_size <= file.read) return true;
+  const JobLines part = JobLines::Read(fd.get(), file.read, facts->stx_size);
+  for (const std::string_view line : part.Lines()) {
+    file.has_other_readers |= IsForOtherTrackers(line);
+    if (WasToldTo(line, InodeOf(*facts))) continue;
+    if (std::optional<WorkerChange> change = DecodeJobLine(line))
+      AddLine({job, std::move(*change)}, *facts, place_, views_, records);
   }
-  file.read += whole == 0 && has_more ? text.size() : whole;
   moved[JobText(job)] = file.read;
   unreleased_.insert(job);
-  return !has_more;
+  return !part.has_more;
 }
 
 void JobFiles::Read(Records& records, Cursors& moved) {
@@ -121,6 +100,7 @@ void JobFiles::Read(Records& records, Cursors& moved) {
     const auto file = files_.find(job);
     return file == files_.end() || ReadFile(job, file->second, records, moved);
   });
+  first_files_.Read(records);
   // A newcomer to the job makes a copy of a deleted file. We change over once the old one is read.
   std::erase_if(deleted_, [&](JobId job) {
     if (unread_.contains(job) || !directory_.Has(JobText(job))) return false;
@@ -139,14 +119,14 @@ JobFiles::Evidence JobFiles::Probe(JobId job) {
   const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
   const bool has_copy = deleted_.contains(job) && directory_.Has(JobText(job));
   if (!facts || has_copy) return Evidence::kNone;
-  const auto mode = static_cast<JobFileMode>(facts->stx_mode & ACCESSPERMS);
-  return mode == JobFileMode::kForALostOne ? Evidence::kNone
-         : mode == JobFileMode::kForAGuest ? Evidence::kFreeHere
-                                           : Evidence::kFree;
+  const JobFileMode mode = JobFileModeOf(*facts);
+  return mode == JobFileMode::kOriginal      ? Evidence::kFree
+         : mode == JobFileMode::kForALostOne ? Evidence::kNone
+                                             : Evidence::kFreeHere;
 }
 
 bool JobFiles::IsHeldInAnotherScope(JobId job) const {
-  bool is_held = false;
+  bool is_held = first_files_.IsHeld(job);
   place_.ForEachOtherScope([&](const OwnedDir& /*root*/, const OwnedDir& scope) {
     const Result<OwnedDir> jobs = scope.OpenChild(state_file::kJobs);
     is_held = is_held || (jobs.ok() && jobs->ProbeLock(JobText(job)) == LockState::kHeld);
@@ -167,26 +147,41 @@ void JobFiles::Finish(JobId job) {
   if (files_.contains(job)) ended_.insert(job);
 }
 
+// Under its lock, so that a newcomer either saves the file or finds that it has gone.
+bool JobFiles::Remove(JobId job, Cursors& moved) {
+  const Fd fd = directory_.OpenFile(JobText(job), O_RDONLY | O_NONBLOCK);
+  if (fd && LockFile(fd.get(), LockMode::kExclusive) == LockOutcome::kBusy) return false;
+  first_files_.Remove(job);
+  directory_.RemoveFile(JobText(job));
+  RemoveNotes(directory_, NotesNameOf(JobText(job)));
+  if (files_[job].read != 0) moved[JobText(job)] = 0;
+  files_.erase(job);
+  deleted_.erase(job);
+  unread_.erase(job);
+  unreleased_.erase(job);
+  return true;
+}
+
+// The first page stays, since a zero there would say that a line is lost.
+void JobFiles::FreeRoom(JobId job, const File& file) const {
+  const auto read = static_cast<off_t>(file.read);
+  const off_t left = file.has_other_readers ? kLeftForOthersBytes : 0;
+  const off_t bytes = (read - left) / kPageBytes * kPageBytes - kPageBytes;
+  if (bytes <= 0 || deleted_.contains(job)) return;
+  // Seldom, since it counts as a write and so blurs the time of the workers' last one.
+  const Fd fd = directory_.OpenFile(JobText(job), O_WRONLY | O_NONBLOCK);
+  const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
+  if (!facts || static_cast<off_t>(facts->stx_blocks * 512) < left + 2 * kLineReserveBytes) return;
+  fallocate(fd.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, kPageBytes, bytes);
+  ReserveRoom(fd.get(), read, kLineReserveBytes);
+}
+
 void JobFiles::Release(Cursors& moved) {
   for (const JobId job : std::exchange(ended_, {})) {
-    directory_.RemoveFile(JobText(job));
-    RemoveNotes(directory_, NotesNameOf(JobText(job)));
-    if (files_[job].read != 0) moved[JobText(job)] = 0;
-    files_.erase(job);
-    deleted_.erase(job);
-    unread_.erase(job);
-    unreleased_.erase(job);
+    if (!Remove(job, moved)) new_jobs_.push_back(job);
   }
   for (const JobId job : std::exchange(unreleased_, {})) {
-    const auto read = static_cast<off_t>(files_.contains(job) ? files_.at(job).read : 0);
-    if (read < kPageBytes || deleted_.contains(job)) continue;
-    // Seldom, since it counts as a write and so blurs the time of the workers' last one.
-    const Fd fd = directory_.OpenFile(JobText(job), O_WRONLY | O_NONBLOCK);
-    const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
-    if (!facts || static_cast<off_t>(facts->stx_blocks * 512) < 2 * kLineReserveBytes) continue;
-    fallocate(fd.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-              read / kPageBytes * kPageBytes);
-    ReserveRoom(fd.get(), read, kLineReserveBytes);
+    if (files_.contains(job)) FreeRoom(job, files_.at(job));
   }
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/sys/state_dir.h"
+#include "tracker/intake/first_files.h"
 #include "tracker/intake/mount_views.h"
 #include "tracker/intake/sources.h"
 
@@ -25,8 +26,11 @@ class JobFiles {
   void Notice(const std::string& leaf, uint64_t cursor = 0);
   void NoticeAll(const Cursors& cursors = {});
   bool HasFile(const std::string& leaf) const;
+  // From a guest. Any other descriptor is closed.
+  void TakeFirstFile(Fd file);
+  std::vector<int> TakeNewFirstFiles() { return first_files_.TakeNew(); }
   void Read(Records& records, Cursors& moved);
-  bool HasUnread() const { return !unread_.empty(); }
+  bool HasUnread() const { return !unread_.empty() || !new_jobs_.empty(); }
   bool HasUnread(JobId job) const { return unread_.contains(job); }
 
   // A file has been closed, or has just been found, so its job may have ended.
@@ -53,16 +57,21 @@ class JobFiles {
   struct File {
     Fd fd;
     uint64_t read = 0;
+    bool has_other_readers = false;
   };
 
+  bool HasDescriptorToSpare() const;
   Fd Reopen(JobId job) const;
   bool ReadFile(JobId job, File& file, Records& records, Cursors& moved);
+  bool Remove(JobId job, Cursors& moved);
+  void FreeRoom(JobId job, const File& file) const;
 
   const OwnedDir& directory_;
   const StatePlace& place_;
   const MountViews& views_;
   size_t most_descriptors_;
   std::map<JobId, File> files_;
+  FirstFiles first_files_{directory_, views_};
   std::vector<JobId> new_jobs_;
   std::set<JobId> unread_;
   std::set<JobId> unreleased_;

@@ -17,6 +17,11 @@ bool IsUnlocked(const OwnedDir& directory, const std::string& leaf) {
   return state == LockState::kFree || state == LockState::kMissing;
 }
 
+// A job's first file is held from other scopes.
+bool HasNoHolderHere(const OwnedDir& jobs, const std::string& leaf) {
+  return IsFirstFileName(leaf) || IsUnlocked(jobs, leaf);
+}
+
 // A journal from a newer release, or one whose lock proves nothing, keeps its scope.
 bool ShowsDeath(const OwnedDir& journals, const std::string& leaf) {
   const Fd file = journals.OpenFile(leaf, O_RDONLY | O_NONBLOCK);
@@ -39,7 +44,7 @@ bool AllLocksAreFree(const StateDir& dir) {
   };
   return IsUnlocked(dir.scope, state_file::kTrackerLock) &&
          IsUnlocked(dir.scope, state_file::kClientsLock) && all(dir.journals, ShowsDeath) &&
-         all(dir.jobs, IsUnlocked);
+         all(dir.jobs, HasNoHolderHere);
 }
 
 SystemTime LastHeartbeat(const OwnedDir& scope) {
@@ -74,7 +79,7 @@ void RemoveScope(const OwnedDir& root, const StateDir& dir) {
   RemoveDatabaseFiles(dir.scope);
   for (const OwnedDir* directory : {&dir.journals, &dir.jobs}) {
     for (const std::string& leaf : directory->List()) {
-      if (IsJournalName(leaf) || IsJobFileName(leaf) || IsDraftName(leaf))
+      if (IsJournalName(leaf) || IsJobFileName(leaf) || IsFirstFileName(leaf) || IsDraftName(leaf))
         directory->RemoveFile(leaf);
       if (IsNotesName(leaf)) RemoveNotes(*directory, leaf);
     }

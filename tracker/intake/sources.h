@@ -75,6 +75,7 @@ struct Records {
   };
 
   std::vector<JobId> new_jobs;
+  std::vector<JobId> guest_jobs;  // They depend on the lines of a file in another scope.
   std::vector<NewWriter> new_writers;
   std::vector<Line> lines;          // Of job files. They carry no time.
   std::vector<Entry> entries;       // Of journals, in the order of their times.
