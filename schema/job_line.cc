@@ -1,20 +1,14 @@
 #include "schema/job_line.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 
 #include "common/base/text.h"
 #include "common/kinds/object_name.h"
-#include "common/sys/fd.h"
 #include "schema/json_reader.h"
 
 namespace shmwarden {
 namespace {
-
-constexpr std::string_view kTold = R"(","told":")";
 
 struct ResourceType {
   std::string_view word;
@@ -34,7 +28,7 @@ constexpr auto kResourceTypes = std::to_array<ResourceType>({
 });
 
 std::string EndOfLine(const std::optional<Inode>& told) {
-  return Concat(told ? Concat(kTold, told->first, ':', told->second) : "", "\"}");
+  return Concat(told ? Concat(R"(","told":")", told->first, ':', told->second) : "", "\"}");
 }
 
 std::optional<WorkerChange> Translate(std::string_view command, std::string_view name,
@@ -81,26 +75,6 @@ std::string EncodeJobLine(const op::Unregister& unregister, const std::optional<
 
 bool WasToldTo(std::string_view line, const Inode& job_file) {
   return line.ends_with(EndOfLine(job_file));
-}
-
-bool IsForOtherTrackers(std::string_view line) {
-  return line == kGuestsLine || line.find(kTold) != std::string_view::npos;
-}
-
-void ReportLostLine(int job_file) {
-  const auto facts = StatAt(job_file, "");
-  if (!facts || HasLostALine(job_file)) return;
-  // This can cut off a line that has just come, and then that one too is reported as lost.
-  if (facts->stx_size == 0 && (FileSizeLimit() == 0 || ftruncate(job_file, 1) != 0)) return;
-  if (fallocate(job_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 1) == 0) return;
-  // A plain write would go to the end. This is the last resort, since it can raise SIGBUS.
-  if (HasLostALine(job_file)) return;
-  if (const Mapping start(job_file, 1, PROT_WRITE); start) *start.data() = '\0';
-}
-
-bool HasLostALine(int job_file) {
-  char first = 0;
-  return pread(job_file, &first, 1, 0) == 1 && first == '\0';
 }
 
 }  // namespace shmwarden

@@ -1,9 +1,6 @@
 // What a worker without the shim writes to the job file: CPython's own wire format, either
 // "CMD:name:rtype" or a JSON object, with loky's additions. Our own client writes its unregisters
 // there for the trackers that it does not reach, and adds an "identity" and a "told" to the object.
-//
-// A line that could not be written is reported by setting the file's first byte to zero. That takes
-// no room, and no right but the descriptor.
 #pragma once
 
 #include <optional>
@@ -21,8 +18,8 @@ using WorkerChange = std::variant<op::Register, op::Unregister, op::CountDown>;
 
 inline constexpr size_t kLongestJobLine = 8192;
 
-// Members pass their unregisters on only through a file that is not empty. A guest, which is a
-// member with another tracker, sees to that with this line.
+// A guest, which is a member with another tracker, writes this before it makes anything. So while
+// the file is empty, the members need not pass their unregisters on.
 inline constexpr std::string_view kGuestsLine = "GUEST:0:noop";
 
 // Probes, and lines that make no sense, give nothing.
@@ -31,10 +28,5 @@ std::optional<WorkerChange> DecodeJobLine(std::string_view line);
 // that must not apply it a second time, out of its order.
 std::string EncodeJobLine(const op::Unregister& unregister, const std::optional<Inode>& told = {});
 bool WasToldTo(std::string_view line, const Inode& job_file);
-// Whether it is a sign that another tracker reads the file too.
-bool IsForOtherTrackers(std::string_view line);
-
-void ReportLostLine(int job_file);
-bool HasLostALine(int job_file);
 
 }  // namespace shmwarden

@@ -35,26 +35,21 @@ bool IsJobFileName(std::string_view leaf) {
   return job && JobText(*job) == leaf;
 }
 
-JobFileMode JobFileModeOf(const struct statx& facts) {
-  if ((facts.stx_mode & S_IXOTH) != 0) return JobFileMode::kForAGuestWithFirstFile;
-  if ((facts.stx_mode & S_IXGRP) != 0) return JobFileMode::kForAGuest;
-  return (facts.stx_mode & S_IXUSR) != 0 ? JobFileMode::kForALostOne : JobFileMode::kOriginal;
-}
-
 bool IsFirstFileName(std::string_view leaf) { return IsBesideAJobFile(leaf, FirstFileNameOf); }
 
 std::optional<JobFileAddress> AddressOfJobFile(std::string_view path) {
+  if (path.starts_with(kInMemory)) path.remove_prefix(kInMemory.size());
+  if (path.ends_with(kDeleted)) path.remove_suffix(kDeleted.size());
   const auto job = path.starts_with('/') ? ParseJobId(LeafOf(path)) : std::nullopt;
   if (!job || LeafOf(ParentOf(path)) != state_file::kJobs) return std::nullopt;
   return JobFileAddress{ParentOf(ParentOf(path)), *job};
 }
 
 std::optional<JobFileAddress> AddressOfJobFile(int fd) {
-  std::string path = ReadLink(ProcPath(fd)).value_or("");
-  if (path.starts_with(kInMemory)) path.erase(0, kInMemory.size());
-  if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
-  return AddressOfJobFile(path);
+  return AddressOfJobFile(ReadLink(ProcPath(fd)).value_or(""));
 }
+
+bool HasLostItsName(int fd) { return ReadLink(ProcPath(fd)).value_or("").ends_with(kDeleted); }
 
 bool IsNotesName(std::string_view leaf) { return IsBesideAJobFile(leaf, NotesNameOf); }
 

@@ -15,18 +15,6 @@ namespace shmwarden {
 bool IsJournalName(std::string_view leaf);
 bool IsJobFileName(std::string_view leaf);
 
-// A process that cannot get at its job's file makes a copy, whose lock says nothing of the job's
-// other processes. The file's mode tells which it is. Anyone may read it, so that a member that has
-// changed its user can open it again through its descriptor. Its directory keeps the others out.
-enum class JobFileMode : uint16_t {
-  kOriginal = 0644,
-  kForALostOne = 0744,
-  kForAGuest = 0754,  // The original is in another scope.
-  // The same, and the tracker must read the job's first file too, or else keep the job's objects.
-  kForAGuestWithFirstFile = 0755,
-};
-// By the bits for execution alone, since release 0.1 made its originals with 0600.
-JobFileMode JobFileModeOf(const struct statx& facts);
 // A link beside a guest's copy to the job's first file, where the guest could make one.
 inline std::string FirstFileNameOf(const std::string& job_file) { return job_file + ".first"; }
 bool IsFirstFileName(std::string_view leaf);
@@ -35,9 +23,11 @@ struct JobFileAddress {
   std::string scope;  // Its path, as the process that made the file saw it.
   JobId job = 0;
 };
-// Both give nothing for what is no job file. The descriptor's may be deleted, or in memory.
+// Both give nothing for what is no job file. It may be deleted, or in memory.
 std::optional<JobFileAddress> AddressOfJobFile(std::string_view path);
 std::optional<JobFileAddress> AddressOfJobFile(int fd);
+// The name by which it was opened, though it may have others.
+bool HasLostItsName(int fd);
 
 // A directory beside a job's file, with an empty file for each thing that `run --native` notes.
 inline std::string NotesNameOf(const std::string& job_file) { return job_file + ".notes"; }

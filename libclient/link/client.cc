@@ -132,12 +132,12 @@ Result<int> Client::JobDescriptor() {
 }
 
 Result<int> Client::JobDescriptorForWorkers() {
-  const Result<int> own = JobDescriptor();
-  SHMWARDEN_TRY(own);
-  const JobFile& file = job_.FileForWorkers();
-  // Nothing gives that room back while the tracker is stalled.
-  if (!link_.stalled()) file.ReserveForLines();
-  return file.DescriptorIfOpen().value_or(*own);
+  return Guarded([&]() -> Result<int> {
+    const Result<int> own = JobDescriptor();
+    SHMWARDEN_TRY(own);
+    // Nothing gives the room for their lines back while the tracker is stalled.
+    return job_.DescriptorForWorkers(!link_.stalled()).value_or(*own);
+  });
 }
 
 Fd Client::HoldAcrossExec() const {

@@ -76,7 +76,7 @@ Status JobFile::Make(JobFileMode mode) {
   SHMWARDEN_TRY(dir);
   const std::string leaf = JobText(id_);
   // Two newcomers can make a copy at once. They then share the draft, or the later one's replaces
-  // the first, which is no harm, since a copy never speaks for the job.
+  // the first. That costs a leak at worst, since a copy's lock never speaks for the job.
   SHMWARDEN_TRY(OpenIn(dir->jobs, DraftNameOf(leaf), O_CREAT));
   fchmod(fd_, static_cast<mode_t>(mode));
   if (dir->jobs.Rename(DraftNameOf(leaf), leaf) || dir->jobs.Has(leaf)) return {};
@@ -122,25 +122,20 @@ void JobFile::PassOn(op::Unregister unregister, const std::optional<Inode>& told
 }
 
 // Unlike a descriptor, this outlasts the tracker.
-void JobFile::LinkBeside(const JobFile& copy, int fd) const {
+void JobFile::LinkBeside(const JobFile& copy) const {
   const Result<OwnedDir> from = place_.OpenChild(state_file::kJobs);
   const Result<OwnedDir> to = copy.place_.OpenChild(state_file::kJobs);
   const std::string leaf = JobText(id_);
-  if (from.ok() && to.ok() && from->HasAs(leaf, fd)) from->Link(leaf, *to, FirstFileNameOf(leaf));
+  if (from.ok() && to.ok() && from->HasAs(leaf, fd_)) from->Link(leaf, *to, FirstFileNameOf(leaf));
 }
 
-void JobFile::TieTo(const JobFile& first, const std::function<void(const Fd&)>& hand_over) const {
-  SHMWARDEN_CHECK(first.id_ == id_ && !IsSameFileAs(first));
-  const Fd reopened = first.DescriptorIfOpen() ? Fd() : first.OpenByName();
-  const int fd = first.DescriptorIfOpen().value_or(reopened.get());
-  // A program that has closed its descriptor is cut off from the stock tracker too.
-  if (fd < 0 || !DescriptorIfOpen()) return;
-  if (FactsOf(fd).st_size == 0 && !Append(fd, Concat(kGuestsLine, '\n'))) ReportLostLine(fd_);
-  first.LinkBeside(*this, fd);
+Fd JobFile::AdmitGuest(const JobFile& copy) {
+  SHMWARDEN_CHECK(copy.id_ == id_ && !IsSameFileAs(copy));
+  if (!DescriptorOfSameFile()) return {};
+  if (!Append(fd_, Concat(kGuestsLine, '\n')) && copy.IsOpen()) ReportLostLine(copy.fd_);
+  LinkBeside(copy);
   // Our own descriptor would carry its lock along, and the job could never end.
-  if (const Fd unlocked = Open(ProcPath(fd), O_RDONLY)) hand_over(unlocked);
-  // Last, or the tracker would miss the file, and be in doubt about what other guests have made.
-  fchmod(fd_, static_cast<mode_t>(JobFileMode::kForAGuestWithFirstFile));
+  return Open(ProcPath(fd_), O_RDONLY);
 }
 
 Result<JobFile> JobFile::Create(const StatePlace& place) {
@@ -180,12 +175,15 @@ Result<JobFile> JobFile::Find(const JobFileAddress& address) {
   return Error{kNotFound, "the job's file is out of reach"};
 }
 
-std::optional<int> JobFile::DescriptorIfOpen() const {
-  return InodeIn(FactsOf(fd_)) == inode_ ? std::optional(fd_) : std::nullopt;
-}
+bool JobFile::IsOpen() const { return InodeIn(FactsOf(fd_)) == inode_; }
 
 Result<int> JobFile::Descriptor() {
-  if (!DescriptorIfOpen()) SHMWARDEN_TRY(Reopen());
+  if (!IsOpen()) SHMWARDEN_TRY(Reopen());
+  return fd_;
+}
+
+std::optional<int> JobFile::DescriptorOfSameFile() {
+  if (!IsOpen() && !HoldCopyOf(OpenByName(), "cannot open the job file").ok()) return std::nullopt;
   return fd_;
 }
 

@@ -1,7 +1,6 @@
 // This process's hold on its job. The job lasts while anyone has the file open.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 
@@ -9,6 +8,7 @@
 #include "common/sys/mount_view.h"
 #include "common/sys/state_dir.h"
 #include "schema/changes.h"
+#include "schema/job_file_marks.h"
 #include "schema/state_names.h"
 
 namespace shmwarden {
@@ -28,17 +28,16 @@ class JobFile {
   // Opens the file again if the program has closed it. The descriptor is never closed here, since
   // its number may have been given out or reused.
   Result<int> Descriptor();
-  // The one that it was opened with, if the program has not closed that.
-  std::optional<int> DescriptorIfOpen() const;
+  // The same, but nothing if that very file is no longer to be had.
+  std::optional<int> DescriptorOfSameFile();
   // So that a worker without the shim can write its lines when the disk is full.
   void ReserveForLines() const;
-  // Writes it through the descriptor that it has, so this takes no rights and no path. `told` is
-  // the file of the tracker that has heard it already, if any has.
+  // While the descriptor is open, this takes no rights and no path. `told` is the file of the
+  // tracker that has heard it already, if any has.
   void PassOn(op::Unregister unregister, const std::optional<Inode>& told) const;
-
-  // For a guest's copy: arranges that its tracker reads the job's first file, or else keeps the
-  // job's objects. `hand_over` gives it a descriptor of that file.
-  void TieTo(const JobFile& first, const std::function<void(const Fd&)>& hand_over) const;
+  // For a job's first file: tells its members of the guest that holds `copy`, and returns the
+  // descriptor from which that guest's tracker can read their lines. Empty on failure.
+  Fd AdmitGuest(const JobFile& copy);
 
   JobId id() const { return id_; }
   const StatePlace& place() const { return place_; }
@@ -58,7 +57,8 @@ class JobFile {
   Status HoldCopyOf(const Fd& opened, std::string_view failure);
   Status Hold(int fd);
   Fd OpenByName() const;
-  void LinkBeside(const JobFile& copy, int fd) const;
+  void LinkBeside(const JobFile& copy) const;
+  bool IsOpen() const;
 
   StatePlace place_;
   JobId id_;

@@ -44,7 +44,8 @@ void JobMembership::SettleIn(TrackerLink& link) {
   if (job && !is_at_home) OpenCopy(link.place(), *job);
   if (first_file_ && file_ && file_->IsSameFileAs(*first_file_)) first_file_.reset();
   // Again in each process, since the tracker may be a new one.
-  if (file_ && first_file_) file_->TieTo(*first_file_, [&](const Fd& fd) { link.HandOver(fd); });
+  const Fd for_tracker = file_ && first_file_ ? first_file_->AdmitGuest(*file_) : Fd();
+  if (for_tracker) link.HandOver(for_tracker);
   whole_tree_ = file_ && file_->id() == tree;
 }
 
@@ -86,9 +87,14 @@ Status JobMembership::Inherit(int fd) {
   return {};
 }
 
-const JobFile& JobMembership::FileForWorkers() const {
-  SHMWARDEN_CHECK(file_.has_value());
-  return first_file_ && first_file_->DescriptorIfOpen() ? *first_file_ : *file_;
+std::optional<int> JobMembership::DescriptorForWorkers(bool reserve_for_lines) {
+  for (std::optional<JobFile>* file : {&first_file_, &file_}) {
+    const std::optional<int> fd = *file ? (*file)->DescriptorOfSameFile() : std::nullopt;
+    if (!fd) continue;
+    if (reserve_for_lines) (*file)->ReserveForLines();
+    return fd;
+  }
+  return std::nullopt;
 }
 
 void JobMembership::PassOn(const op::Unregister& unregister, bool has_told_ours) const {

@@ -28,8 +28,8 @@ class JobMembership {
   Result<int> OpenNew(const StatePlace& place, bool whole_tree);
   Status Inherit(int fd);
 
-  // The file for its workers to inherit, if it is in a job.
-  const JobFile& FileForWorkers() const;
+  // The job's first file if that is to be had, so that their unregisters reach every tracker.
+  std::optional<int> DescriptorForWorkers(bool reserve_for_lines);
   // Any member can keep the job's objects, whichever tracker has them.
   void PassOn(const op::Unregister& unregister, bool has_told_ours) const;
   bool IsOfAnotherView() const { return file_ && file_->IsOfAnotherView(); }

@@ -1,5 +1,6 @@
 """Jobs with several trackers, because some of their workers have another user or namespace."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -52,12 +53,15 @@ class _Guests(Case):
 
     def guests_trackers(self):
         home = os.fsencode(self.scope())
-        lines = {int(path.parent.name): path for path in Path("/proc").glob("[0-9]*/cmdline")}
-        words = {pid: path.read_bytes().split(b"\0") for pid, path in lines.items()}
-        return [pid for pid, its in words.items() if b"--detached" in its and home not in its]
+        found = []
+        for path in Path("/proc").glob("[0-9]*/cmdline"):
+            with contextlib.suppress(OSError):
+                words = path.read_bytes().split(b"\0")
+                if b"--detached" in words and home not in words:
+                    found.append(int(path.parent.name))
+        return found
 
-    def kill_guests_trackers(self):
-        pids = self.guests_trackers()
+    def kill_all(self, pids):
         self.assertTrue(pids)
         self.signal(pids, signal.SIGSTOP), self.signal(pids, signal.SIGKILL)
         until(lambda: not any(map(is_running, pids)), "SIGKILL")
@@ -68,6 +72,10 @@ class _Guests(Case):
     def end_job(self):
         self.main.process.kill()
         until(lambda: not list(SHM.glob(".shmwarden-*/*/jobs/*")), "the job to end everywhere")
+
+    def assert_both_stay(self):
+        self.end_job()
+        self.assertTrue((SHM / "kept").exists() and (SHM / "other").exists())
 
     def assert_only_the_kept_one_stays(self):
         self.end_job()
@@ -131,6 +139,42 @@ class AKeep(_Guests):
         self.work(f"new_ipc(); work({keep('kept')!r}, 'spawn')")
         self.assert_only_the_kept_one_stays()
 
+    @in_namespaces()
+    def test_comes_home_though_that_guest_had_closed_its_descriptors(self):
+        self.start()
+        self.work(MAKE_BOTH)
+        spawn = f"os.closerange(3, 999); new_ipc(); make('own'); work({keep('kept')!r}, 'spawn')"
+        self.main.do(f"if os.fork() == 0: {spawn}; os._exit(0)\nassert os.wait()[1] == 0")
+        self.assert_only_the_kept_one_stays()
+
+    @in_namespaces()
+    def test_is_not_undone_by_an_attacher_without_the_shim(self):
+        self.start()
+        attach = r"os.write(resource_tracker.getfd(), b'REGISTER:/kept:shared_memory\n')"
+        self.work(f"new_ipc(); {MAKE_BOTH}; {keep('kept')}")
+        self.cli("sweep")
+        self.kill_all(set(self.trackers()) - set(self.guests_trackers()))
+        self.main.do(attach)
+        self.cli("sweep")
+        self.assert_only_the_kept_one_stays()
+
+    @in_namespaces()
+    def test_a_count_goes_up_for_a_worker_without_the_shim(self):
+        self.start()
+        path = self.dir / "counted"
+        path.touch()
+        self.work(f"""
+new_ipc()
+resource_tracker.register("{path}", "file")
+os.write(resource_tracker.getfd(), b"REGISTER:{path}:file\\n")
+subprocess.run(["{self.installed}", "sweep"], check=True)
+resource_tracker._resource_tracker._send("MAYBE_UNLINK", "{path}", "file")
+subprocess.run(["{self.installed}", "sweep"], check=True)
+assert os.path.exists("{path}")
+""")
+        self.end_job()
+        self.assert_goes(path)
+
     @needs_root
     @in_namespaces()
     def test_of_a_system_v_object_reaches_another_user(self):
@@ -178,9 +222,9 @@ class AKeep(_Guests):
 
 
 class UnderNative(_Guests):
-    def check(self, *launcher):
+    def check(self, *launcher, close_fds=False):
         self.start("--native")
-        self.main.do(f"subprocess.run({[*launcher, *MAKE_NATIVELY]}, close_fds=False, check=True)")
+        self.main.do(f"subprocess.run({[*launcher, *MAKE_NATIVELY]}, {close_fds=}, check=True)")
         self.main.do(keep("kept"))
 
     @in_namespaces()
@@ -193,6 +237,17 @@ class UnderNative(_Guests):
     def test_a_keep_reaches_a_program_of_another_user(self):
         self.check("setpriv", f"--reuid={NOBODY}")
         self.assert_only_the_kept_one_stays()
+
+    @needs_root
+    @in_namespaces()
+    def test_one_that_cannot_get_at_the_jobs_file_is_in_doubt(self):
+        self.check("setpriv", f"--reuid={NOBODY}", close_fds=True)
+        self.assert_both_stay()
+
+    @in_namespaces()
+    def test_so_is_one_that_cannot_write_to_it(self):
+        self.check("prlimit", "--fsize=0:unlimited", "unshare", "--ipc")
+        self.assert_both_stay()
 
     @in_namespaces()
     def test_a_keep_counts_for_a_container_that_has_gone_with_its_tracker(self):
@@ -220,7 +275,7 @@ class WhenSomethingFails(_Guests):
     def test_the_successor_of_a_guests_tracker_hears_the_keep(self):
         self.start()
         self.work(f"new_ipc(); {MAKE_BOTH}")
-        self.kill_guests_trackers()
+        self.kill_all(self.guests_trackers())
         self.main.do(keep("kept")).kill()
         until(lambda: self.cli("sweep") and not (SHM / "other").exists(), "the sweep")
         self.assertTrue((SHM / "kept").exists())
@@ -230,14 +285,14 @@ class WhenSomethingFails(_Guests):
     def test_that_of_another_user_cannot_and_so_is_in_doubt(self):
         self.start()
         self.work(f"new_user(); {MAKE_BOTH}")
-        self.kill_guests_trackers()
+        self.kill_all(self.guests_trackers())
         self.main.do(keep("kept")).kill()
         self.as_nobody("sweep")
         self.assertTrue((SHM / "kept").exists())
         self.assertIn("record-lost", self.as_nobody("ls", "--json"))
 
     @in_namespaces()
-    def test_a_tracker_hears_the_keep_after_the_state_was_deleted(self):
+    def test_a_tracker_is_in_doubt_after_the_first_file_was_deleted(self):
         self.start()
         self.work(f"new_ipc(); {MAKE_BOTH}")
         databases = list(SHM.glob(".shmwarden-*/*/state.db"))
@@ -246,8 +301,8 @@ class WhenSomethingFails(_Guests):
         shutil.rmtree(databases[0].parents[1])
         self.signal(trackers, signal.SIGCONT)
         until(lambda: all(path.exists() for path in databases), "the new databases")
-        self.main.do(keep("kept"))
-        self.assert_only_the_kept_one_stays()
+        self.main.do(f"os.closerange(3, 999); resource_tracker.ensure_running(); {keep('kept')}")
+        self.assert_both_stay()
 
     @needs_root
     @in_namespaces()
@@ -275,8 +330,7 @@ class WhenSomethingFails(_Guests):
         (file,) = self.scope().glob("jobs/*")
         self.assertLess(file.stat().st_blocks * 512, min(file.stat().st_size, 2**20))
         self.signal(trackers, signal.SIGCONT)
-        self.end_job()
-        self.assertTrue((SHM / "kept").exists())
+        self.assert_both_stay()
 
     @in_namespaces()
     def test_lines_that_were_gone_before_a_guest_came_put_nothing_in_doubt(self):
@@ -293,8 +347,7 @@ class WhenSomethingFails(_Guests):
         self.start()
         self.work(f"{maker}; {MAKE_BOTH}")
         self.work(f"{keeper}; {keep('kept')}")
-        self.end_job()
-        self.assert_stays("kept")
+        self.assert_both_stay()
 
     @in_namespaces()
     def test_a_line_that_a_guests_tracker_needs_cannot_be_written(self):

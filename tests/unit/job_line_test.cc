@@ -46,9 +46,9 @@ TEST(JobLine, SaysWhichTrackerHasBeenTold) {
   told.pop_back();
   untold.pop_back();
   EXPECT_EQ(DecodeJobLine(told), WorkerChange(done));
-  EXPECT_TRUE(WasToldTo(told, {12, 34}) && IsForOtherTrackers(told));
+  EXPECT_TRUE(WasToldTo(told, {12, 34}));
   EXPECT_FALSE(WasToldTo(told, {2, 34}) || WasToldTo(told, {12, 3}));
-  EXPECT_FALSE(WasToldTo(untold, {12, 34}) || IsForOtherTrackers(untold));
+  EXPECT_FALSE(WasToldTo(untold, {12, 34}));
 }
 
 TEST(JobLine, TakesOnlyAnUnregisterForASystemVObject) {

@@ -1,15 +1,22 @@
 // The order in which a job file's lines and the journals' records reach the core.
 #include "tracker/engine/record_reader.h"
 
+#include <deque>
+
 #include "tests/unit/core_fixture.h"
 #include "tracker/engine/system_inputs.h"
 
 namespace shmwarden {
 namespace {
 
-// Gives what the test has put into `next`, and has nothing else.
+// Gives what the test has put into `reads`, and has nothing else.
 struct ScriptedRecords final : RecordSource {
-  std::optional<Records> Read(SteadyTime) override { return std::exchange(next, {}); }
+  std::optional<Records> Read(SteadyTime) override {
+    if (reads.empty()) return Records();
+    Records next = std::move(reads.front());
+    reads.pop_front();
+    return next;
+  }
   void Resume(const Cursors&) override {}
   bool HasUnread() const override { return false; }
   bool IsCutOff(const ProcessKey&) override { return false; }
@@ -24,7 +31,7 @@ struct ScriptedRecords final : RecordSource {
   void MarkSaved() override {}
   void MarkBehind() override {}
 
-  Records next;
+  std::deque<Records> reads;
 };
 
 class EarlyLine : public CoreFixture {
@@ -32,15 +39,14 @@ class EarlyLine : public CoreFixture {
   void SetUp() override {
     StartJob();
     host_.Make("/a");
-    Read({.lines = {{kMainJob, op::Unregister{{Kind::kShm, "/a"}}}}});
   }
-  void Read(Records records) {
-    source_.next = std::move(records);
-    ASSERT_TRUE(reader_.ApplyRecords(kNever));
+  static Records Line() { return {.lines = {{kMainJob, op::Unregister{{Kind::kShm, "/a"}}}}}; }
+  Records Register(SteadyTime time) {
+    return {.entries = {{kWorker, time, About<op::Register>("/a", Lifetime::kJob, kMade)}}};
   }
-  Lines RegisterAndEndJob() {
-    Read({.entries = {
-              {kWorker, clock_.Steady(), About<op::Register>("/a", Lifetime::kJob, kMade)}}});
+  Lines ApplyOnceAndEndJob(std::deque<Records> reads) {
+    source_.reads = std::move(reads);
+    EXPECT_TRUE(reader_.ApplyRecords(kNever));
     EndJob();
     return Reclaim();
   }
@@ -50,21 +56,26 @@ class EarlyLine : public CoreFixture {
   RecordReader reader_{*core_, source_, host_, host_, clock_};
 };
 
-TEST_F(EarlyLine, KeepsAnObjectWhoseRegisterComesInTheNextRead) {
+TEST_F(EarlyLine, KeepsAnObjectWhoseOlderRegisterComesInTheNextRead) {
+  EXPECT_EQ(ApplyOnceAndEndJob({Line(), Register(clock_.Steady())}), Lines{});
+}
+
+TEST_F(EarlyLine, KeepsOneThatWasKeptAndRegisteredAgain) {
+  Create(kWorker, "/a", Lifetime::kJob);
+  Unregister(kWorker, "/a");
+  EXPECT_EQ(ApplyOnceAndEndJob({Line(), Register(clock_.Steady())}), Lines{});
+}
+
+TEST_F(EarlyLine, DoesNotUndoANewerRegister) {
+  EXPECT_EQ(ApplyOnceAndEndJob({Line(), Register(clock_.Steady() + 1h)}), Lines{"/a job-ended"});
+}
+
+TEST_F(EarlyLine, OfTheSecondReadAsksForAnotherTurn) {
+  source_.reads = {Line(), Line()};
+  ASSERT_TRUE(reader_.ApplyRecords(kNever));
   EXPECT_TRUE(reader_.HasMoreToApply());
-  EXPECT_EQ(RegisterAndEndJob(), Lines{});
-}
-
-TEST_F(EarlyLine, DoesNotKeepASuccessor) {
-  Unlink("/a");
-  host_.Make("/a");
-  EXPECT_EQ(RegisterAndEndJob(), Lines{"/a job-ended"});
-}
-
-TEST_F(EarlyLine, CountsNoLongerThanThat) {
-  Read({});
+  ASSERT_TRUE(reader_.ApplyRecords(kNever));
   EXPECT_FALSE(reader_.HasMoreToApply());
-  EXPECT_EQ(RegisterAndEndJob(), Lines{"/a job-ended"});
 }
 
 }  // namespace

@@ -1,12 +1,23 @@
 #include "tracker/engine/record_reader.h"
 
+#include <algorithm>
+
 #include "common/base/log.h"
 
 namespace shmwarden {
 
+// A line can be newer than the cutoff, and so be read before the register of its object. The second
+// read finds that register before a commit can move the cursor past the line.
 bool RecordReader::ApplyRecords(SteadyTime cutoff) {
+  unregistered_ = {std::move(unregistered_.back()), {}};
+  return ApplyOneRead(cutoff) &&
+         (last_lines_.empty() || ApplyOneRead(std::max(cutoff, clock_.Steady())));
+}
+
+bool RecordReader::ApplyOneRead(SteadyTime cutoff) {
   std::optional<Records> records = source_.Read(cutoff);
   if (!records) return false;
+  const SteadyTime last_read_at = std::exchange(read_at_, clock_.Steady());
   if (records->intents_are_stale) core_.DropStaleIntents();
   for (const JobId job : records->new_jobs) core_.JobFileFound(job);
   for (const JobId job : records->guest_jobs) core_.NoteLinesOf(job);
@@ -28,44 +39,32 @@ bool RecordReader::ApplyRecords(SteadyTime cutoff) {
     const auto* claim = std::get_if<op::Register>(&line.change);
     if (claim != nullptr && !claim->terms.counted) ApplyLine(line);
   }
-  ApplyEntries(records->entries);
+  const std::span<const Records::Entry> entries = records->entries;
+  const auto newer = std::ranges::upper_bound(entries, last_read_at, {}, &Records::Entry::time);
+  ApplyEntries({entries.begin(), newer});
+  // These entries may be older than the last read's lines.
+  if (newer != entries.begin()) {
+    for (const Unregistered& line : last_lines_) core_.UnregisterFor(line.job, line.change);
+  }
+  ApplyEntries({newer, entries.end()});
   for (const Records::Line& line : records->lines) ApplyLine(line);
-  RetryEarlyLines(records->lines);
   NoteUnregisters(*records);
   return true;
 }
 
-// A line can be newer than the cutoff, and so be read one turn before the register of its object.
-void RecordReader::RetryEarlyLines(const std::vector<Records::Line>& latest) {
-  for (const Unregistered& line : std::exchange(early_lines_, {}))
-    core_.UnregisterFor(line.job, line.change);
-  for (const Records::Line& line : latest) {
-    const auto* done = std::get_if<op::Unregister>(&line.change);
-    if (done == nullptr) continue;
-    const Resource* known = core_.Find(done->object);
-    if (known != nullptr && known->kept) continue;
-    // With an identity, so that it cannot keep a successor.
-    const Identity identity =
-        done->identity.known()
-            ? done->identity
-            : host_.Identify(done->object.kind, done->object.name, Identity::Scheme::kNone)
-                  .identity;
-    if (identity.known()) early_lines_.push_back({line.job, {}, {done->object, identity}});
-  }
-}
-
 void RecordReader::NoteUnregisters(Records& records) {
-  std::vector<Unregistered> latest;
+  std::vector<Unregistered>& latest = unregistered_.back();
   for (Records::Entry& entry : records.entries) {
     auto* done = std::get_if<op::Unregister>(&entry.change);
     const Process* sender = done != nullptr ? core_.table().FindLive(entry.sender) : nullptr;
     if (sender != nullptr) latest.push_back({sender->job_id, entry.sender, std::move(*done)});
   }
+  last_lines_.clear();
   for (Records::Line& line : records.lines) {
     if (auto* done = std::get_if<op::Unregister>(&line.change))
-      latest.push_back({line.job, {}, std::move(*done)});
+      last_lines_.push_back({line.job, {}, std::move(*done)});
   }
-  unregistered_ = {std::move(unregistered_.back()), std::move(latest)};
+  latest.insert(latest.end(), last_lines_.begin(), last_lines_.end());
 }
 
 void RecordReader::RepeatUnregisters(const std::set<ProcessKey>& late_senders) {
@@ -97,7 +96,7 @@ void RecordReader::ApplyLine(const Records::Line& line) {
   core_.ApplyFromWorker(line.job, line.change, line.born_in_job, clock_.System());
 }
 
-void RecordReader::ApplyEntries(const std::vector<Records::Entry>& entries) {
+void RecordReader::ApplyEntries(std::span<const Records::Entry> entries) {
   const SystemTime system_now = clock_.System();
   const SteadyTime steady_now = clock_.Steady();
   std::string refusal;

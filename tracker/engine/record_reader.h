@@ -3,6 +3,7 @@
 
 #include <array>
 #include <set>
+#include <span>
 #include <vector>
 
 #include "tracker/core/core.h"
@@ -18,7 +19,7 @@ class RecordReader {
   // Applies all that was written up to `cutoff`. False if the source cannot reach it all.
   [[nodiscard]] bool ApplyRecords(SteadyTime cutoff);
   // Whether the next read should come at once.
-  bool HasMoreToApply() const { return source_.HasUnread() || !early_lines_.empty(); }
+  bool HasMoreToApply() const { return source_.HasUnread() || !last_lines_.empty(); }
   // They must have been noted before the records were read.
   void ApplyEndings(const Endings& endings);
   // Takes the survivors and the unclear jobs out of them.
@@ -38,12 +39,12 @@ class RecordReader {
     op::Unregister change;
   };
 
-  void RetryEarlyLines(const std::vector<Records::Line>& latest);
+  bool ApplyOneRead(SteadyTime cutoff);
   void NoteUnregisters(Records& records);
   void KeepIfCutOff(const Process& process);
   void Enrol(const Records::NewWriter& writer, bool table_is_stale);
   void ApplyLine(const Records::Line& line);
-  void ApplyEntries(const std::vector<Records::Entry>& entries);
+  void ApplyEntries(std::span<const Records::Entry> entries);
   void RecoverIntent(const Image& image);
   void EndJob(const Endings::Job& ending);
 
@@ -58,7 +59,9 @@ class RecordReader {
   bool journals_may_be_gone_ = false;
   // Of the last two reads, since a tracker can be stopped between the sockets and the journals.
   std::array<std::vector<Unregistered>, 2> unregistered_;
-  std::vector<Unregistered> early_lines_;
+  // The unregisters among the lines of the last read, and when that ended.
+  std::vector<Unregistered> last_lines_;
+  SteadyTime read_at_;
 };
 
 }  // namespace shmwarden

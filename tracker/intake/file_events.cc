@@ -19,7 +19,7 @@ void FileEvents::Watch(const StateDir& dir) {
   // This one only wakes the tracker, which then finds out what has become of its directory.
   watch(scope_watch_, dir.scope, IN_DELETE | IN_MOVE_SELF);
   watch(journals_watch_, dir.journals, kComingAndClosing | IN_MODIFY | IN_DELETE);
-  watch(jobs_watch_, dir.jobs, kComingAndClosing | IN_MODIFY | IN_DELETE | IN_ATTRIB);
+  watch(jobs_watch_, dir.jobs, kComingAndClosing | IN_MODIFY | IN_DELETE);
 }
 
 void FileEvents::Handle(const Inotify::Event& event) {
@@ -45,7 +45,7 @@ void FileEvents::Handle(const Inotify::Event& event) {
 void FileEvents::Drain() {
   // Each turn reads these, so the watch only makes that sooner. It ends with the file.
   for (const int fd : job_files_.TakeNewFirstFiles())
-    inotify_.Watch(ProcPath(fd), IN_MODIFY | IN_CLOSE_WRITE);
+    inotify_.Watch(ProcPath(fd), IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE);
   inotify_.Drain([this](const Inotify::Event& event) { Handle(event); });
   if (!working()) Rescan();
 }

@@ -2,88 +2,96 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "common/sys/file_lock.h"
+#include "schema/job_file_marks.h"
 #include "schema/job_line.h"
 #include "schema/state_names.h"
 #include "tracker/intake/job_lines.h"
 
 namespace shmwarden {
+namespace {
+
+// A count that went down twice, after a restart, would remove its object too early.
+bool CanOnlySpare(const WorkerChange& change) {
+  const auto* claim = std::get_if<op::Register>(&change);
+  return claim != nullptr ? claim->terms.counted : std::holds_alternative<op::Unregister>(change);
+}
+
+}  // namespace
 
 void FirstFiles::Expect(JobId job, const Inode& copy) {
   Guest& guest = guests_[job];
   guest.copy = copy;
-  if (guest.files.empty())
+  if (!guest.file)
     Add(job, directory_.OpenFile(FirstFileNameOf(JobText(job)), O_RDONLY | O_NONBLOCK));
 }
 
+// The newest descriptor is kept, since a link's cannot show that the original has been deleted.
 void FirstFiles::Add(JobId job, Fd file) {
   SHMWARDEN_CHECK(guests_.contains(job));
+  Guest& guest = guests_.at(job);
   const auto facts = file ? StatAt(file.get(), "") : std::nullopt;
-  if (!facts || !S_ISREG(facts->stx_mode)) return;
-  std::vector<File>& files = guests_.at(job).files;
-  if (std::ranges::count(files, InodeOf(*facts), &File::inode) == 0)
-    files.push_back({std::move(file), InodeOf(*facts)});
-}
-
-size_t FirstFiles::CountOpen() const {
-  size_t count = 0;
-  for (const auto& [job, guest] : guests_) count += guest.files.size();
-  return count;
+  if (!facts || !S_ISREG(facts->stx_mode) || JobFileModeOf(*facts) != JobFileMode::kOriginal)
+    return;
+  if (guest.file && !IsSameInode(facts, StatAt(guest.file.get(), ""))) return;
+  guest.is_new |= !guest.file;
+  guest.file = std::move(file);
 }
 
 std::vector<int> FirstFiles::TakeNew() {
   std::vector<int> descriptors;
   for (auto& [job, guest] : guests_) {
-    for (File& file : guest.files) {
-      if (std::exchange(file.is_new, false)) descriptors.push_back(file.fd.get());
-    }
+    if (std::exchange(guest.is_new, false)) descriptors.push_back(guest.file.get());
   }
   return descriptors;
 }
 
-// Returns whether it has missed nothing.
-bool FirstFiles::ReadFile(JobId job, const Inode& copy, File& file, Records& records) const {
-  const auto facts = StatAt(file.fd.get(), "");
-  if (!facts || HasLostALine(file.fd.get())) return false;
-  const bool is_first_read = file.read == 0;
+bool FirstFiles::CanBeTrusted(Guest& guest, uint64_t size) {
+  const int fd = guest.file.get();
+  // Its own tracker removes it only when nobody holds it.
+  guest.has_been_replaced |= HasLostItsName(fd) && ProbeLock(fd) == LockState::kHeld;
+  // While it is empty, the members do not know that the job has a guest.
+  return size > 0 && !guest.has_been_replaced && !HasLostALine(fd);
+}
+
+bool FirstFiles::ReadLines(JobId job, Guest& guest, uint64_t size, Records& records) const {
   bool is_whole = true;
-  for (bool has_more = true; has_more && file.read < facts->stx_size;) {
-    const JobLines part = JobLines::Read(file.fd.get(), file.read, facts->stx_size);
+  for (bool has_more = true; has_more && guest.read < size;) {
+    const JobLines part = JobLines::Read(guest.file.get(), guest.read, size);
     for (const std::string_view line : part.Lines()) {
-      const auto change = WasToldTo(line, copy) ? std::nullopt : DecodeJobLine(line);
-      // The other lines are for the file's own tracker.
-      if (const auto* done = change ? std::get_if<op::Unregister>(&*change) : nullptr)
-        AddUnregister(job, *done, views_, records);
+      auto change = WasToldTo(line, guest.copy) ? std::nullopt : DecodeJobLine(line);
+      if (change && CanOnlySpare(*change))
+        AddLine({job, std::move(*change)}, nullptr, views_, records);
     }
     has_more = part.has_more;
-    is_whole &= !part.has_hole;
+    if (!part.has_hole) continue;
+    is_whole = false;
     // An old job's hole can be gigabytes long.
-    const off_t data =
-        part.has_hole ? lseek(file.fd.get(), static_cast<off_t>(file.read), SEEK_DATA) : -1;
-    if (data >= 0) file.read = static_cast<uint64_t>(data);
+    const off_t data = lseek(guest.file.get(), static_cast<off_t>(guest.read), SEEK_DATA);
+    if (data >= 0) guest.read = static_cast<uint64_t>(data);
   }
-  // A line that we have missed can be newer than the cutoff, and so about an object of the next
-  // read. But a guest waits for the first read before it makes anything.
-  const bool had_missed = std::exchange(file.has_just_missed, !is_whole && !is_first_read);
-  return is_whole && !had_missed && file.read + kLongestJobLine > facts->stx_size;
+  return is_whole && guest.read + kLongestJobLine > size;
 }
 
 void FirstFiles::Read(Records& records) {
   for (auto& [job, guest] : guests_) {
     records.guest_jobs.push_back(job);
-    bool is_whole = !guest.files.empty();
-    for (File& file : guest.files) is_whole &= ReadFile(job, guest.copy, file, records);
-    if (!is_whole) records.lost_in.push_back(job);
+    const auto facts = guest.file ? StatAt(guest.file.get(), "") : std::nullopt;
+    const bool is_trusted = facts && CanBeTrusted(guest, facts->stx_size);
+    // A missed line can be about an object whose register comes only with the next read. But not
+    // in the first read, for which a guest waits before it makes anything.
+    const int reads_per_miss = guest.read == 0 ? 1 : 2;
+    if (facts && !ReadLines(job, guest, facts->stx_size, records))
+      guest.reads_in_doubt = reads_per_miss;
+    if (!is_trusted || guest.reads_in_doubt > 0) records.lost_in.push_back(job);
+    if (guest.reads_in_doubt > 0) --guest.reads_in_doubt;
   }
 }
 
 bool FirstFiles::IsHeld(JobId job) const {
   const auto guest = guests_.find(job);
-  return guest != guests_.end() && std::ranges::any_of(guest->second.files, [](const File& file) {
-           return ProbeLock(file.fd.get()) == LockState::kHeld;
-         });
+  return guest != guests_.end() && guest->second.file &&
+         ProbeLock(guest->second.file.get()) == LockState::kHeld;
 }
 
 void FirstFiles::Remove(JobId job) {

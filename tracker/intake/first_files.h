@@ -25,9 +25,9 @@ class FirstFiles {
 
   // The job has a first file, whether or not we can get at it. `copy` is its file in our scope.
   void Expect(JobId job, const Inode& copy);
-  // The job must be expected. A file that we have already is dropped.
+  // The job must be expected. Any file but its original is dropped.
   void Add(JobId job, Fd file);
-  size_t CountOpen() const;
+  size_t size() const { return guests_.size(); }
   // The descriptors that have been added since the last call.
   std::vector<int> TakeNew();
 
@@ -38,20 +38,20 @@ class FirstFiles {
   void Remove(JobId job);
 
  private:
-  struct File {
-    Fd fd;
-    Inode inode;
-    uint64_t read = 0;
-    bool is_new = true;
-    bool has_just_missed = false;
-  };
   struct Guest {
     Inode copy;
-    // More than one if a part of a `run --native` has lost the run's file, and begun with a copy.
-    std::vector<File> files;
+    Fd file;
+    uint64_t read = 0;
+    bool is_new = false;
+    // How many reads must still report a loss.
+    int reads_in_doubt = 0;
+    // The job's newcomers write to a copy of its file, which we cannot read.
+    bool has_been_replaced = false;
   };
 
-  bool ReadFile(JobId job, const Inode& copy, File& file, Records& records) const;
+  static bool CanBeTrusted(Guest& guest, uint64_t size);
+  // Says whether it has missed nothing.
+  bool ReadLines(JobId job, Guest& guest, uint64_t size, Records& records) const;
 
   const OwnedDir& directory_;
   const MountViews& views_;

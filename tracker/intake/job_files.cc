@@ -6,6 +6,7 @@
 #include "common/sys/file_identity.h"
 #include "common/sys/file_lock.h"
 #include "common/sys/process_scan.h"
+#include "schema/job_file_marks.h"
 #include "schema/job_line.h"
 #include "schema/state_names.h"
 #include "tracker/intake/job_lines.h"
@@ -30,7 +31,7 @@ Fd JobFiles::Reopen(JobId job) const {
 }
 
 bool JobFiles::HasDescriptorToSpare() const {
-  return files_.size() + first_files_.CountOpen() < most_descriptors_;
+  return files_.size() + first_files_.size() < most_descriptors_;
 }
 
 void JobFiles::Notice(const std::string& leaf, uint64_t cursor) {
@@ -65,9 +66,18 @@ void JobFiles::TakeFirstFile(Fd file) {
   Notice(JobText(address->job));
   const Fd copy = Reopen(address->job);
   const auto facts = copy ? StatAt(copy.get(), "") : std::nullopt;
-  if (!facts || IsSameInode(facts, StatAt(file.get(), ""))) return;
+  if (!facts || JobFileModeOf(*facts) != JobFileMode::kForAGuest) return;
+  const bool has_room = HasDescriptorToSpare();
   first_files_.Expect(address->job, InodeOf(*facts));
-  if (HasDescriptorToSpare()) first_files_.Add(address->job, std::move(file));
+  if (has_room) first_files_.Add(address->job, std::move(file));
+}
+
+bool JobFiles::ReportsALoss(JobId job, const Fd& fd, const struct statx& facts) const {
+  if (facts.stx_size == 0 || !HasLostALine(fd.get())) return false;
+  // With its first byte back, such a file can report a real loss.
+  if (WasTrimmedByRelease01(fd.get(), facts))
+    (void)!pwrite(directory_.OpenFile(JobText(job), O_WRONLY | O_NONBLOCK).get(), "\n", 1, 0);
+  return HasLostALine(fd.get());
 }
 
 // Returns whether it has reached the end.
@@ -75,16 +85,18 @@ bool JobFiles::ReadFile(JobId job, File& file, Records& records, Cursors& moved)
   const Fd fd = Reopen(job);
   const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
   if (!facts) return true;
-  if (JobFileModeOf(*facts) == JobFileMode::kForAGuestWithFirstFile)
-    first_files_.Expect(job, InodeOf(*facts));
-  if (facts->stx_size > 0 && HasLostALine(fd.get())) records.lost_in.push_back(job);
+  if (JobFileModeOf(*facts) == JobFileMode::kForAGuest) first_files_.Expect(job, InodeOf(*facts));
+  if (ReportsALoss(job, fd, *facts)) records.lost_in.push_back(job);
   if (facts->stx_size <= file.read) return true;
   const JobLines part = JobLines::Read(fd.get(), file.read, facts->stx_size);
+  const SoleJobFile sole_file{*facts, place_};
+  bool has_guests = HasGuests(*facts);
   for (const std::string_view line : part.Lines()) {
-    file.has_other_readers |= IsForOtherTrackers(line);
-    if (WasToldTo(line, InodeOf(*facts))) continue;
-    if (std::optional<WorkerChange> change = DecodeJobLine(line))
-      AddLine({job, std::move(*change)}, *facts, place_, views_, records);
+    if (line == kGuestsLine && !std::exchange(has_guests, true))
+      MarkAsHavingGuests(fd.get(), *facts);
+    auto change = WasToldTo(line, InodeOf(*facts)) ? std::nullopt : DecodeJobLine(line);
+    if (change)
+      AddLine({job, std::move(*change)}, has_guests ? nullptr : &sole_file, views_, records);
   }
   moved[JobText(job)] = file.read;
   unreleased_.insert(job);
@@ -165,13 +177,15 @@ bool JobFiles::Remove(JobId job, Cursors& moved) {
 // The first page stays, since a zero there would say that a line is lost.
 void JobFiles::FreeRoom(JobId job, const File& file) const {
   const auto read = static_cast<off_t>(file.read);
-  const off_t left = file.has_other_readers ? kLeftForOthersBytes : 0;
-  const off_t bytes = (read - left) / kPageBytes * kPageBytes - kPageBytes;
-  if (bytes <= 0 || deleted_.contains(job)) return;
-  // Seldom, since it counts as a write and so blurs the time of the workers' last one.
+  if (read < 2 * kPageBytes || deleted_.contains(job)) return;
   const Fd fd = directory_.OpenFile(JobText(job), O_WRONLY | O_NONBLOCK);
   const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
-  if (!facts || static_cast<off_t>(facts->stx_blocks * 512) < left + 2 * kLineReserveBytes) return;
+  if (!facts) return;
+  const off_t left = HasGuests(*facts) ? kLeftForOthersBytes : 0;
+  const off_t bytes = (read - left) / kPageBytes * kPageBytes - kPageBytes;
+  // Seldom, since it counts as a write and so blurs the time of the workers' last one.
+  if (bytes <= 0 || static_cast<off_t>(facts->stx_blocks * 512) < left + 2 * kLineReserveBytes)
+    return;
   fallocate(fd.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, kPageBytes, bytes);
   ReserveRoom(fd.get(), read, kLineReserveBytes);
 }

@@ -1,5 +1,5 @@
 // The job files of one scope: their locks, which tell whether a job has workers that the tracker
-// does not know, and the lines that workers without the shim write to them.
+// does not know, and the lines that their members write to them.
 #pragma once
 
 #include <cstdint>
@@ -57,11 +57,11 @@ class JobFiles {
   struct File {
     Fd fd;
     uint64_t read = 0;
-    bool has_other_readers = false;
   };
 
   bool HasDescriptorToSpare() const;
   Fd Reopen(JobId job) const;
+  bool ReportsALoss(JobId job, const Fd& fd, const struct statx& facts) const;
   bool ReadFile(JobId job, File& file, Records& records, Cursors& moved);
   bool Remove(JobId job, Cursors& moved);
   void FreeRoom(JobId job, const File& file) const;

@@ -16,8 +16,7 @@ constexpr size_t kReadBytes = size_t{256} << 10;
 
 // A line names no identity, and may be read late. An object that was born after the last write is
 // not the one that it meant.
-bool Examine(Records::Line& line, const struct statx& job_file, const StatePlace& place,
-             const MountViews& views) {
+bool Examine(Records::Line& line, const SoleJobFile* file, const MountViews& views) {
   ObjectName& object = *ObjectOf(line.change);
   const bool is_in_reach = views.TranslateForJob(line.job, object).ok();
   auto* claim = std::get_if<op::Register>(&line.change);
@@ -25,11 +24,22 @@ bool Examine(Records::Line& line, const struct statx& job_file, const StatePlace
   const Result<ObjectFacts> facts = OpsOf(object.kind).Inspect(object.name);
   if (!facts.ok()) return false;
   claim->identity = facts->identity;
-  const SystemTime began = BirthOf(job_file);
+  if (file == nullptr) return true;
+  const SystemTime began = BirthOf(file->facts);
   line.born_in_job = is_in_reach && began != SystemTime() && facts->born > began &&
-                     facts->born <= ToSystemTime(job_file.stx_mtime) &&
-                     Validate(*claim, {place}).ok();
+                     facts->born <= ToSystemTime(file->facts.stx_mtime) &&
+                     Validate(*claim, {file->place}).ok();
   return true;
+}
+
+// The line does not say which view its worker has, so an unregister counts in each.
+void AddUnregister(JobId job, const op::Unregister& done, const MountViews& views,
+                   Records& records) {
+  std::vector<ObjectName> readings = views.Readings(done.object);
+  if (ObjectName resolved = done.object; Resolve(resolved).ok() && resolved != done.object)
+    readings.push_back(std::move(resolved));
+  for (ObjectName& reading : readings)
+    records.lines.push_back({job, op::Unregister{std::move(reading), done.identity}});
 }
 
 }  // namespace
@@ -52,21 +62,11 @@ std::vector<std::string_view> JobLines::Lines() const {
   return lines;
 }
 
-// The line does not say which view its worker has, so an unregister counts in each.
-void AddUnregister(JobId job, const op::Unregister& done, const MountViews& views,
-                   Records& records) {
-  std::vector<ObjectName> readings = views.Readings(done.object);
-  if (ObjectName resolved = done.object; Resolve(resolved).ok() && resolved != done.object)
-    readings.push_back(std::move(resolved));
-  for (ObjectName& reading : readings)
-    records.lines.push_back({job, op::Unregister{std::move(reading), done.identity}});
-}
-
-void AddLine(Records::Line line, const struct statx& job_file, const StatePlace& place,
-             const MountViews& views, Records& records) {
+void AddLine(Records::Line line, const SoleJobFile* sole_file, const MountViews& views,
+             Records& records) {
   if (const auto* done = std::get_if<op::Unregister>(&line.change)) {
     AddUnregister(line.job, *done, views, records);
-  } else if (Examine(line, job_file, place, views)) {
+  } else if (Examine(line, sole_file, views)) {
     records.lines.push_back(std::move(line));
   }
 }

@@ -25,10 +25,13 @@ struct JobLines {
   bool has_hole = false;  // The file's own tracker has freed the room of some lines here.
 };
 
-void AddUnregister(JobId job, const op::Unregister& done, const MountViews& views,
-                   Records& records);
-// Any line of a file in our own scope.
-void AddLine(Records::Line line, const struct statx& job_file, const StatePlace& place,
-             const MountViews& views, Records& records);
+// The file of a job that has no tracker but ours.
+struct SoleJobFile {
+  const struct statx& facts;
+  const StatePlace& place;
+};
+// Without `sole_file`, a register can only count up: its object may be another tracker's.
+void AddLine(Records::Line line, const SoleJobFile* sole_file, const MountViews& views,
+             Records& records);
 
 }  // namespace shmwarden

@@ -77,7 +77,8 @@ def _patch_tracker(module: Any, shim: Shim, calls: _Calls) -> None:
             if fd < 0:
                 return super().ensure_running()  # type: ignore[no-any-return]
             try:
-                if self._fd is not None and same_file(fd, self._fd):
+                # If the program has closed the old one, the new one can have its number.
+                if self._fd not in (None, fd) and same_file(fd, self._fd):
                     return close(fd)
             except OSError:
                 pass  # The program has closed it.
