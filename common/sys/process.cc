@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "common/base/text.h"
+#include "common/sys/file_identity.h"
 
 namespace shmwarden {
 namespace {
@@ -88,6 +89,16 @@ std::string BootId() {
 uint64_t NamespaceId(std::string_view type) {
   struct stat facts {};
   return stat(Concat("/proc/self/ns/", type).c_str(), &facts) == 0 ? facts.st_ino : 0;
+}
+
+bool ChildrenGetOtherNamespaces() {
+  for (const char* type : {"pid", "time"}) {
+    const std::string own = Concat("/proc/thread-self/ns/", type);
+    const std::string theirs = own + "_for_children";
+    // The link is there but leads nowhere while the new namespace has no process yet.
+    if (StatAt(AT_FDCWD, theirs.c_str()) && ReadLink(theirs) != ReadLink(own)) return true;
+  }
+  return false;
 }
 
 bool IsInOutermostPidNamespace() {

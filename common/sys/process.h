@@ -29,6 +29,9 @@ std::string BootId();
 // The inode number that names one of our namespaces, such as "pid"; 0 if there is none.
 uint64_t NamespaceId(std::string_view type);
 
+// Whether a child of this thread would have other pids or another clock, as after an unshare.
+bool ChildrenGetOtherNamespaces();
+
 // Whether every process of the machine has a pid here.
 bool IsInOutermostPidNamespace();
 

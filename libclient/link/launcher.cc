@@ -99,6 +99,12 @@ Result<Channel> ReachTracker(const StatePlace& place, SteadyTime deadline) {
     Result<Channel> channel = Channel::Connect(place);
     if (channel.ok() || channel.error().code != kUnavailable) return channel;
     if (SteadyNow() >= deadline) return Error{kTimedOut, "the tracker has not started in time"};
+    // It would misread our pids, and as pid 1 its end would leave the program unable to fork.
+    if (ChildrenGetOtherNamespaces()) {
+      return Error{kTimedOut,
+                   "no tracker runs, and a process that has called unshare cannot start one; run "
+                   "`shmwarden sweep` before the unshare, or use `unshare --fork`"};
+    }
 
     const Result<StateDir> dir = place.Enter();
     SHMWARDEN_TRY(dir);

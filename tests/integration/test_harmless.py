@@ -131,3 +131,24 @@ class HardPlaces(Case):
         owner.kill()
         until(lambda: self.query("history"), "the removal")
         self.assertEqual(self.query("status")["pid"], tracker)
+
+
+class AfterAnUnshareOfPids(Case):
+    def check_that_no_tracker_starts(self, then):
+        program = self.program("import ctypes, subprocess").do("pass")
+        self.kill_trackers()
+        program.do(f"NEWPID = 0x20000000; assert ctypes.CDLL(None).unshare(NEWPID) == 0; {then}")
+        program.do("make('a')")
+        self.assertEqual(self.trackers(), [])
+        program.do("if os.fork() == 0: os._exit(0)\nassert os.wait()[1] == 0")
+        self.assert_stays("a")
+        program.kill()
+        self.assert_goes("a")
+
+    @in_namespaces()
+    def test_the_program_can_still_fork(self):
+        self.check_that_no_tracker_starts("pass")
+
+    @in_namespaces()
+    def test_its_tracker_does_not_get_the_other_pids(self):
+        self.check_that_no_tracker_starts("first = subprocess.Popen(['sleep', '600'])")
