@@ -1,6 +1,7 @@
 #include "tracker/daemon/supervisor.h"
 #include <fmt/format.h>
 
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -35,6 +36,15 @@ void RaiseLimits() {
     limit.rlim_cur = limit.rlim_max;
     setrlimit(resource, &limit);
   }
+}
+
+// A program that has only called seteuid could take its rights back. We have no use for them, and
+// with them we could not be examined, and so would look like a member of each job.
+void BecomeEffectiveUser() {
+  if (getuid() == geteuid() && getgid() == getegid()) return;
+  if (setresgid(getegid(), getegid(), getegid()) == 0 &&
+      setresuid(geteuid(), geteuid(), geteuid()) == 0)
+    prctl(PR_SET_DUMPABLE, 1);
 }
 
 // How many descriptors can go to clients.
@@ -119,6 +129,7 @@ void StopAtFailedChecks() {
 int Supervise(const ServeOptions& options) {
   Fd report(options.report_fd);
   if (options.detached) RaiseLimits();
+  BecomeEffectiveUser();
   umask(077);
   (void)!chdir("/");
   (void)signal(SIGPIPE, SIG_IGN);
