@@ -19,6 +19,11 @@ Result<Recorder::Transport> ChosenTransport() {
                                    "; set it to journal or socket")};
 }
 
+// A tracker that is slow, or has no connection to spare, will still read our journal.
+bool WillListen(const Status& greeted) {
+  return greeted.ok() || IsUnanswered(greeted.error()) || greeted.error().code == kLimit;
+}
+
 }  // namespace
 
 template <typename Work>
@@ -39,6 +44,7 @@ void Client::SwitchOff() noexcept {
 Status Client::Start() {
   return Guarded([&]() -> Status {
     if (phase_ == Phase::kOff) return TrackingIsOff();
+    if (phase_ == Phase::kTracking && !recorder_.HasJournal() && job_.HasMovedAway()) MoveIn();
     const bool is_alone = recorder_.TakeAlarm();
     if (!is_alone && checked_at_ && SteadyNow() - *checked_at_ < kCheckUpPeriod) return health_;
     if (phase_ == Phase::kNew) {
@@ -56,15 +62,19 @@ Status Client::Begin() {
   link_.SetPlace(job_.ChoosePlace());
   const Result<Recorder::Transport> transport = ChosenTransport();
   SHMWARDEN_TRY(transport);
-  Status greeted = link_.Greet();
-  // A tracker that is slow, or has no connection to spare, will still read our journal.
-  if (!greeted.ok() && !IsUnanswered(greeted.error()) && greeted.error().code != kLimit)
-    return greeted;
+  if (Status greeted = link_.Greet(); !WillListen(greeted)) return greeted;
   job_.SettleIn(link_);
   phase_ = Phase::kTracking;
   // After the greeting, since recovery may have had to make room.
   recorder_.Begin(*transport);
   return {};
+}
+
+// Our records go to the tracker that is there now, which has never heard of our job.
+void Client::MoveIn() {
+  if (!WillListen(link_.Ask({op::Hello{}}).status())) return;
+  job_.SettleIn(link_);
+  (void)recorder_.Rejoin();
 }
 
 void Client::PrepareFor(const Terms& terms) {

@@ -73,6 +73,7 @@ class Client {
   template <typename Work>
   auto Guarded(Work work) -> decltype(work());
   Status Begin();
+  void MoveIn();
   Result<int> OpenJob(bool whole_tree);
   // An object that is to last as long as the job needs a job for the workers to inherit.
   void PrepareFor(const Terms& terms);

@@ -175,6 +175,12 @@ Result<JobFile> JobFile::Find(const JobFileAddress& address) {
   return Error{kNotFound, "the job's file is out of reach"};
 }
 
+bool JobFile::IsInPlace() const {
+  const Result<OwnedDir> jobs = place_.OpenChild(state_file::kJobs);
+  const auto facts = jobs.ok() ? jobs->Stat(JobText(id_)) : std::nullopt;
+  return facts && InodeOf(*facts) == inode_;
+}
+
 bool JobFile::IsOpen() const { return InodeIn(FactsOf(fd_)) == inode_; }
 
 Result<int> JobFile::Descriptor() {

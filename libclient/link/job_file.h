@@ -46,6 +46,8 @@ class JobFile {
   bool IsOurUsers() const;
   // Whether paths may now mean something else than they did when we took hold of it.
   bool IsOfAnotherView() const { return OwnView::Now() != view_; }
+  // Whether its path leads to it, as we see that now.
+  bool IsInPlace() const;
   bool IsSameFileAs(const JobFile& other) const { return inode_ == other.inode_; }
 
  private:

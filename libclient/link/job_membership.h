@@ -21,6 +21,8 @@ class JobMembership {
   StatePlace ChoosePlace() const;
   // Takes hold of the job in that tracker's scope.
   void SettleIn(TrackerLink& link);
+  // Whether the path of its scope now leads elsewhere, as under a new /dev/shm.
+  bool HasMovedAway() const { return IsOfAnotherView() && !file_->IsInPlace(); }
 
   // Nothing if there is no job, or if its file is lost, in which case this process leaves it.
   std::optional<int> Descriptor();

@@ -248,6 +248,10 @@ void Recorder::IntendOnSocket(const op::Intend& intent) {
 }
 
 Status Recorder::SendOnSocket(const Change& change) {
+  // A new tracker that has lost our join would end the job with this process.
+  const auto* claim = std::get_if<op::Register>(&change);
+  if (claim != nullptr && claim->terms.lifetime == Lifetime::kJob && !link_.stalled())
+    joined_on_socket_ = false;
   const Result<Reply> reply = Ask({change});
   // Past the quota the tracker has ended the intent, but with no connection to spare it has not.
   if (EndsIntent(change) && !reply.ok() && reply.error().code == kLimit && has_intent_on_socket_)

@@ -14,6 +14,7 @@ from tests.support import (
     SHM,
     SHMWARDEN,
     Case,
+    Client,
     in_namespaces,
     is_running,
     keep,
@@ -24,7 +25,12 @@ from tests.support import (
 
 WORKERS = f"""
     import ctypes, resource, subprocess
-    def new_ipc(): assert ctypes.CDLL(None).unshare(0x8000000) == 0
+    def new_ipc(): unshare(0x8000000)
+    def unshare(flags): assert ctypes.CDLL(None).unshare(flags) == 0
+    def new_shm(directory):
+        unshare(0x20000)
+        subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+        subprocess.run(["mount", "--bind", directory, "/dev/shm"], check=True)
     def new_user(): os.setuid({NOBODY})
     def limit(what, most): resource.setrlimit(getattr(resource, "RLIMIT_" + what), (most, most))
     def obey(code): exec(code, globals())
@@ -221,6 +227,32 @@ assert os.path.exists("{path}")
         self.assertEqual([file.stat().st_size for file in self.scope().glob("jobs/*")], [0])
 
 
+class AfterAMove(_Guests):
+    @in_namespaces()
+    def test_a_worker_on_the_socket_stays_in_its_job_under_a_new_shm(self):
+        other = SHM / "mounted"
+        other.mkdir()
+        self.command("mount", "-t", "tmpfs", "tmpfs", other)
+        self.start(env={"SHMWARDEN_TRANSPORT": "socket"})
+        self.work(f"make('before'); new_shm('{other}'); make('after')")
+        (socket,) = other.glob(".shmwarden-*/*/socket")
+        with contextlib.closing(Client(str(socket))) as client:
+            client.must("sweep")
+        self.assertTrue((other / "after").exists())
+        self.end_job()
+        self.assert_goes(other / "after")
+
+    @needs_root
+    @in_namespaces()
+    def test_what_a_worker_makes_after_seteuid_goes_with_the_job(self):
+        self.start()
+        self.work(f"os.seteuid({NOBODY}); make('a')")
+        for pid in self.guests_trackers():
+            self.assertIn("Uid:" + f"\t{NOBODY}" * 4, Path(f"/proc/{pid}/status").read_text())
+        self.end_job()
+        self.assert_goes("a")
+
+
 class UnderNative(_Guests):
     def check(self, *launcher, close_fds=False):
         self.start("--native")
@@ -342,6 +374,16 @@ class WhenSomethingFails(_Guests):
         self.work(f"new_ipc(); {MAKE_BOTH}")
         self.main.do(keep("kept"))
         self.assert_only_the_kept_one_stays()
+
+    @in_namespaces()
+    def test_a_file_that_release_0_1_has_trimmed_reports_no_loss(self):
+        self.start()
+        self.work("make('a')")
+        (file,) = self.scope().glob("jobs/*")
+        file.chmod(0o600)
+        os.truncate(file, 2**17)
+        self.end_job()
+        self.assert_goes("a")
 
     def check_a_line_that_cannot_be_written(self, maker, keeper):
         self.start()

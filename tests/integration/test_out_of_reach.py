@@ -141,6 +141,13 @@ class Workers(_OutOfReach):
     def test_one_that_has_no_descriptor_left(self):
         self.check_that_it_can_keep_for_its_job(USE_UP_DESCRIPTORS)
 
+    def test_the_descriptor_for_them_is_open_again_after_the_program_has_closed_it(self):
+        main = self.holder().do("resource_tracker.ensure_running(); fd = resource_tracker.getfd()")
+        # The library's new descriptor and its copy then get the numbers that the old ones had.
+        main.do("os.close(fd); os.close(fd - 1)")
+        self.assertEqual(main.eval("resource_tracker.getfd()"), main.eval("fd"))
+        self.assertIn("/jobs/", main.eval("os.readlink(f'/proc/self/fd/{fd}')"))
+
     def check_that_one_on_the_socket_can_keep_its_own(self, before, after):
         main = self.holder("b", definitions=COVER, env={"SHMWARDEN_TRANSPORT": "socket"})
         root = self.scope().parent
