@@ -4,12 +4,6 @@
 #include <sys/mman.h>
 
 namespace shmwarden {
-namespace {
-
-// Far longer than a probe holds a lock.
-constexpr Duration kPatienceWithProbes = 50ms;
-
-}  // namespace
 
 LockOutcome LockFile(int fd, LockMode mode, Duration patience) {
   const int operation = (mode == LockMode::kShared ? LOCK_SH : LOCK_EX) | LOCK_NB;

@@ -25,6 +25,9 @@ void UnlockFile(int fd);
 // descriptor, and passes to forks. Empty on failure. The descriptor must be open for reading.
 Mapping HoldShared(int fd);
 
+// Far longer than a probe holds a lock.
+inline constexpr Duration kPatienceWithProbes = 50ms;
+
 enum class LockState : uint8_t { kFree, kHeld, kMissing, kCannotTell };
 // Whether anyone else has a lock on the file. The probe holds it for a moment.
 LockState ProbeLock(int fd);

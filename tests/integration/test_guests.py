@@ -326,13 +326,15 @@ class WhenSomethingFails(_Guests):
     @in_namespaces()
     def test_a_tracker_is_in_doubt_after_the_first_file_was_deleted(self):
         self.start()
-        self.work(f"new_ipc(); {MAKE_BOTH}")
-        databases = list(SHM.glob(".shmwarden-*/*/state.db"))
-        trackers = self.trackers()
+        # A journal that is deleted before its tracker has seen it would only leak.
+        self.work(f"new_ipc(); {MAKE_BOTH}; subprocess.run(['{self.installed}', 'sweep'])")
+        home, trackers, guests = self.scope(), self.trackers(), self.guests_trackers()
+        (database,) = set(home.parent.glob("*/state.db")) - {home / "state.db"}
         self.signal(trackers, signal.SIGSTOP)
-        shutil.rmtree(databases[0].parents[1])
+        shutil.rmtree(home.parent)
         self.signal(trackers, signal.SIGCONT)
-        until(lambda: all(path.exists() for path in databases), "the new databases")
+        # Once it keeps everything, it may find that it has nothing to come back for.
+        until(lambda: database.exists() or not any(map(is_running, guests)), "the guest's tracker")
         self.main.do(f"os.closerange(3, 999); resource_tracker.ensure_running(); {keep('kept')}")
         self.assert_both_stay()
 

@@ -17,6 +17,14 @@ bool CanOnlySpare(const WorkerChange& change) {
   return claim != nullptr ? claim->terms.counted : std::holds_alternative<op::Unregister>(change);
 }
 
+// Members share the lock. A tracker has it alone for a moment, to probe the file or to remove it.
+bool IsHeldByMembers(int fd) {
+  if (LockFile(fd, LockMode::kShared) != LockOutcome::kTaken) return false;
+  const LockOutcome alone = LockFile(fd, LockMode::kExclusive, kPatienceWithProbes);
+  UnlockFile(fd);
+  return alone == LockOutcome::kBusy;
+}
+
 }  // namespace
 
 void FirstFiles::Expect(JobId job, const Inode& copy) {
@@ -49,7 +57,7 @@ std::vector<int> FirstFiles::TakeNew() {
 bool FirstFiles::CanBeTrusted(Guest& guest, uint64_t size) {
   const int fd = guest.file.get();
   // Its own tracker removes it only when nobody holds it.
-  guest.has_been_replaced |= HasLostItsName(fd) && ProbeLock(fd) == LockState::kHeld;
+  if (!guest.has_been_replaced) guest.has_been_replaced = HasLostItsName(fd) && IsHeldByMembers(fd);
   // While it is empty, the members do not know that the job has a guest.
   return size > 0 && !guest.has_been_replaced && !HasLostALine(fd);
 }
