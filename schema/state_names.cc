@@ -54,7 +54,9 @@ bool HasLostItsName(int fd) { return ReadLink(ProcPath(fd)).value_or("").ends_wi
 bool IsNotesName(std::string_view leaf) { return IsBesideAJobFile(leaf, NotesNameOf); }
 
 bool IsDraftName(std::string_view leaf) {
-  return leaf.starts_with('.') && (IsJournalName(leaf.substr(1)) || IsJobFileName(leaf.substr(1)));
+  if (!leaf.starts_with('.')) return false;
+  leaf.remove_prefix(1);
+  return IsJournalName(leaf) || IsJobFileName(leaf) || ClientOfLossFlag(leaf);
 }
 
 bool HasJournals(const OwnedDir& scope) {
@@ -63,6 +65,18 @@ bool HasJournals(const OwnedDir& scope) {
 
 std::string LossNotePath(std::string_view scope_name, const ProcessKey& client) {
   return Concat(kShmDirectory, "/.shmwarden-lost-", scope_name, '-', client.pid, '-', client.start);
+}
+
+std::string LossFlagNameOf(const ProcessKey& client) {
+  return Concat(client.pid, '-', client.start, ".flag");
+}
+
+std::optional<ProcessKey> ClientOfLossFlag(std::string_view leaf) {
+  const auto parts = Split(leaf.substr(0, leaf.find('.')), '-');
+  if (parts.size() != 2) return std::nullopt;
+  const ProcessKey client{ParseNumber<int32_t>(parts[0]).value_or(0),
+                          ParseNumber<uint64_t>(parts[1]).value_or(0)};
+  return client.pid > 0 && LossFlagNameOf(client) == leaf ? std::optional(client) : std::nullopt;
 }
 
 bool HasRecords(const OwnedDir& scope) {

@@ -32,13 +32,19 @@ bool HasLostItsName(int fd);
 // A directory beside a job's file, with an empty file for each thing that `run --native` notes.
 inline std::string NotesNameOf(const std::string& job_file) { return job_file + ".notes"; }
 bool IsNotesName(std::string_view leaf);
-// A client makes its journal or job file under this name, and renames it when it is whole.
+// A client makes its journal, job file or flag under this name, and renames it when it is whole.
 inline std::string DraftNameOf(const std::string& leaf) { return "." + leaf; }
 bool IsDraftName(std::string_view leaf);
 
 // An empty file, by which a client that cannot get into its scope says that a record of its may be
 // lost. It lies in /dev/shm itself, where it can be made with no rights and no descriptor.
 std::string LossNotePath(std::string_view scope_name, const ProcessKey& client);
+
+// A file beside the journals, which a client without a journal keeps mapped. It says the same as a
+// note once it is raised, which is when its modification time is no longer zero.
+std::string LossFlagNameOf(const ProcessKey& client);
+// Nothing for another name.
+std::optional<ProcessKey> ClientOfLossFlag(std::string_view leaf);
 
 // Whether the scope has a database, a journal or a job file.
 bool HasRecords(const OwnedDir& scope);

@@ -47,6 +47,8 @@ bool ShowsOtherwise(const Change& change) {
   return std::holds_alternative<op::Attach>(change) || std::holds_alternative<op::Join>(change);
 }
 
+bool MustBeHeard(const Change& change) { return MaySpare(change) && !ShowsOtherwise(change); }
+
 bool AddsAUser(const Change& change) {
   return std::holds_alternative<op::Register>(change) || std::holds_alternative<op::Attach>(change);
 }
@@ -74,6 +76,7 @@ void Recorder::ShowPresence() {
   if (const Result<OwnedDir> scope = link_.place().OpenScope(); scope.ok()) {
     presence_ = HoldShared(scope->OpenFile(state_file::kClientsLock, O_RDWR | O_CREAT).get());
   }
+  flags_.MakeSureOfOne(link_.place(), self_);
 }
 
 bool Recorder::TakeAlarm() {
@@ -99,6 +102,7 @@ void Recorder::LeaveDeletedJournal() {
   if (ReplaceJournal(SmallestJournal())) return;
   journal_->Mark(journal::kSealed);
   journal_.reset();
+  ShowPresence();
 }
 
 // An empty journal takes no room, and the tracker takes it for one whose records are lost.
@@ -117,7 +121,9 @@ void Recorder::ReportLoss() {
 // Only a tracker that knows of us would look for the note, and remove it.
 void Recorder::LeaveLossNote() {
   owes_report_ |= !journal_;
-  if (is_known_) mknod(LossNotePath(link_.place().scope_name(), self_).c_str(), S_IFREG, 0);
+  if (!is_known_) return;
+  const std::string note = LossNotePath(link_.place().scope_name(), self_);
+  if (mknod(note.c_str(), S_IFREG, 0) != 0 && errno != EEXIST) flags_.RaiseAll();
 }
 
 // Says whether paths mean in the journal what they mean to us.
@@ -160,6 +166,7 @@ void Recorder::CancelIntent() {
 }
 
 Status Recorder::Send(const Change& change) {
+  if (MustBeHeard(change)) flags_.RaiseThoseElsewhere();
   // A create has come between the last look and this.
   if (EndsIntent(change)) DropJournalIfCut();
   if (!journal_) return SendOnSocket(change);
@@ -170,7 +177,7 @@ Status Recorder::Send(const Change& change) {
   }
   Status status = journal_->Append(change, SteadyNow()) ? Status() : SendPastFullJournal(change);
   if (EndsIntent(change)) journal_->ClearIntent();
-  if (MaySpare(change) && !ShowsOtherwise(change)) MakeSureOfJournal(change);
+  if (MustBeHeard(change)) MakeSureOfJournal(change);
   if (!journal_ || !journal_->TakeHalfFull()) return status;
   // To wake the tracker costs more than many records do, so a busy writer takes more room.
   const size_t bytes = journal_->bytes();
@@ -212,6 +219,7 @@ bool Recorder::ReplaceJournal(size_t bytes, const Change* first) {
   if (first != nullptr) next->Append(*first, SteadyNow());
   if (journal_) journal_->Mark(journal::kSealed);
   journal_ = std::move(*next);
+  flags_.DropTheOneHere();
   written_at_check_ = may_spare_until_ = 0;
   is_alarmed_ = is_astray_ = false;
   is_known_ = true;
@@ -299,12 +307,14 @@ void Recorder::MarkUnreliable() noexcept {
 void Recorder::SendOnlyToSpare(const Change& change) {
   // An intent that was left standing would claim the object when this process ends.
   if (EndsIntent(change)) return CancelIntent();
+  if (MustBeHeard(change)) flags_.RaiseThoseElsewhere();
   if (Spares(change)) (void)SendOnSocket(change);
 }
 
 void Recorder::AfterFork() {
   if (journal_) journal_->Forget();
   journal_.reset();
+  flags_.DropAll();
   is_alarmed_ = is_astray_ = owes_report_ = false;
   joined_on_socket_ = has_intent_on_socket_ = is_known_ = false;
 }

@@ -9,7 +9,7 @@
 // With no journal, by choice or for lack of room, each change goes over the socket. If that brings
 // no answer, a change that spares an object or ends an intent is left in the socket's queue, and if
 // that is full too, there is again a mark. A process that cannot get into the state directory to
-// make one leaves a note in /dev/shm.
+// make one leaves a note in /dev/shm, and one that cannot do that either raises its flag.
 #pragma once
 
 #include <cstdint>
@@ -17,6 +17,7 @@
 
 #include "libclient/link/job_membership.h"
 #include "libclient/link/journal_writer.h"
+#include "libclient/link/loss_flags.h"
 #include "libclient/link/tracker_link.h"
 
 namespace shmwarden {
@@ -77,6 +78,7 @@ class Recorder {
   Transport transport_ = Transport::kJournal;
   ProcessKey self_;
   std::optional<JournalWriter> journal_;
+  LossFlags flags_;
   SteadyTime crowded_until_;
   uint64_t written_at_check_ = 0;
   // The end of the journal's last record that may have spared something.

@@ -1,13 +1,16 @@
 """Programs that change their user, their root or their mounts after they have begun to track."""
 
+import contextlib
+import os
 import shutil
 import signal
 import time
 
-from tests.support import NOBODY, SHM, Case, in_namespaces, keep, needs_root, until
+from tests.support import NOBODY, SHM, SHMWARDEN, Case, in_namespaces, keep, needs_root, until
 
 DROP_RIGHTS = f"os.setuid({NOBODY})"
 USE_UP_DESCRIPTORS = "import resource; resource.setrlimit(7, (0, 0))"
+ON_THE_SOCKET = {"SHMWARDEN_TRANSPORT": "socket"}
 NEW_IPC = "import ctypes; assert ctypes.CDLL(None).unshare(0x8000000) == 0"
 COVER = """
     import ctypes
@@ -101,12 +104,74 @@ class WithoutItsJournal(_OutOfReach):
 
     @needs_root
     def test_a_program_on_the_socket_that_has_dropped_its_rights(self):
-        program = self.holder(env={"SHMWARDEN_TRANSPORT": "socket"})
+        program = self.holder(env=ON_THE_SOCKET)
         self.check_that_its_keep_counts(program, DROP_RIGHTS)
+
+    def check_that_it_can_keep_unseen(self, change, env):
+        """A running tracker would see the move, so this one is stopped until the program's end."""
+        program, trackers = self.holder(definitions=COVER, env=env), self.trackers()
+        self.signal(trackers, signal.SIGSTOP)
+        program.do(change).do(keep(self.name())).kill()
+        self.signal(trackers, signal.SIGCONT)
+        self.assert_stays(self.name())
+        self.assertEqual(self.listed(self.name())["doubt"], "record-lost")
+        until(lambda: not self.flags(), "the flag to be removed")
+
+    def flags(self):
+        return list(self.scope().glob("journals/*.flag"))
+
+    @in_namespaces()
+    def test_a_program_on_the_socket_that_has_changed_its_root(self):
+        self.check_that_it_can_keep_unseen(self.change_root(), ON_THE_SOCKET)
+
+    @in_namespaces()
+    def test_a_program_on_the_socket_that_has_given_up_all_that_it_could(self):
+        lock_memory = "import ctypes; ctypes.CDLL(None).mlockall(7)"
+        steps = [lock_memory, "import resource", self.change_root(), USE_UP_DESCRIPTORS]
+        self.check_that_it_can_keep_unseen("; ".join(steps), ON_THE_SOCKET)
+
+    @in_namespaces("8m")
+    def test_a_program_that_had_no_room_for_a_journal_and_has_another_shm_now(self):
+        del self.env["SHMWARDEN_DIR"]
+        self.holder("b")
+        with contextlib.suppress(OSError), open(SHM / "filler", "wb", 0) as filler:
+            while True:
+                filler.write(bytes(4096))
+        self.check_that_it_can_keep_unseen(f"cover('{SHM}')", {})
+
+    @in_namespaces()
+    def test_a_program_on_the_socket_whose_container_is_swept(self):
+        program, scope = self.holder(env=ON_THE_SOCKET), self.scope()
+        self.signal(self.trackers(), signal.SIGSTOP)
+        self.kill_trackers(program.do(self.change_root()).do(keep(self.name())).pid)
+        self.command("unshare", "--ipc", SHMWARDEN, "sweep")
+        self.assertFalse(scope.exists())
+        self.assert_stays(self.name())
+
+    def test_the_flag_of_a_program_that_no_tracker_knew_is_removed(self):
+        self.holder("b", env=ON_THE_SOCKET)
+        (live,), dead = self.flags(), self.program()
+        dead.kill()
+        stray = live.with_name(f"{dead.pid}-1.flag")
+        stray.touch()
+        os.utime(stray, (0, 0))
+        self.kill_trackers()
+        self.cli("sweep")
+        self.assertEqual(self.flags(), [live])
+
+    @in_namespaces()
+    def test_a_program_on_the_socket_that_has_moved_and_keeps_nothing_is_reclaimed(self):
+        program, trackers = self.holder(env=ON_THE_SOCKET), self.trackers()
+        self.assertEqual(len(self.flags()), 1)
+        self.signal(trackers, signal.SIGSTOP)
+        program.do(self.change_root()).kill()
+        self.signal(trackers, signal.SIGCONT)
+        self.assert_goes(self.name())
+        until(lambda: not self.flags(), "the flag to be removed")
 
     @needs_root
     def test_a_create_that_was_never_heard_puts_nothing_in_doubt(self):
-        program = self.holder(env={"SHMWARDEN_TRANSPORT": "socket"}).do(DROP_RIGHTS)
+        program = self.holder(env=ON_THE_SOCKET).do(DROP_RIGHTS)
         program.do(f"SharedMemory({self.name('b')!r}, True, 9).unlink()").kill()
         self.assert_goes(self.name())
 
@@ -149,7 +214,7 @@ class Workers(_OutOfReach):
         self.assertIn("/jobs/", main.eval("os.readlink(f'/proc/self/fd/{fd}')"))
 
     def check_that_one_on_the_socket_can_keep_its_own(self, before, after):
-        main = self.holder("b", definitions=COVER, env={"SHMWARDEN_TRANSPORT": "socket"})
+        main = self.holder("b", definitions=COVER, env=ON_THE_SOCKET)
         root = self.scope().parent
         work = f"{before}; make({self.name()!r}); {after}; {keep(self.name())}"
         main.do(f"if os.fork() == 0: {work}; os._exit(0)\nassert os.wait()[1] == 0").kill()

@@ -14,6 +14,7 @@
 #include "tracker/daemon/reaper_watch.h"
 #include "tracker/engine/abandoned_scopes.h"
 #include "tracker/engine/other_scopes.h"
+#include "tracker/intake/loss_signs.h"
 #include "tracker/intake/own_files.h"
 
 namespace shmwarden {
@@ -129,6 +130,7 @@ void Daemon::Tick() {
 void Daemon::Tidy() {
   if (lock_.place().LeadsTo(lock_.dir())) SweepAbandonedScopes(lock_.place(), engine_);
   RemoveDrafts(lock_.dir(), SystemNow());
+  RemoveStrayFlags(lock_.dir().journals);
 }
 
 // The events first, while their files are still looked for in the directory where they happened.

@@ -103,7 +103,7 @@ class DeadScope {
     reader_.ApplyEndings(endings);
   }
 
-  void RemoveLossNotes() { files_.RemoveLossNotes(); }
+  void RemoveLossSigns() { files_.RemoveLossSigns(); }
 
   void PassHistoryTo(Engine& own) {
     const auto history = committer_.History({.limit = limits::kHistoryRows});
@@ -203,7 +203,7 @@ bool TakeOver(const StateDir& dir, const StatePlace& place, Engine& own, int& le
   dead.PassHistoryTo(own);
   // If this fails, the room that the scope takes may be just what is lacking.
   (void)own.committer().Commit();
-  dead.RemoveLossNotes();
+  dead.RemoveLossSigns();
   LogInfo("swept the abandoned scope " + dir.scope.path());
   return true;
 }

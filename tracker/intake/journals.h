@@ -58,6 +58,7 @@ class Journals {
   void MarkWatched(bool is_watched);
   // Keeps the rings out of the tracker's resident memory.
   void DropPages();
+  const OwnedDir& directory() const { return directory_; }
   bool empty() const { return files_.empty(); }
 
  private:

@@ -79,7 +79,8 @@ void RemoveScope(const OwnedDir& root, const StateDir& dir) {
   RemoveDatabaseFiles(dir.scope);
   for (const OwnedDir* directory : {&dir.journals, &dir.jobs}) {
     for (const std::string& leaf : directory->List()) {
-      if (IsJournalName(leaf) || IsJobFileName(leaf) || IsFirstFileName(leaf) || IsDraftName(leaf))
+      if (IsJournalName(leaf) || IsJobFileName(leaf) || IsFirstFileName(leaf) ||
+          IsDraftName(leaf) || ClientOfLossFlag(leaf))
         directory->RemoveFile(leaf);
       if (IsNotesName(leaf)) RemoveNotes(*directory, leaf);
     }

@@ -1,13 +1,9 @@
 #include "tracker/intake/scope_files.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "common/base/log.h"
-#include "common/base/text.h"
 #include "common/sys/scope_marks.h"
-#include "schema/state_names.h"
 
 namespace shmwarden {
 
@@ -83,21 +79,11 @@ void ScopeFiles::Translate(std::vector<Records::Entry>& entries) const {
 }
 
 // Anyone can make a note, so it counts only for a process that has no better way. One that has left
-// our /dev/shm cannot even make that.
+// our /dev/shm cannot make that, and its flag may have been deleted.
 bool ScopeFiles::IsCutOff(const ProcessKey& process) {
+  if (loss_signs_.HasRaisedFlag(process)) return true;
   return !journals_.HasAnyInPlace(process) &&
-         (TakeLossNote(process) || views_.HasLeftOurShm(process));
-}
-
-bool ScopeFiles::TakeLossNote(const ProcessKey& process) {
-  std::string path = LossNotePath(LeafOf(scope_.path()), process);
-  if (!Exists(path)) return false;
-  taken_notes_.insert(std::move(path));
-  return true;
-}
-
-void ScopeFiles::RemoveLossNotes() {
-  for (const std::string& path : std::exchange(taken_notes_, {})) unlink(path.c_str());
+         (loss_signs_.TakeNote(process) || views_.HasLeftOurShm(process));
 }
 
 std::optional<op::Intend> ScopeFiles::IntentOf(const Image& image) {
@@ -112,7 +98,8 @@ std::optional<op::Intend> ScopeFiles::IntentOf(const Image& image) {
 
 void ScopeFiles::FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) {
   journals_.Finish(process, image);
-  TakeLossNote(process);  // One that did not count must go too.
+  loss_signs_.TakeNote(process);  // One that did not count must go too.
+  if (!image) loss_signs_.FinishFlag(process);
 }
 
 bool ScopeFiles::TakeCursors(Cursors& cursors) {
@@ -124,7 +111,7 @@ bool ScopeFiles::TakeCursors(Cursors& cursors) {
 void ScopeFiles::Release() {
   journals_.Release(moved_);
   job_files_.Release(moved_);
-  RemoveLossNotes();
+  RemoveLossSigns();
 }
 
 bool ScopeFiles::MarkUnsaved() {

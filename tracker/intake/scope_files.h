@@ -3,10 +3,10 @@
 
 #include <cstdint>
 #include <functional>
-#include <set>
 
 #include "tracker/intake/job_files.h"
 #include "tracker/intake/journals.h"
+#include "tracker/intake/loss_signs.h"
 
 namespace shmwarden {
 
@@ -20,6 +20,7 @@ class ScopeFiles final : public RecordSource {
         journals_(journals),
         job_files_(job_files),
         views_(views),
+        loss_signs_(scope, journals.directory()),
         look_for_news_(std::move(look_for_news)) {}
 
   void Resume(const Cursors& cursors) override;
@@ -37,10 +38,9 @@ class ScopeFiles final : public RecordSource {
   void MarkSaved() override;
   void MarkBehind() override;
   // Those that have had their effect. Release does it too.
-  void RemoveLossNotes();
+  void RemoveLossSigns() { loss_signs_.RemoveSpent(); }
 
  private:
-  bool TakeLossNote(const ProcessKey& process);
   void ReadMarks(Records& records);
   void Translate(std::vector<Records::Entry>& entries) const;
 
@@ -48,10 +48,10 @@ class ScopeFiles final : public RecordSource {
   Journals& journals_;
   JobFiles& job_files_;
   const MountViews& views_;
+  LossSigns loss_signs_;
   std::function<bool()> look_for_news_;
   Cursors moved_;
   std::vector<Image> vanished_;
-  std::set<std::string> taken_notes_;
   bool is_marked_ = false;
   bool is_behind_ = false;
   bool awaits_socket_ = false;

@@ -1,0 +1,33 @@
+// The last way by which a process without a journal can say that a record of its is lost.
+//
+// A flag is made beforehand and held through a mapping, so to raise it takes no path, descriptor,
+// right or room. It is raised by punching a hole through that mapping, which sets the file's time.
+// schema/state_names.h says how the tracker reads it.
+#pragma once
+
+#include <map>
+
+#include "common/base/identity.h"
+#include "common/sys/file_identity.h"
+#include "common/sys/state_dir.h"
+
+namespace shmwarden {
+
+class LossFlags {
+ public:
+  // Makes the flag for the /dev/shm that this process has now, if that is missing.
+  void MakeSureOfOne(const StatePlace& place, const ProcessKey& self);
+  // A journal on this /dev/shm has taken its place.
+  void DropTheOneHere();
+  void DropAll() { flags_.clear(); }
+
+  // Raises those that this process has left behind by a change of its root or its mounts.
+  void RaiseThoseElsewhere() const;
+  void RaiseAll() const;
+
+ private:
+  // By the /dev/shm that the process had when it made each.
+  std::map<Inode, Mapping> flags_;
+};
+
+}  // namespace shmwarden
