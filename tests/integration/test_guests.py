@@ -252,6 +252,22 @@ class AfterAMove(_Guests):
         self.end_job()
         self.assert_goes("a")
 
+    def tracker_after_seteuid(self, groups):
+        self.start()
+        self.work(f"os.setgroups({groups}); os.setegid({NOBODY}); os.seteuid({NOBODY}); make('a')")
+        return Path(f"/proc/{self.guests_trackers()[0]}")
+
+    @needs_root
+    @in_namespaces()
+    def test_the_tracker_of_such_a_worker_gives_up_roots_groups(self):
+        status = (self.tracker_after_seteuid([0, 6]) / "status").read_text()
+        self.assertRegex(status, r"Groups:\s*\nN")
+
+    @needs_root
+    @in_namespaces()
+    def test_one_that_keeps_other_groups_is_closed_to_its_user(self):
+        self.assertEqual((self.tracker_after_seteuid([6]) / "mem").stat().st_uid, 0)
+
 
 class UnderNative(_Guests):
     def check(self, *launcher, close_fds=False):

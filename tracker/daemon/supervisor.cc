@@ -1,6 +1,7 @@
 #include "tracker/daemon/supervisor.h"
 #include <fmt/format.h>
 
+#include <grp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -8,10 +9,13 @@
 #include <sysexits.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <exception>
+#include <vector>
 
+#include "common/base/check.h"
 #include "common/base/clock.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -38,13 +42,25 @@ void RaiseLimits() {
   }
 }
 
+std::vector<gid_t> OtherGroups() {
+  std::vector<gid_t> groups(static_cast<size_t>(std::max(getgroups(0, nullptr), 0)));
+  (void)!getgroups(static_cast<int>(groups.size()), groups.data());
+  std::erase(groups, getegid());
+  return groups;
+}
+
 // A program that has only called seteuid could take its rights back. We have no use for them, and
 // with them we could not be examined, and so would look like a member of each job.
 void BecomeEffectiveUser() {
   if (getuid() == geteuid() && getgid() == getegid()) return;
-  if (setresgid(getegid(), getegid(), getegid()) == 0 &&
-      setresuid(geteuid(), geteuid(), geteuid()) == 0)
-    prctl(PR_SET_DUMPABLE, 1);
+  const uid_t user = geteuid();
+  const gid_t group = getegid();
+  // Groups that include root's were not chosen for this user.
+  if (std::ranges::count(OtherGroups(), gid_t{0}) > 0 && seteuid(0) == 0) setgroups(0, nullptr);
+  const bool has_group = setresgid(group, group, group) == 0;
+  SHMWARDEN_CHECK(setresuid(user, user, user) == 0 || geteuid() == user);
+  // Whoever may examine us could also borrow our groups.
+  if (has_group && getuid() == user && OtherGroups().empty()) prctl(PR_SET_DUMPABLE, 1);
 }
 
 // How many descriptors can go to clients.
