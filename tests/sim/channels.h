@@ -39,7 +39,7 @@ class FakeRecords final : public RecordSource {
   void Resume(const Cursors& cursors) override;
   std::optional<Records> Read(SteadyTime cutoff) override;
   bool HasUnread() const override { return read_ < released_ + written_.size(); }
-  bool IsCutOff(const ProcessKey& /*process*/) override { return false; }
+  bool IsCutOff(const Image& /*client*/) override { return false; }
   std::optional<op::Intend> IntentOf(const Image& image) override;
   void FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) override;
   bool HasUnreadLines(JobId /*job*/) const override { return false; }

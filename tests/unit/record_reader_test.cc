@@ -19,7 +19,7 @@ struct ScriptedRecords final : RecordSource {
   }
   void Resume(const Cursors&) override {}
   bool HasUnread() const override { return false; }
-  bool IsCutOff(const ProcessKey&) override { return false; }
+  bool IsCutOff(const Image&) override { return false; }
   std::optional<op::Intend> IntentOf(const Image&) override { return std::nullopt; }
   void FinishJournals(const ProcessKey&, std::optional<uint64_t>) override {}
   bool HasUnreadLines(JobId) const override { return false; }

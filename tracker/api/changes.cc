@@ -77,6 +77,7 @@ Status HandleChange(const Services& services, const ProcessKey& sender, Change c
   }
   const Result<ProcessKey> subject = for_pid != 0 ? NamedProcess(for_pid) : sender;
   SHMWARDEN_TRY(subject);
+  services.engine.reader().PrepareFor(*subject, change);
   return core.Apply(*subject, change, SystemNow());
 }
 

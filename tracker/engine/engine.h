@@ -74,6 +74,7 @@ class Engine final : private Listener {
   const Table& table() const { return core_.table(); }
   // What the requests' handlers act on.
   Core& core() { return core_; }
+  RecordReader& reader() { return reader_; }
   Reclaimer& reclaimer() { return reclaimer_; }
   Committer& committer() { return committer_; }
 

@@ -85,8 +85,9 @@ void RecordReader::Enrol(const Records::NewWriter& writer, bool table_is_stale) 
   // Its join was read long ago, and may not have reached the database that we have.
   if (writer.resumed_in &&
       (core_.table().FindLive(process) == nullptr || (table_is_stale && writer.still_writes))) {
-    (void)core_.Apply(process,
-                      op::Join{host_.CommandOf(process), *writer.resumed_in, writer.image.id}, {});
+    const Change join = op::Join{host_.CommandOf(process), *writer.resumed_in, writer.image.id};
+    PrepareFor(process, join);
+    (void)core_.Apply(process, join, {});
   }
   // Even if it never says anything that we can read, its death frees its journal.
   listener_.Watch(process);
@@ -104,6 +105,7 @@ void RecordReader::ApplyEntries(std::span<const Records::Entry> entries) {
     // What it lost may have been about the job that it is now leaving.
     if (std::holds_alternative<op::Join>(entry.change) && lost_by_.contains(entry.sender))
       core_.RecordsLost(entry.sender);
+    PrepareFor(entry.sender, entry.change);
     const Status status =
         core_.Apply(entry.sender, entry.change, system_now - (steady_now - entry.time));
     // There is nobody to answer. An object that was gone before we heard of it is no news.
@@ -123,9 +125,16 @@ void RecordReader::LookForCutOffClients() {
   for (const auto& [key, process] : core_.table().live()) KeepIfCutOff(*process);
 }
 
+void RecordReader::PrepareFor(const ProcessKey& sender, const Change& change) {
+  const auto* join = std::get_if<op::Join>(&change);
+  const Process* process = join != nullptr ? core_.table().FindLive(sender) : nullptr;
+  if (process != nullptr && process->image != join->image) KeepIfCutOff(*process);
+}
+
 // Only a process that has joined is a client. The others were named by somebody else.
 void RecordReader::KeepIfCutOff(const Process& process) {
-  if (process.image != 0 && source_.IsCutOff(process.key)) core_.RecordsLost(process.key);
+  if (process.image != 0 && source_.IsCutOff({process.key, process.image}))
+    core_.RecordsLost(process.key);
 }
 
 void RecordReader::ApplySignsOfLife(Endings& endings) {

@@ -28,6 +28,8 @@ class RecordReader {
   void ApplyLosses();
   // Keeps what each client that is cut off could have spared.
   void LookForCutOffClients();
+  // Call it before a change is applied, since a join from after an exec ends the old image at once.
+  void PrepareFor(const ProcessKey& sender, const Change& change);
   // Changes of these processes have come from a socket's queue. They may be older than the last
   // records, and a job's unregister has no effect before its object is the job's.
   void RepeatUnregisters(const std::set<ProcessKey>& late_senders);

@@ -92,8 +92,8 @@ bool Journals::HasAnyOf(const ProcessKey& process, std::optional<uint64_t> image
   return first != end;
 }
 
-bool Journals::HasAnyInPlace(const ProcessKey& process) const {
-  const auto [first, end] = FilesOf(files_, process);
+bool Journals::HasAnyInPlace(const Image& image) const {
+  const auto [first, end] = FilesOf(files_, image.process, image.id);
   return std::any_of(first, end, [](const auto& one) { return !one.second.deleted; });
 }
 

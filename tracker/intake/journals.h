@@ -26,8 +26,8 @@ class Journals {
   bool HasFile(const std::string& leaf) const;
   // Of that image, or without one of the whole process.
   bool HasAnyOf(const ProcessKey& process, std::optional<uint64_t> image = {}) const;
-  // The same for those that have not been deleted.
-  bool HasAnyInPlace(const ProcessKey& process) const;
+  // Whether that image has one that has not been deleted.
+  bool HasAnyInPlace(const Image& image) const;
   // Whether it has one that no tracker has left behind at its exit.
   bool HasWatchedOne(const ProcessKey& process) const;
   // Someone may have deleted the file, or cut it short.

@@ -80,9 +80,10 @@ void ScopeFiles::Translate(std::vector<Records::Entry>& entries) const {
 
 // Anyone can make a note, so it counts only for a process that has no better way. One that has left
 // our /dev/shm cannot make that, and its flag may have been deleted.
-bool ScopeFiles::IsCutOff(const ProcessKey& process) {
+bool ScopeFiles::IsCutOff(const Image& client) {
+  const ProcessKey& process = client.process;
   if (loss_signs_.HasRaisedFlag(process)) return true;
-  return !journals_.HasAnyInPlace(process) &&
+  return !journals_.HasAnyInPlace(client) &&
          (loss_signs_.TakeNote(process) || views_.HasLeftOurShm(process));
 }
 

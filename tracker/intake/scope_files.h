@@ -26,7 +26,7 @@ class ScopeFiles final : public RecordSource {
   void Resume(const Cursors& cursors) override;
   std::optional<Records> Read(SteadyTime cutoff) override;
   bool HasUnread() const override { return job_files_.HasUnread() || awaits_socket_; }
-  bool IsCutOff(const ProcessKey& process) override;
+  bool IsCutOff(const Image& client) override;
   std::optional<op::Intend> IntentOf(const Image& image) override;
   void FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) override;
   bool HasUnreadLines(JobId job) const override { return job_files_.HasUnread(job); }

@@ -100,7 +100,7 @@ class RecordSource {
   virtual bool HasUnread() const = 0;
   // Whether a client may have spared an object with no way to tell us: it has no journal that a
   // successor could read, and cannot reach the state directory to make one.
-  virtual bool IsCutOff(const ProcessKey& process) = 0;
+  virtual bool IsCutOff(const Image& client) = 0;
 
   // These are for what has ended, after its records have been read.
   // The create that the image had under way.
