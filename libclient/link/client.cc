@@ -44,7 +44,9 @@ void Client::SwitchOff() noexcept {
 Status Client::Start() {
   return Guarded([&]() -> Status {
     if (phase_ == Phase::kOff) return TrackingIsOff();
-    if (phase_ == Phase::kTracking && !recorder_.HasJournal() && job_.HasMovedAway()) MoveIn();
+    if (phase_ == Phase::kTracking && !recorder_.HasJournal() &&
+        (job_.HasMovedAway() || recorder_.HasMovedAway()))
+      MoveIn();
     const bool is_alone = recorder_.TakeAlarm();
     if (!is_alone && checked_at_ && SteadyNow() - *checked_at_ < kCheckUpPeriod) return health_;
     if (phase_ == Phase::kNew) {
@@ -70,11 +72,11 @@ Status Client::Begin() {
   return {};
 }
 
-// Our records go to the tracker that is there now, which has never heard of our job.
+// Our records go to the tracker that is there now, which has never heard of us or our job.
 void Client::MoveIn() {
   if (!WillListen(link_.Ask({op::Hello{}}).status())) return;
   job_.SettleIn(link_);
-  (void)recorder_.Rejoin();
+  recorder_.MoveIn();
 }
 
 void Client::PrepareFor(const Terms& terms) {

@@ -25,7 +25,7 @@ Fd MakeLowered(const OwnedDir& journals, const std::string& leaf) {
   if (!file) return file;
   fchmod(file.get(), 0600);  // Whatever the umask.
   // Some file systems ignore a hole past the end. This byte takes no room.
-  const bool is_sized = FileSizeLimit() == 0 || ftruncate(file.get(), 1) == 0;
+  const bool is_sized = FileSizeLimit() > 0 && ftruncate(file.get(), 1) == 0;
   constexpr std::array<timespec, 2> kZero{};
   if (is_sized && futimens(file.get(), kZero.data()) == 0 && journals.Rename(draft, leaf))
     return file;
@@ -34,10 +34,11 @@ Fd MakeLowered(const OwnedDir& journals, const std::string& leaf) {
 }
 
 // The kernel punches no hole through a mapping that is locked in memory or cannot be written.
-void Raise(const Mapping& flag) {
+bool Raise(const Mapping& flag) {
+  if (!flag) return false;
   munlock(flag.data(), flag.size());
   mprotect(flag.data(), flag.size(), PROT_READ | PROT_WRITE);
-  madvise(flag.data(), flag.size(), MADV_REMOVE);
+  return madvise(flag.data(), flag.size(), MADV_REMOVE) == 0;
 }
 
 }  // namespace
@@ -46,24 +47,25 @@ void LossFlags::MakeSureOfOne(const StatePlace& place, const ProcessKey& self) {
   const Result<OwnedDir> journals = place.OpenChild(state_file::kJournals);
   if (!journals.ok()) return;
   const std::string leaf = LossFlagNameOf(self);
-  const Inode shm = OwnShm();
+  Mapping& flag = flags_[OwnShm()];
   const bool exists = journals->Has(leaf);
-  if (exists && flags_.contains(shm)) return;
+  if (exists && flag) return;
   // One from before an exec may have been raised, and must stay so.
   const Fd file = exists ? journals->OpenFile(leaf, O_RDWR) : MakeLowered(*journals, leaf);
-  if (Mapping flag(file.get(), 1, PROT_NONE); flag) flags_[shm] = std::move(flag);
+  flag = Mapping(file.get(), 1, PROT_NONE);
 }
+
+bool LossFlags::AreAllElsewhere() const { return !flags_.empty() && !flags_.contains(OwnShm()); }
 
 void LossFlags::DropTheOneHere() {
   if (!flags_.empty()) flags_.erase(OwnShm());
 }
 
-void LossFlags::RaiseThoseElsewhere() const {
-  if (flags_.empty()) return;
+bool LossFlags::RaiseThoseElsewhere() {
+  if (flags_.empty()) return true;
   const Inode here = OwnShm();
-  for (const auto& [shm, flag] : flags_) {
-    if (shm != here) Raise(flag);
-  }
+  const auto fails = [&](const auto& one) { return one.first != here && !Raise(one.second); };
+  return std::erase_if(flags_, fails) == 0;
 }
 
 void LossFlags::RaiseAll() const {

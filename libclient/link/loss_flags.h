@@ -17,16 +17,19 @@ class LossFlags {
  public:
   // Makes the flag for the /dev/shm that this process has now, if that is missing.
   void MakeSureOfOne(const StatePlace& place, const ProcessKey& self);
+  // Whether it has been on other /dev/shms, and has yet to make one on this.
+  bool AreAllElsewhere() const;
   // A journal on this /dev/shm has taken its place.
   void DropTheOneHere();
   void DropAll() { flags_.clear(); }
 
-  // Raises those that this process has left behind by a change of its root or its mounts.
-  void RaiseThoseElsewhere() const;
+  // Raises those that this process has left behind by a change of its root or its mounts. False
+  // once for each that could not be made or raised.
+  [[nodiscard]] bool RaiseThoseElsewhere();
   void RaiseAll() const;
 
  private:
-  // By the /dev/shm that the process had when it made each.
+  // By the /dev/shm that the process had when it made each. Empty where that failed.
   std::map<Inode, Mapping> flags_;
 };
 

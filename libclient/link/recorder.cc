@@ -18,6 +18,8 @@ constexpr size_t kLargeJournalBytes = size_t{256} << 10;
 // larger one this many times.
 constexpr size_t kLapsOfABusyWriter = 8;
 constexpr Duration kCrowdedFor = 100ms;
+// A tracker looks at its clients' roots once a second.
+constexpr Duration kTimeToBeSeen = 1300ms;
 constexpr int kMostJournalsWhileStalled = 16;
 constexpr int kMostHoldsWhileStalled = 128;
 
@@ -126,6 +128,12 @@ void Recorder::LeaveLossNote() {
   if (mknod(note.c_str(), S_IFREG, 0) != 0 && errno != EEXIST) flags_.RaiseAll();
 }
 
+// With no flag to raise, we can only stay alive until such a tracker has seen that we have left.
+void Recorder::AlertTrackersLeftBehind() {
+  if (flags_.RaiseThoseElsewhere() || !is_known_ || link_.stalled()) return;
+  for (const SteadyTime end = SteadyNow() + kTimeToBeSeen; SteadyNow() < end;) Nap(10ms);
+}
+
 // Says whether paths mean in the journal what they mean to us.
 bool Recorder::FollowView() {
   is_astray_ = journal_ && journal_->IsOfAnotherView();
@@ -166,7 +174,7 @@ void Recorder::CancelIntent() {
 }
 
 Status Recorder::Send(const Change& change) {
-  if (MustBeHeard(change)) flags_.RaiseThoseElsewhere();
+  if (MustBeHeard(change)) AlertTrackersLeftBehind();
   // A create has come between the last look and this.
   if (EndsIntent(change)) DropJournalIfCut();
   if (!journal_) return SendOnSocket(change);
@@ -278,6 +286,11 @@ Status Recorder::SendOnSocket(const Change& change) {
   return reply.error();
 }
 
+void Recorder::MoveIn() {
+  ShowPresence();
+  (void)Rejoin();
+}
+
 Status Recorder::Rejoin() {
   joined_on_socket_ = true;  // Or the join would be sent ahead of itself.
   Status status = Send(job_.JoinRecord());
@@ -307,7 +320,7 @@ void Recorder::MarkUnreliable() noexcept {
 void Recorder::SendOnlyToSpare(const Change& change) {
   // An intent that was left standing would claim the object when this process ends.
   if (EndsIntent(change)) return CancelIntent();
-  if (MustBeHeard(change)) flags_.RaiseThoseElsewhere();
+  if (MustBeHeard(change)) AlertTrackersLeftBehind();
   if (Spares(change)) (void)SendOnSocket(change);
 }
 

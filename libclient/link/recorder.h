@@ -38,6 +38,10 @@ class Recorder {
   void Intend(const op::Intend& intent);
   void CancelIntent();
   Status Send(const Change& change);
+  // A process without a journal talks to whichever tracker is at the path, and that is another
+  // once it has a new /dev/shm.
+  bool HasMovedAway() const { return flags_.AreAllElsewhere(); }
+  void MoveIn();
   // After this process has changed its job.
   Status Rejoin();
   // The tracker hears who we are before it hears a change.
@@ -66,6 +70,7 @@ class Recorder {
   void ShowPresence();
   void ReportLoss();
   void LeaveLossNote();
+  void AlertTrackersLeftBehind();
   void MakeSureOfJournal(const Change& change);
   bool FollowView();
   Status SendPastFullJournal(const Change& change);

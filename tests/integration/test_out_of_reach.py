@@ -5,13 +5,25 @@ import os
 import shutil
 import signal
 import time
+from pathlib import Path
 
 from tests.support import NOBODY, SHM, SHMWARDEN, Case, in_namespaces, keep, needs_root, until
 
 DROP_RIGHTS = f"os.setuid({NOBODY})"
 USE_UP_DESCRIPTORS = "import resource; resource.setrlimit(7, (0, 0))"
+FOR_A_WHILE_NO_DESCRIPTORS = (
+    "import resource; limits = resource.getrlimit(7); resource.setrlimit(7, (0, limits[1]))",
+    "resource.setrlimit(7, limits)",
+)
 ON_THE_SOCKET = {"SHMWARDEN_TRANSPORT": "socket"}
 NEW_IPC = "import ctypes; assert ctypes.CDLL(None).unshare(0x8000000) == 0"
+# As mlockall would, for which an ordinary user's limit is too low.
+LOCK_THE_FLAG = (
+    "import ctypes; (line,) = (one for one in open('/proc/self/maps') if '.flag' in one); "
+    "start, ON_FAULT = ctypes.c_void_p(int(line.split('-')[0], 16)), 1; "
+    "ctypes.CDLL(None).mprotect(start, 1, 1); "
+    "assert ctypes.CDLL(None).mlock2(start, 1, ON_FAULT) == 0"
+)
 COVER = """
     import ctypes
     def cover(directory):
@@ -126,8 +138,7 @@ class WithoutItsJournal(_OutOfReach):
 
     @in_namespaces()
     def test_a_program_on_the_socket_that_has_given_up_all_that_it_could(self):
-        lock_memory = "import ctypes; ctypes.CDLL(None).mlockall(7)"
-        steps = [lock_memory, "import resource", self.change_root(), USE_UP_DESCRIPTORS]
+        steps = [LOCK_THE_FLAG, "import resource", self.change_root(), USE_UP_DESCRIPTORS]
         self.check_that_it_can_keep_unseen("; ".join(steps), ON_THE_SOCKET)
 
     @in_namespaces("8m")
@@ -147,6 +158,70 @@ class WithoutItsJournal(_OutOfReach):
         self.command("unshare", "--ipc", SHMWARDEN, "sweep")
         self.assertFalse(scope.exists())
         self.assert_stays(self.name())
+
+    @in_namespaces()
+    def test_a_program_on_the_socket_that_moves_twice(self):
+        del self.env["SHMWARDEN_DIR"]
+        program = self.holder("b", definitions=COVER, env=ON_THE_SOCKET)
+        program.do(f"cover('{SHM}'); make({self.name()!r})")
+        # This keeps the new /dev/shm within our reach.
+        shm = os.open(f"/proc/{program.pid}/root{SHM}", os.O_RDONLY)
+        self.addCleanup(os.close, shm)
+        shm, trackers = Path(f"/proc/self/fd/{shm}"), self.trackers()
+        self.signal(trackers, signal.SIGSTOP)
+        program.do(self.change_root()).do(keep(self.name())).kill()
+        self.assertEqual(len(list(shm.glob(".shmwarden-*/*/journals/*.flag"))), 1)
+        self.signal(trackers, signal.SIGCONT)
+        until(lambda: not list(shm.glob(".shmwarden-*/*/journals/*")), "its end to be known")
+        self.assertTrue((shm / self.name()).exists())
+
+    def check_that_it_waits_to_be_seen(self, program):
+        program.do(f"{self.change_root()}; {keep(self.name())}").kill()
+        self.assert_stays(self.name())
+
+    @in_namespaces()
+    def test_a_program_that_could_make_no_flag(self):
+        self.holder("b")
+        program = self.program(prefix=["prlimit", "--fsize=0"])
+        program.do(f"resource_tracker.register('/{self.segment()}', 'shared_memory')")
+        self.assertEqual(self.flags(), [])
+        self.check_that_it_waits_to_be_seen(program)
+
+    @in_namespaces()
+    def test_a_program_whose_flag_cannot_be_raised(self):
+        (self.dir / "ram").mkdir()
+        self.command("mount", "-t", "ramfs", "-o", "mode=700", "ramfs", self.dir / "ram")
+        self.addCleanup(self.command, "umount", "--lazy", self.dir / "ram")
+        self.env["SHMWARDEN_DIR"] = str(self.dir / "ram/state")
+        self.check_that_it_waits_to_be_seen(self.holder(env=ON_THE_SOCKET))
+
+    def check_that_its_keep_outlasts_an_exec(self, leave, come_back, transport):
+        program = self.holder(env=ON_THE_SOCKET).do(leave).do(keep(self.name())).do(come_back)
+        source = (
+            "import sys; from multiprocessing.shared_memory import SharedMemory; "
+            f"SharedMemory({self.name('b')!r}, True, 9); print('[true, null]', flush=True); input()"
+        )
+        program.do(f"os.environ['SHMWARDEN_TRANSPORT'] = {transport!r}")
+        program.do(f"os.execv(sys.executable, [sys.executable, '-c', {source!r}])")
+        self.assert_stays(self.name())
+
+    def test_a_note_from_before_an_exec_counts(self):
+        self.check_that_its_keep_outlasts_an_exec(*FOR_A_WHILE_NO_DESCRIPTORS, "socket")
+
+    def test_also_if_the_new_program_has_a_journal(self):
+        self.check_that_its_keep_outlasts_an_exec(*FOR_A_WHILE_NO_DESCRIPTORS, "journal")
+
+    @in_namespaces()
+    def test_so_does_a_flag(self):
+        leave = f"home = os.open('/', os.O_RDONLY); {self.change_root()}"
+        self.check_that_its_keep_outlasts_an_exec(leave, "os.chdir(home); os.chroot('.')", "socket")
+
+    @needs_root
+    @in_namespaces()
+    def test_a_program_that_can_make_no_note(self):
+        self.check_that_it_can_keep_unseen(
+            f"os.chmod('{SHM}', 0o755); {DROP_RIGHTS}", ON_THE_SOCKET
+        )
 
     def test_the_flag_of_a_program_that_no_tracker_knew_is_removed(self):
         self.holder("b", env=ON_THE_SOCKET)
