@@ -12,6 +12,7 @@ namespace {
 // Gives what the test has put into `reads`, and has nothing else.
 struct ScriptedRecords final : RecordSource {
   std::optional<Records> Read(SteadyTime) override {
+    if (fails) return std::nullopt;
     if (reads.empty()) return Records();
     Records next = std::move(reads.front());
     reads.pop_front();
@@ -32,6 +33,7 @@ struct ScriptedRecords final : RecordSource {
   void MarkBehind() override {}
 
   std::deque<Records> reads;
+  bool fails = false;
 };
 
 class EarlyLine : public CoreFixture {
@@ -68,6 +70,28 @@ TEST_F(EarlyLine, KeepsOneThatWasKeptAndRegisteredAgain) {
 
 TEST_F(EarlyLine, DoesNotUndoANewerRegister) {
   EXPECT_EQ(ApplyOnceAndEndJob({Line(), Register(clock_.Steady() + 1h)}), Lines{"/a job-ended"});
+}
+
+TEST_F(EarlyLine, DoesNotKeepASuccessor) {
+  const SteadyTime before = clock_.Steady();
+  source_.reads = {Line(), Line()};
+  ASSERT_TRUE(reader_.ApplyRecords(kNever));
+  host_.Make("/a");
+  EXPECT_EQ(ApplyOnceAndEndJob({Register(before)}), Lines{"/a job-ended"});
+}
+
+TEST_F(EarlyLine, WaitsForALateSendersRegisterWhileReadsFail) {
+  source_.reads = {Line()};
+  ASSERT_TRUE(reader_.ApplyRecords(kNever));
+  reader_.RepeatUnregisters({});
+  source_.fails = true;
+  ASSERT_FALSE(reader_.ApplyRecords(kNever));
+  source_.fails = false;
+  ASSERT_TRUE(reader_.ApplyRecords(kNever));
+  ASSERT_TRUE(core_->Apply(kWorker, About<op::Register>("/a", Lifetime::kJob, kMade), {}).ok());
+  reader_.RepeatUnregisters({kWorker});
+  EndJob();
+  EXPECT_EQ(Reclaim(), Lines{});
 }
 
 TEST_F(EarlyLine, OfTheSecondReadAsksForAnotherTurn) {

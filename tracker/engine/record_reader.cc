@@ -9,7 +9,6 @@ namespace shmwarden {
 // A line can be newer than the cutoff, and so be read before the register of its object. The second
 // read finds that register before a commit can move the cursor past the line.
 bool RecordReader::ApplyRecords(SteadyTime cutoff) {
-  unregistered_ = {std::move(unregistered_.back()), {}};
   return ApplyOneRead(cutoff) &&
          (last_lines_.empty() || ApplyOneRead(std::max(cutoff, clock_.Steady())));
 }
@@ -43,13 +42,23 @@ bool RecordReader::ApplyOneRead(SteadyTime cutoff) {
   const auto newer = std::ranges::upper_bound(entries, last_read_at, {}, &Records::Entry::time);
   ApplyEntries({entries.begin(), newer});
   // These entries may be older than the last read's lines.
-  if (newer != entries.begin()) {
-    for (const Unregistered& line : last_lines_) core_.UnregisterFor(line.job, line.change);
-  }
+  if (newer != entries.begin()) RepeatLastLines();
   ApplyEntries({newer, entries.end()});
   for (const Records::Line& line : records->lines) ApplyLine(line);
   NoteUnregisters(*records);
   return true;
+}
+
+Lookup RecordReader::Identify(const ObjectName& object) {
+  return host_.Identify(object.kind, object.name, Identity::Scheme::kNone);
+}
+
+void RecordReader::RepeatLastLines() {
+  for (const auto& [line, then] : last_lines_) {
+    const Lookup now = Identify(line.change.object);
+    const bool has_successor = now.presence == Lookup::kPresent && then.RulesOut(now.identity);
+    if (!has_successor) core_.UnregisterFor(line.job, line.change);
+  }
 }
 
 void RecordReader::NoteUnregisters(Records& records) {
@@ -61,15 +70,16 @@ void RecordReader::NoteUnregisters(Records& records) {
   }
   last_lines_.clear();
   for (Records::Line& line : records.lines) {
-    if (auto* done = std::get_if<op::Unregister>(&line.change))
-      last_lines_.push_back({line.job, {}, std::move(*done)});
+    auto* done = std::get_if<op::Unregister>(&line.change);
+    if (done == nullptr) continue;
+    latest.push_back({line.job, {}, std::move(*done)});
+    last_lines_.emplace_back(latest.back(), Identify(latest.back().change.object));
   }
-  latest.insert(latest.end(), last_lines_.begin(), last_lines_.end());
 }
 
 void RecordReader::RepeatUnregisters(const std::set<ProcessKey>& late_senders) {
-  if (late_senders.empty()) return;
   for (const std::vector<Unregistered>& read : unregistered_) {
+    if (late_senders.empty()) break;
     for (const auto& [job, sender, change] : read) {
       const Resource* resource = core_.Find(change.object);
       const Process* owner = resource != nullptr ? resource->owner : nullptr;
@@ -78,6 +88,8 @@ void RecordReader::RepeatUnregisters(const std::set<ProcessKey>& late_senders) {
         core_.UnregisterFor(job, change);
     }
   }
+  // They age here and not at a read, since a turn whose read fails never gets to the sockets.
+  unregistered_ = {std::move(unregistered_.back()), {}};
 }
 
 void RecordReader::Enrol(const Records::NewWriter& writer, bool table_is_stale) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "tracker/core/core.h"
@@ -42,6 +43,8 @@ class RecordReader {
   };
 
   bool ApplyOneRead(SteadyTime cutoff);
+  Lookup Identify(const ObjectName& object);
+  void RepeatLastLines();
   void NoteUnregisters(Records& records);
   void KeepIfCutOff(const Process& process);
   void Enrol(const Records::NewWriter& writer, bool table_is_stale);
@@ -59,10 +62,11 @@ class RecordReader {
   std::set<JobId> lost_in_;
   bool lost_by_anyone_ = false;
   bool journals_may_be_gone_ = false;
-  // Of the last two reads, since a tracker can be stopped between the sockets and the journals.
+  // Of the last two rounds, since a tracker can be stopped between the sockets and the journals.
   std::array<std::vector<Unregistered>, 2> unregistered_;
-  // The unregisters among the lines of the last read, and when that ended.
-  std::vector<Unregistered> last_lines_;
+  // The unregisters among the lines of the last read, each with what had that name then, and when
+  // that read ended.
+  std::vector<std::pair<Unregistered, Lookup>> last_lines_;
   SteadyTime read_at_;
 };
 
