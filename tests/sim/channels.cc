@@ -88,6 +88,7 @@ std::optional<Records> FakeRecords::Read(SteadyTime cutoff) {
   meanwhile_();
   if (!reliable_ && chance_.OneIn(20)) {
     Trace("  cannot read");
+    is_loss_put_off_ = has_told_of_loss_;
     return std::nullopt;
   }
   Trace("  read");
@@ -109,8 +110,10 @@ std::optional<Records> FakeRecords::Read(SteadyTime cutoff) {
     if (const auto* entry = std::get_if<Records::Entry>(&record)) records.entries.push_back(*entry);
     if (const auto* line = std::get_if<Records::Line>(&record)) records.lines.push_back(*line);
   }
-  if (records.lost_by_anyone || !records.lost_by.empty() || !records.vanished.empty())
-    world_.DoubtEverything();
+  const bool has_loss =
+      records.lost_by_anyone || !records.lost_by.empty() || !records.vanished.empty();
+  has_told_of_loss_ |= has_loss;
+  if (has_loss || is_loss_put_off_) world_.DoubtEverything();
   return records;
 }
 
@@ -125,6 +128,7 @@ void FakeRecords::FinishJournals(const ProcessKey& process, std::optional<uint64
 
 bool FakeRecords::TakeCursors(Cursors& cursors) {
   cursors[kCursor] = read_;
+  has_told_of_loss_ = is_loss_put_off_ = false;
   return false;
 }
 

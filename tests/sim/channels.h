@@ -77,6 +77,9 @@ class FakeRecords final : public RecordSource {
   bool is_first_read_ = true;
   bool is_marked_ = false;
   bool has_released_unsaved_ = false;
+  // A failed read ends the turn before a loss is applied, which then covers newer objects too.
+  bool has_told_of_loss_ = false;
+  bool is_loss_put_off_ = false;
 };
 
 // The socket. What is in it is lost with the tracker, and a client that waits then asks again.
