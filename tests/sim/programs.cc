@@ -73,8 +73,7 @@ void Programs::Create(const ProcessKey& client, Place place) {
   const Client facts = world_.clients.at(client);
   Object& object = world_.objects[place];
   object.identity = {.high = ++serial_, .scheme = Identity::Scheme::kHandle};
-  // Lines carry no time, so the tracker may take a predecessor's unregister to mean this one.
-  object.may_leak = records_.HasUnreleased(place, facts.has_shim);
+  object.may_leak = object.may_count_as_kept = records_.HasUnreleased(place, facts.has_shim);
   if (chance_.OneIn(10)) return;  // Untracked.
 
   op::Register claim{AnySpelling(place), object.identity};

@@ -56,8 +56,8 @@ void World::Claim(Object& object, const ProcessKey& client, Lifetime lifetime) c
   if (stands_in && !object.kept && lifetime == Lifetime::kJob) return;
   if (object.owner != client || object.kept) return Own(object, client, lifetime);
   object.lifetime = lifetime;
-  // If the tracker has meanwhile kept it in doubt, the claim starts afresh and does not renew.
-  if (object.in_doubt) {
+  // If the tracker has meanwhile kept it, the claim starts afresh and does not renew.
+  if (object.in_doubt || object.may_count_as_kept) {
     object.follows_fork = false;
     object.jobs = {clients.at(client).job};
   }

@@ -45,6 +45,8 @@ struct Object {
   bool may_leak = false;
   // A record was lost, so the tracker may have kept it, or may know nothing of it.
   bool in_doubt = false;
+  // A line carries no time, so the tracker may have taken a predecessor's unregister to mean it.
+  bool may_count_as_kept = false;
   // The tracker acts on what it has read in this turn. It cannot know of what has happened since.
   bool was_due_this_turn = false;
   bool was_free_this_turn = false;
