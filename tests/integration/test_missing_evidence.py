@@ -36,6 +36,13 @@ def replace_with_an_empty_one(name):
     (SHM / f"{name}-new").rename(SHM / name)
 
 
+def wipe(case):
+    database = case.scope() / "state.db"
+    shutil.rmtree(case.dir / "state", ignore_errors=True)
+    until(database.exists, "the new database")
+    case.cli("sweep")
+
+
 def children_of(program):
     with open(f"/proc/{program.pid}/task/{program.pid}/children") as children:
         return [int(pid) for pid in children.read().split()]
@@ -177,18 +184,12 @@ class NoJournal(Case):
 
 
 class LostFiles(Case):
-    def wipe(self):
-        database = self.scope() / "state.db"
-        shutil.rmtree(self.dir / "state", ignore_errors=True)
-        until(database.exists, "the new database")
-        self.cli("sweep")
-
     def test_a_daemon_keeps_its_job_when_the_file_is_lost(self):
         for closes_all in (False, True):
             program = self.holder(definitions=DAEMON).do(f"daemon({closes_all})")
             daemons = children_of(program)
             program.kill()
-            self.wipe()
+            wipe(self)
             self.kill_trackers()
             self.assert_stays(self.name())
             self.signal(daemons, signal.SIGKILL)
@@ -197,7 +198,7 @@ class LostFiles(Case):
     def test_a_tree_goes_on_after_a_wipe(self):
         tree = self.program(run=["--native"]).do("")
         self.holder("bystander")
-        self.wipe()
+        wipe(self)
         self.kill_trackers()
         create = f"import _posixshmem as p; p.shm_open({self.name()!r}, {os.O_CREAT})"
         tree.do(
@@ -209,13 +210,13 @@ class LostFiles(Case):
 
     def test_a_run_that_has_lost_its_notes_claims_no_more_files(self):
         tree = self.program(run=["--native"]).do(f"os.unlink('{SHM / self.segment()}')")
-        self.wipe()
+        wipe(self)
         tree.do(f"open('{SHM / self.name()}', 'x')").kill()
         self.assert_stays(self.name())
 
     def test_an_unregister_straight_after_a_wipe_outlasts_the_tracker(self):
         program = self.holder()
-        self.wipe()
+        wipe(self)
         self.signal(self.trackers(), signal.SIGSTOP)
         program.do(keep(self.name()))
         self.kill_trackers(program.pid)
@@ -255,20 +256,33 @@ class WeakIdentities(Case):
 
 
 class ChangingJobs(Case):
-    def test_an_object_lasts_for_both_jobs_of_an_owner_that_has_moved(self):
+    def leave_an_object_to_two_jobs(self):
+        """Returns a daemon of each."""
         again = (
             "os.write(1, b'[true, null]\\n'); os.execv(sys.executable, [sys.executable, *sys.argv])"
         )
+        owner = self.program(DEFINITIONS + DAEMON)
+        owner.do(f"create('shm', {self.name()!r}, 'job'); daemon(True)").do(again)
+        owner.do("resource_tracker.ensure_running()")
+        daemons = children_of(owner.do("daemon(True)"))
+        owner.kill()
+        return daemons
+
+    def assert_lasts_for_both(self, daemons, first_to_end):
+        self.kill_trackers(daemons.pop(first_to_end))
+        self.assert_stays(self.name())
+        self.signal(daemons, signal.SIGKILL)
+        self.assert_goes(self.name())
+
+    def test_an_object_lasts_for_both_jobs_of_an_owner_that_has_moved(self):
         for first_to_end in (0, 1):
-            owner = self.program(DEFINITIONS + DAEMON)
-            owner.do(f"create('shm', {self.name()!r}, 'job'); daemon(True)").do(again)
-            owner.do("resource_tracker.ensure_running()")
-            daemons = children_of(owner.do("daemon(True)"))
-            owner.kill()
-            self.kill_trackers(daemons.pop(first_to_end))
-            self.assert_stays(self.name())
-            self.signal(daemons, signal.SIGKILL)
-            self.assert_goes(self.name())
+            self.assert_lasts_for_both(self.leave_an_object_to_two_jobs(), first_to_end)
+
+    def test_it_does_so_when_their_files_are_lost(self):
+        for first_to_end in (0, 1):
+            daemons = self.leave_an_object_to_two_jobs()
+            wipe(self)
+            self.assert_lasts_for_both(daemons, first_to_end)
 
     @needs_root
     @in_namespaces()

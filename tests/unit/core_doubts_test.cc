@@ -65,6 +65,32 @@ TEST_F(Doubts, AreNotNeededForAnOwnerThatHasBeenInTwoJobs) {
   }
 }
 
+class LossInSecondJob : public CoreFixture, public testing::WithParamInterface<bool> {
+ protected:
+  void SetUp() override {
+    CoreFixture::SetUp();
+    Join(kMain, kMainJob);
+    Create(kMain, "/a", Lifetime::kJob);
+    Join(kMain, kSecondJob);
+    Join(kWorker, kSecondJob);
+    if (const bool owner_has_died = GetParam(); owner_has_died) Die(kMain);
+    Commit();
+    Restart();
+  }
+};
+
+TEST_P(LossInSecondJob, OfAMembersRecordKeepsWhatItsOwnerBroughtAlong) {
+  core_->RecordsLost(kWorker);
+  EXPECT_EQ(RecordOf("/a").doubt, Doubt::kRecordLost);
+}
+
+TEST_P(LossInSecondJob, OfALineDoesSoToo) {
+  core_->RecordsLostIn(kSecondJob);
+  EXPECT_EQ(RecordOf("/a").doubt, Doubt::kRecordLost);
+}
+
+INSTANTIATE_TEST_SUITE_P(OwnerHasDied, LossInSecondJob, testing::Bool());
+
 TEST_F(Doubts, CoverOneThatHasBeenInThree) {
   Join(kMain, kMainJob);
   Create(kMain, "/a", Lifetime::kJob);

@@ -23,7 +23,7 @@ void Sparing::KeepInDoubt(Resource& resource, Doubt doubt) {
 void Sparing::KeepAllInReach(Process& process) {
   process.intent_in_doubt = true;
   for (Resource* resource : process.owned.all()) KeepInDoubt(*resource, Doubt::kRecordLost);
-  for (Resource* resource : process.job->resources.all()) {
+  for (Resource* resource : table_.ResourcesOf(*process.job)) {
     if (resource->terms.counted || MayGiveUp(*resource, &process, process.job))
       KeepInDoubt(*resource, Doubt::kRecordLost);
   }
@@ -36,7 +36,7 @@ void Sparing::KeepAll() {
 }
 
 void Sparing::KeepAllOf(const Job& job, Doubt doubt) {
-  for (Resource* resource : job.resources.all()) {
+  for (Resource* resource : table_.ResourcesOf(job)) {
     if (resource->terms.lifetime == Lifetime::kJob) KeepInDoubt(*resource, doubt);
   }
 }

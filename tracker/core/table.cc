@@ -94,6 +94,20 @@ void Table::Unindex(Resource& resource) {
   if (IsNamedByPath(resource.kind)) by_path_.erase({resource.name, resource.id});
 }
 
+std::vector<Resource*> Table::ResourcesOf(const Job& job) const {
+  std::vector<Resource*> found = job.resources.all();
+  const auto add_brought_by = [&](const Process& owner) {
+    std::ranges::copy_if(owner.owned.all(), std::back_inserter(found),
+                         [&](const Resource* one) { return one->job != &job; });
+  };
+  for (const Process* member : job.members) add_brought_by(*member);
+  for (auto next = ended_by_job_.lower_bound({job.id, 0});
+       next != ended_by_job_.end() && next->first == job.id; ++next) {
+    add_brought_by(processes_.at(next->second));
+  }
+  return found;
+}
+
 Resource& Table::AddResource(ResourceRow row) {
   if (row.id == 0) row.id = ++last_id_;
   Resource& resource = resources_.try_emplace(resources_.end(), row.id)->second;
@@ -109,7 +123,11 @@ Process& Table::AddProcess(ProcessRow row) {
   if (row.id == 0) row.id = ++last_id_;
   Process& process = processes_[row.id];
   static_cast<ProcessRow&>(process) = std::move(row);
-  if (!process.ended()) live_[process.key] = &process;
+  if (process.ended()) {
+    ended_by_job_.emplace(process.job_id, process.id);
+  } else {
+    live_[process.key] = &process;
+  }
   Touch(process);
   return process;
 }
@@ -215,6 +233,7 @@ void Table::End(Process& process, Ending ending) {
   SHMWARDEN_CHECK(!process.ended() && process.holds.empty());
   SetJob(process, nullptr);
   live_.erase(process.key);
+  ended_by_job_.emplace(process.job_id, process.id);
   process.ending = ending;
   Touch(process);
   FreeIfDone(process);
@@ -241,6 +260,7 @@ void Table::Erase(Resource& resource, bool object_is_gone) {
 void Table::FreeIfDone(Process& process) {
   if (loading_ || !process.ended() || !process.owned.empty()) return;
   unsaved_.Erase(process);
+  ended_by_job_.erase({process.job_id, process.id});
   processes_.erase(RowId(process.id));
 }
 
@@ -282,6 +302,7 @@ void Table::CheckInvariants() const {
   for (const auto& [id, process] : processes_) CheckLinks(process);
   for (const auto& [key, process] : live_)
     SHMWARDEN_CHECK(key == process->key && !process->ended());
+  SHMWARDEN_CHECK(live_.size() + ended_by_job_.size() == processes_.size());
   for (const auto& [id, job] : jobs_) CheckLinks(job);
   for (const JobId id : unattended_) SHMWARDEN_CHECK(jobs_.contains(id));
 }
@@ -315,6 +336,7 @@ void Table::CheckLinks(const Process& process) const {
   SHMWARDEN_CHECK(name_bytes == process.name_bytes);
   if (process.ended()) {
     SHMWARDEN_CHECK(process.job == nullptr && process.holds.empty() && !process.owned.empty());
+    SHMWARDEN_CHECK(ended_by_job_.contains({process.job_id, process.id}));
     return;
   }
   SHMWARDEN_CHECK(FindLive(process.key) == &process && FindJob(process.job_id) == process.job);

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "tracker/core/entities.h"
 #include "tracker/core/hash_index.h"
@@ -42,6 +43,9 @@ class Table {
   Resource* FindUnder(const std::string& path, const std::function<bool(Resource&)>& is_wanted);
 
   bool HasAnyUnder(const std::string& path) const;
+  // Those that are filed under the job, and those that their owners have brought along from an
+  // earlier job, under which they stay filed until that ends.
+  std::vector<Resource*> ResourcesOf(const Job& job) const;
 
   const std::map<RowId, Resource>& resources() const { return resources_; }
   const std::map<ProcessKey, Process*>& live() const { return live_; }
@@ -105,6 +109,7 @@ class Table {
   std::set<std::pair<std::string_view, RowId>> by_path_;  // Those that are named by one.
   std::unordered_map<RowId, Process> processes_;
   std::map<ProcessKey, Process*> live_;
+  std::set<std::pair<JobId, RowId>> ended_by_job_;  // The other processes, by their last jobs.
   std::map<JobId, Job> jobs_;
   std::set<JobId> unattended_;
   RowId last_id_ = 0;

@@ -16,10 +16,10 @@ bool HangsOnJob(const Resource* resource) {
 
 // A process that we may not look into could hold the job's lost file, if it is young enough. So
 // could the job's main process, which may be another user's.
-bool MayBelongTo(const Job& job, const ProcessKey& closed) {
+bool MayBelongTo(const Table& table, const Job& job, const ProcessKey& closed) {
   if (closed.pid == MainPid(job.id)) return true;
   return std::ranges::any_of(
-             job.resources.all(),
+             table.ResourcesOf(job),
              [&](const Resource* one) { return one->owner->key.start <= closed.start; }) &&
          MayBeOurUsers(closed.pid);
 }
@@ -50,7 +50,7 @@ void EndingWatch::NoteJob(const Table& table, const Job& job, Endings& endings) 
   const JobFiles::Evidence evidence = job_files_.Probe(job.id);
   if (evidence == JobFiles::Evidence::kHeld) return;
   const bool must_search = evidence != JobFiles::Evidence::kFree && !job.has_no_file &&
-                           std::ranges::any_of(job.resources.all(), HangsOnJob);
+                           std::ranges::any_of(table.ResourcesOf(job), HangsOnJob);
   if (must_search && job_files_.IsHeldInAnotherScope(job.id)) return;
   // A native program may have closed every descriptor, so its tree is also searched for by name.
   const TreeMembers members = must_search      ? FindJobHolders(JobText(job.id))
@@ -61,7 +61,7 @@ void EndingWatch::NoteJob(const Table& table, const Job& job, Endings& endings) 
   }
   if (!members.found.empty()) return;
   if (!members.certain && Exists("/proc/self")) return LookAtJobs();
-  const auto may_belong = [&](const ProcessKey& closed) { return MayBelongTo(job, closed); };
+  const auto may_belong = [&](const ProcessKey& closed) { return MayBelongTo(table, job, closed); };
   if (must_search && (!members.certain || std::ranges::any_of(members.closed, may_belong))) {
     endings.unclear_jobs.push_back(job.id);
   } else {
