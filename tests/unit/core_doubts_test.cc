@@ -91,6 +91,33 @@ TEST_P(LossInSecondJob, OfALineDoesSoToo) {
 
 INSTANTIATE_TEST_SUITE_P(OwnerHasDied, LossInSecondJob, testing::Bool());
 
+TEST_F(Doubts, AreNotNeededForOneThatHasComeBackToItsFirst) {
+  Join(kMain, kMainJob);
+  Create(kMain, "/a", Lifetime::kJob);
+  Join(kMain, kSecondJob);
+  Join(kMain, kMainJob);
+  Die(kMain);
+  core_->JobFileFreed(kMainJob);
+  EXPECT_EQ(Reclaim(), Lines{});
+  core_->JobFileFreed(kSecondJob);
+  EXPECT_EQ(Reclaim(), Lines{"/a job-ended"});
+}
+
+TEST_F(Doubts, AreNotNeededWhenTheSecondJobMakesWhatTheOwnerAnnounced) {
+  Join(kMain, kMainJob);
+  host_.Make("/a");
+  Send(kMain, About<op::Register>("/a", Lifetime::kJob));
+  Join(kMain, kSecondJob);
+  Join(kWorker, kSecondJob);
+  auto seen = About<op::Register>("/a", Lifetime::kJob, kMade);
+  seen.terms.seen = true;
+  Send(kWorker, seen);
+  Die(kMain);
+  Die(kWorker);
+  core_->JobFileFreed(kSecondJob);
+  EXPECT_EQ(Reclaim(), Lines{});
+}
+
 TEST_F(Doubts, CoverOneThatHasBeenInThree) {
   Join(kMain, kMainJob);
   Create(kMain, "/a", Lifetime::kJob);

@@ -51,7 +51,7 @@ void Processes::SetIntent(Process& process, std::optional<op::Intend> intent) {
 
 void Processes::MoveToJob(Process& process, JobId id) {
   Job& job = table_.OpenJob(id);
-  const Job* left = process.job;
+  Job* const left = process.job;
   // A successor that missed this would file what the process makes next under the wrong job.
   if (left != nullptr) sparing_.Count();
   table_.SetJob(process, &job);
@@ -63,7 +63,12 @@ void Processes::MoveToJob(Process& process, JobId id) {
     if (resource->terms.lifetime != Lifetime::kJob || resource->job->has_no_file ||
         resource->job->ended) {
       table_.SetOwner(*resource, &process, &job);
-    } else if (left != resource->job && &job != resource->job && !left->has_no_file) {
+    } else if (left == resource->job || left->has_no_file) {
+      continue;
+    } else if (&job == resource->job) {
+      // The owner is back in the first job, so the two change places.
+      table_.SetOwner(*resource, &process, left);
+    } else {
       // A record has room for two jobs, and this is the third.
       sparing_.KeepInDoubt(*resource, Doubt::kJobUnknown);
     }

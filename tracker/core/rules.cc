@@ -15,6 +15,11 @@ bool IsCountedOut(const Resource& resource) {
   return resource.terms.counted && resource.count == 0;
 }
 
+// It is also of the job into which its owner has moved.
+bool IsOfJob(const Resource& resource, const Job* job) {
+  return resource.job == job || resource.owner->job_id == job->id;
+}
+
 bool IsOrphaned(const Resource& resource) {
   return resource.job != nullptr && resource.job->orphaned() && !resource.kept;
 }
@@ -70,8 +75,7 @@ Grounds GroundsOf(const Resource& resource) {
 bool MayGiveUp(const Resource& resource, const Process* process, const Job* job) {
   if (resource.owner == nullptr) return false;
   if (resource.owner == process) return true;
-  return resource.terms.lifetime == Lifetime::kJob &&
-         (resource.job == job || resource.owner->job_id == job->id);
+  return resource.terms.lifetime == Lifetime::kJob && IsOfJob(resource, job);
 }
 
 bool FollowsFork(const Resource& resource, const Process& sharer) {
@@ -89,7 +93,7 @@ ClaimOutcome JudgeClaim(const Resource& resource, bool spoken_for, const Process
   // Records from two processes can arrive in either order, so the one that ran the create wins
   // over a bare claim even when it comes second.
   // That we only saw it, though, says nothing new to the job that registered it ahead of time.
-  const bool was_announced = claim.terms.seen && resource.job == claimant.job;
+  const bool was_announced = claim.terms.seen && IsOfJob(resource, claimant.job);
   if (claim.made && !resource.made && !was_announced) return ClaimOutcome::kDisplace;
   if (was_announced) return ClaimOutcome::kNothing;
   if (resource.owner == &claimant) return ClaimOutcome::kRenew;

@@ -80,12 +80,12 @@ class DeadScope {
   }
 
   // Says whether there were any.
-  bool KeepWhatMayHaveAnOwner() {
+  bool KeepWhatMayHaveAnOwner(const Table& own) {
     core_.SetBlindSince(LastHeartbeat(dir_.scope));
     core_.BindExpected();
     bool has_kept = false;
     for (const auto& [id, resource] : core_.table().resources()) {
-      if (!IsSpokenFor(resource) || !MayStillBeOwned(resource) || !IsThere(resource)) continue;
+      if (!IsSpokenFor(resource) || !MayStillBeOwned(resource, own) || !IsThere(resource)) continue;
       core_.KeepInDoubt(id, Doubt::kOwnerOutOfSight);
       has_kept = true;
     }
@@ -159,9 +159,13 @@ class DeadScope {
            (!visibility_.SeesAll() || !FindJobHolders(JobText(job.id)).found.empty());
   }
 
-  bool MayStillBeOwned(const Resource& resource) {
+  bool MayStillBeOwned(const Resource& resource, const Table& own) {
     const Process& owner = *resource.owner;
     if (resource.terms.lifetime == Lifetime::kJob) {
+      // Only one of two jobs would be passed on with it, and the sweeper may know the other.
+      const auto is_known = [&](JobId id) { return own.FindJob(id) && !own.FindJob(id)->ended; };
+      if (owner.job_id != resource.job_id && (is_known(owner.job_id) || is_known(resource.job_id)))
+        return true;
       const Job* next = core_.table().FindJob(owner.job_id);
       return MayGoOn(*resource.job) || (next != nullptr && MayGoOn(*next));
     }
@@ -193,7 +197,7 @@ bool TakeOver(const StateDir& dir, const StatePlace& place, Engine& own, int& le
   DeadScope dead(dir, place);
   if (!dead.Load()) return false;
   const bool lives = dead.HasLiveProcess();
-  const bool is_in_doubt = dead.KeepWhatMayHaveAnOwner();
+  const bool is_in_doubt = dead.KeepWhatMayHaveAnOwner(own.table());
   dead.EndEverything();
   dead.PassResourcesTo(own);
   if (lives || (is_in_doubt && ++left_in_doubt <= kMostLeftInDoubt)) {
