@@ -252,9 +252,9 @@ class AfterAMove(_Guests):
         self.end_job()
         self.assert_goes("a")
 
-    def tracker_after_seteuid(self, groups):
+    def tracker_after_seteuid(self, groups, group=NOBODY):
         self.start()
-        self.work(f"os.setgroups({groups}); os.setegid({NOBODY}); os.seteuid({NOBODY}); make('a')")
+        self.work(f"os.setgroups({groups}); os.setegid({group}); os.seteuid({NOBODY}); make('a')")
         return Path(f"/proc/{self.guests_trackers()[0]}")
 
     @needs_root
@@ -265,8 +265,16 @@ class AfterAMove(_Guests):
 
     @needs_root
     @in_namespaces()
+    def test_also_if_the_worker_is_still_in_roots_group(self):
+        status = (self.tracker_after_seteuid([0, 6], group=0) / "status").read_text()
+        self.assertRegex(status, r"Groups:\s*\nN")
+
+    @needs_root
+    @in_namespaces()
     def test_one_that_keeps_other_groups_is_closed_to_its_user(self):
         self.assertEqual((self.tracker_after_seteuid([6]) / "mem").stat().st_uid, 0)
+        self.end_job()
+        self.assert_goes("a")
 
 
 class UnderNative(_Guests):

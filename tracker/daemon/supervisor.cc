@@ -42,10 +42,9 @@ void RaiseLimits() {
   }
 }
 
-std::vector<gid_t> OtherGroups() {
+std::vector<gid_t> Groups() {
   std::vector<gid_t> groups(static_cast<size_t>(std::max(getgroups(0, nullptr), 0)));
   (void)!getgroups(static_cast<int>(groups.size()), groups.data());
-  std::erase(groups, getegid());
   return groups;
 }
 
@@ -56,11 +55,12 @@ void BecomeEffectiveUser() {
   const uid_t user = geteuid();
   const gid_t group = getegid();
   // Groups that include root's were not chosen for this user.
-  if (std::ranges::count(OtherGroups(), gid_t{0}) > 0 && seteuid(0) == 0) setgroups(0, nullptr);
+  if (std::ranges::count(Groups(), gid_t{0}) > 0 && seteuid(0) == 0) setgroups(0, nullptr);
   const bool has_group = setresgid(group, group, group) == 0;
   SHMWARDEN_CHECK(setresuid(user, user, user) == 0 || geteuid() == user);
   // Whoever may examine us could also borrow our groups.
-  if (has_group && getuid() == user && OtherGroups().empty()) prctl(PR_SET_DUMPABLE, 1);
+  const bool has_no_other = std::ranges::all_of(Groups(), [&](gid_t one) { return one == group; });
+  if (has_group && getuid() == user && has_no_other) prctl(PR_SET_DUMPABLE, 1);
 }
 
 // How many descriptors can go to clients.
