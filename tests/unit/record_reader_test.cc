@@ -80,6 +80,17 @@ TEST_F(EarlyLine, DoesNotKeepASuccessor) {
   EXPECT_EQ(ApplyOnceAndEndJob({Register(before)}), Lines{"/a job-ended"});
 }
 
+TEST_F(EarlyLine, KeepsAnExpectedObjectThatComesBetweenTheReads) {
+  const SteadyTime before = clock_.Steady();
+  const Records line{.lines = {{kMainJob, op::Unregister{{Kind::kShm, "/b"}}}}};
+  const auto claim = About<op::Register>("/b", Lifetime::kJob, kExpected);
+  source_.reads = {line, line};
+  ASSERT_TRUE(reader_.ApplyRecords(kNever));
+  host_.Make("/b");
+  EXPECT_EQ(ApplyOnceAndEndJob({{.entries = {{kWorker, before, claim}}}}), Lines{});
+  EXPECT_EQ(table().in_doubt(), 0U);
+}
+
 TEST_F(EarlyLine, WaitsForALateSendersRegisterWhileReadsFail) {
   source_.reads = {Line()};
   ASSERT_TRUE(reader_.ApplyRecords(kNever));

@@ -56,7 +56,11 @@ Lookup RecordReader::Identify(const ObjectName& object) {
 void RecordReader::RepeatLastLines() {
   for (const auto& [line, then] : last_lines_) {
     const Lookup now = Identify(line.change.object);
-    const bool has_successor = now.presence == Lookup::kPresent && then.RulesOut(now.identity);
+    // What has come since is no successor if it is the one that was expected.
+    const Resource* resource = core_.table().Find(line.change.object.kind, line.change.object.name);
+    const bool is_expected = resource != nullptr && !resource->identity.known();
+    const bool has_successor =
+        !is_expected && now.presence == Lookup::kPresent && then.RulesOut(now.identity);
     if (!has_successor) core_.UnregisterFor(line.job, line.change);
   }
 }
@@ -114,9 +118,6 @@ void RecordReader::ApplyEntries(std::span<const Records::Entry> entries) {
   const SteadyTime steady_now = clock_.Steady();
   std::string refusal;
   for (const Records::Entry& entry : entries) {
-    // What it lost may have been about the job that it is now leaving.
-    if (std::holds_alternative<op::Join>(entry.change) && lost_by_.contains(entry.sender))
-      core_.RecordsLost(entry.sender);
     PrepareFor(entry.sender, entry.change);
     const Status status =
         core_.Apply(entry.sender, entry.change, system_now - (steady_now - entry.time));
@@ -139,7 +140,10 @@ void RecordReader::LookForCutOffClients() {
 
 void RecordReader::PrepareFor(const ProcessKey& sender, const Change& change) {
   const auto* join = std::get_if<op::Join>(&change);
-  const Process* process = join != nullptr ? core_.table().FindLive(sender) : nullptr;
+  if (join == nullptr) return;
+  // What it lost may have been about the job or the image that it is now leaving.
+  if (lost_by_.contains(sender)) core_.RecordsLost(sender);
+  const Process* process = core_.table().FindLive(sender);
   if (process != nullptr && process->image != join->image) KeepIfCutOff(*process);
 }
 
