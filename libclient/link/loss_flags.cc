@@ -25,10 +25,9 @@ Fd MakeLowered(const OwnedDir& journals, const std::string& leaf) {
   if (!file) return file;
   fchmod(file.get(), 0600);  // Whatever the umask.
   // Some file systems ignore a hole past the end. This byte takes no room.
-  const bool is_sized = FileSizeLimit() > 0 && ftruncate(file.get(), 1) == 0;
+  if (FileSizeLimit() > 0) (void)!ftruncate(file.get(), 1);
   constexpr std::array<timespec, 2> kZero{};
-  if (is_sized && futimens(file.get(), kZero.data()) == 0 && journals.Rename(draft, leaf))
-    return file;
+  if (futimens(file.get(), kZero.data()) == 0 && journals.Rename(draft, leaf)) return file;
   journals.RemoveFile(draft);
   return {};
 }
@@ -47,12 +46,22 @@ void LossFlags::MakeSureOfOne(const StatePlace& place, const ProcessKey& self) {
   const Result<OwnedDir> journals = place.OpenChild(state_file::kJournals);
   if (!journals.ok()) return;
   const std::string leaf = LossFlagNameOf(self);
-  Mapping& flag = flags_[OwnShm()];
+  Flag& flag = flags_[OwnShm()];
   const bool exists = journals->Has(leaf);
-  if (exists && flag) return;
+  if (exists && flag.mapping) return;
   // One from before an exec may have been raised, and must stay so.
   const Fd file = exists ? journals->OpenFile(leaf, O_RDWR) : MakeLowered(*journals, leaf);
-  flag = Mapping(file.get(), 1, PROT_NONE);
+  flag = {Mapping(file.get(), 1, PROT_NONE), lseek(file.get(), 0, SEEK_END) > 0};
+}
+
+bool LossFlags::Exists(const StatePlace& place, const ProcessKey& self) {
+  const Result<OwnedDir> journals = place.OpenChild(state_file::kJournals);
+  return journals.ok() && journals->Has(LossFlagNameOf(self));
+}
+
+bool LossFlags::HasOneHere() const {
+  const auto found = flags_.find(OwnShm());
+  return found != flags_.end() && found->second.mapping;
 }
 
 bool LossFlags::AreAllElsewhere() const { return !flags_.empty() && !flags_.contains(OwnShm()); }
@@ -64,12 +73,14 @@ void LossFlags::DropTheOneHere() {
 bool LossFlags::RaiseThoseElsewhere() {
   if (flags_.empty()) return true;
   const Inode here = OwnShm();
-  const auto fails = [&](const auto& one) { return one.first != here && !Raise(one.second); };
+  const auto fails = [&](const auto& one) {
+    return one.first != here && !(Raise(one.second.mapping) && one.second.is_sized);
+  };
   return std::erase_if(flags_, fails) == 0;
 }
 
 void LossFlags::RaiseAll() const {
-  for (const auto& [shm, flag] : flags_) Raise(flag);
+  for (const auto& [shm, flag] : flags_) Raise(flag.mapping);
 }
 
 }  // namespace shmwarden

@@ -17,6 +17,9 @@ class LossFlags {
  public:
   // Makes the flag for the /dev/shm that this process has now, if that is missing.
   void MakeSureOfOne(const StatePlace& place, const ProcessKey& self);
+  // Whether the process has made one there, before an exec or since.
+  static bool Exists(const StatePlace& place, const ProcessKey& self);
+  bool HasOneHere() const;
   // Whether it has been on other /dev/shms, and has yet to make one on this.
   bool AreAllElsewhere() const;
   // A journal on this /dev/shm has taken its place.
@@ -24,13 +27,18 @@ class LossFlags {
   void DropAll() { flags_.clear(); }
 
   // Raises those that this process has left behind by a change of its root or its mounts. False
-  // once for each that could not be made or raised.
+  // once for each that could not be made, or may not have been raised.
   [[nodiscard]] bool RaiseThoseElsewhere();
   void RaiseAll() const;
 
  private:
-  // By the /dev/shm that the process had when it made each. Empty where that failed.
-  std::map<Inode, Mapping> flags_;
+  struct Flag {
+    Mapping mapping;  // Empty if it could not be made.
+    bool is_sized = false;
+  };
+
+  // By the /dev/shm that the process had when it made each.
+  std::map<Inode, Flag> flags_;
 };
 
 }  // namespace shmwarden

@@ -55,13 +55,20 @@ bool AddsAUser(const Change& change) {
   return std::holds_alternative<op::Register>(change) || std::holds_alternative<op::Attach>(change);
 }
 
+void NapUntil(SteadyTime end) {
+  while (end != SteadyTime() && SteadyNow() < end) Nap(10ms);
+}
+
 }  // namespace
 
 void Recorder::Begin(Transport transport) {
   transport_ = transport;
   self_ = SelfKey();
+  // A flag of ours is from before an exec, when we may have left records in the socket's queue.
+  const bool may_overtake = link_.stalled() && LossFlags::Exists(link_.place(), self_);
+  const bool wants_journal = transport == Transport::kJournal && !may_overtake;
   // The tracker may have exited since the greeting, with nothing to watch.
-  if (transport == Transport::kJournal && ReplaceJournal(SmallestJournal())) return link_.Wake();
+  if (wants_journal && ReplaceJournal(SmallestJournal())) return link_.Wake();
   ShowPresence();
 }
 
@@ -129,9 +136,11 @@ void Recorder::LeaveLossNote() {
 }
 
 // With no flag to raise, we can only stay alive until such a tracker has seen that we have left.
-void Recorder::AlertTrackersLeftBehind() {
-  if (flags_.RaiseThoseElsewhere() || !is_known_ || link_.stalled()) return;
-  for (const SteadyTime end = SteadyNow() + kTimeToBeSeen; SteadyNow() < end;) Nap(10ms);
+// Returns that time. The caller waits for it last, so that its other waits count towards it.
+SteadyTime Recorder::AlertTrackersLeftBehind(const Change& change) {
+  if (!MustBeHeard(change) || flags_.RaiseThoseElsewhere() || !is_known_ || link_.stalled())
+    return {};
+  return SteadyNow() + kTimeToBeSeen;
 }
 
 // Says whether paths mean in the journal what they mean to us.
@@ -174,7 +183,13 @@ void Recorder::CancelIntent() {
 }
 
 Status Recorder::Send(const Change& change) {
-  if (MustBeHeard(change)) AlertTrackersLeftBehind();
+  const SteadyTime seen_at = AlertTrackersLeftBehind(change);
+  Status status = SendHere(change);
+  NapUntil(seen_at);
+  return status;
+}
+
+Status Recorder::SendHere(const Change& change) {
   // A create has come between the last look and this.
   if (EndsIntent(change)) DropJournalIfCut();
   if (!journal_) return SendOnSocket(change);
@@ -281,6 +296,8 @@ Status Recorder::SendOnSocket(const Change& change) {
   const bool may_post =
       IsUnanswered(reply.error()) &&
       (ends_intent || !AddsAUser(change) || link_.SpendWhileStalled(kMostHoldsWhileStalled));
+  // With no flag, nothing would tell a program that we exec of what is waiting in the queue.
+  if (may_post && !journal_ && !flags_.HasOneHere()) ReportLoss();
   if (may_post && link_.Post({change}, !ShowsOtherwise(change)).ok()) return {};
   if (!ShowsOtherwise(change)) ReportLoss();
   return reply.error();
@@ -320,8 +337,9 @@ void Recorder::MarkUnreliable() noexcept {
 void Recorder::SendOnlyToSpare(const Change& change) {
   // An intent that was left standing would claim the object when this process ends.
   if (EndsIntent(change)) return CancelIntent();
-  if (MustBeHeard(change)) AlertTrackersLeftBehind();
+  const SteadyTime seen_at = AlertTrackersLeftBehind(change);
   if (Spares(change)) (void)SendOnSocket(change);
+  NapUntil(seen_at);
 }
 
 void Recorder::AfterFork() {

@@ -70,7 +70,8 @@ class Recorder {
   void ShowPresence();
   void ReportLoss();
   void LeaveLossNote();
-  void AlertTrackersLeftBehind();
+  SteadyTime AlertTrackersLeftBehind(const Change& change);
+  Status SendHere(const Change& change);
   void MakeSureOfJournal(const Change& change);
   bool FollowView();
   Status SendPastFullJournal(const Change& change);

@@ -179,13 +179,21 @@ class WithoutItsJournal(_OutOfReach):
         program.do(f"{self.change_root()}; {keep(self.name())}").kill()
         self.assert_stays(self.name())
 
-    @in_namespaces()
-    def test_a_program_that_could_make_no_flag(self):
+    def holder_that_can_size_no_file(self):
         self.holder("b")
-        program = self.program(prefix=["prlimit", "--fsize=0"])
-        program.do(f"resource_tracker.register('/{self.segment()}', 'shared_memory')")
-        self.assertEqual(self.flags(), [])
-        self.check_that_it_waits_to_be_seen(program)
+        program = self.program(COVER, prefix=["prlimit", "--fsize=0"])
+        return program.do(f"resource_tracker.register('/{self.segment()}', 'shared_memory')")
+
+    @in_namespaces()
+    def test_a_program_whose_flag_is_empty(self):
+        self.check_that_it_waits_to_be_seen(self.holder_that_can_size_no_file())
+
+    @needs_root
+    @in_namespaces()
+    def test_such_a_flag_still_stands_in_for_a_note(self):
+        program = self.holder_that_can_size_no_file()
+        program.do(f"os.chmod('{SHM}', 0o755); {DROP_RIGHTS}").do(keep(self.name())).kill()
+        self.assert_stays(self.name())
 
     @in_namespaces()
     def test_a_program_whose_flag_cannot_be_raised(self):
@@ -195,15 +203,46 @@ class WithoutItsJournal(_OutOfReach):
         self.env["SHMWARDEN_DIR"] = str(self.dir / "ram/state")
         self.check_that_it_waits_to_be_seen(self.holder(env=ON_THE_SOCKET))
 
-    def check_that_its_keep_outlasts_an_exec(self, leave, come_back, transport):
-        program = self.holder(env=ON_THE_SOCKET).do(leave).do(keep(self.name())).do(come_back)
+    def exec_a_maker(self, program, transport):
         source = (
             "import sys; from multiprocessing.shared_memory import SharedMemory; "
             f"SharedMemory({self.name('b')!r}, True, 9); print('[true, null]', flush=True); input()"
         )
         program.do(f"os.environ['SHMWARDEN_TRANSPORT'] = {transport!r}")
         program.do(f"os.execv(sys.executable, [sys.executable, '-c', {source!r}])")
+
+    def check_that_its_keep_outlasts_an_exec(self, leave, come_back, transport):
+        program = self.holder(env=ON_THE_SOCKET).do(leave).do(keep(self.name())).do(come_back)
+        self.exec_a_maker(program, transport)
         self.assert_stays(self.name())
+
+    def check_that_a_journal_does_not_overtake(self, step, program=None):
+        program, trackers = program or self.holder(env=ON_THE_SOCKET), self.trackers()
+        self.signal(trackers, signal.SIGSTOP)
+        await_check_up()
+        self.exec_a_maker(program.do(step), "journal")
+        self.signal(trackers, signal.SIGCONT)
+        self.assert_stays(self.name("b"))
+
+    def test_a_keep_that_waits_in_the_socket_across_an_exec_counts(self):
+        self.check_that_a_journal_does_not_overtake(keep(self.name()))
+        self.assert_stays(self.name())
+
+    @in_namespaces()
+    def test_also_if_there_was_no_inode_for_a_flag(self):
+        del self.env["SHMWARDEN_DIR"]
+        self.holder("bystander")
+        name, room = self.segment(), os.statvfs(SHM)
+        remount = ["mount", "--options-mode=ignore", str(SHM), "-o"]
+        self.command(*remount, f"remount,nr_inodes={room.f_files - room.f_ffree}")
+        program = self.program().do(f"resource_tracker.register('/{name}', 'shared_memory')")
+        self.assertEqual(list(SHM.glob(f".shmwarden-*/*/journals/{program.pid}-*")), [])
+        free = f"os.system({' '.join([*remount, 'remount,nr_inodes=1000'])!r})"
+        self.check_that_a_journal_does_not_overtake(f"{keep(name)}; {free}", program)
+        self.assert_stays(name)
+
+    def test_a_join_that_waits_there_does_not_end_the_new_program(self):
+        self.check_that_a_journal_does_not_overtake(f"SharedMemory({self.segment('c')!r}).close()")
 
     def test_a_note_from_before_an_exec_counts(self):
         self.check_that_its_keep_outlasts_an_exec(*FOR_A_WHILE_NO_DESCRIPTORS, "socket")
