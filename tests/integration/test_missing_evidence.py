@@ -6,7 +6,18 @@ import shutil
 import signal
 import subprocess
 
-from tests.support import BIN, NOBODY, SHM, SHMWARDEN, Case, in_namespaces, keep, needs_root, until
+from tests.support import (
+    BIN,
+    NEW_CONTAINER,
+    NOBODY,
+    SHM,
+    SHMWARDEN,
+    Case,
+    in_namespaces,
+    keep,
+    needs_root,
+    until,
+)
 from tests.support.kinds import DEFINITIONS
 
 SOCKET = {"SHMWARDEN_TRANSPORT": "socket"}
@@ -283,6 +294,32 @@ class ChangingJobs(Case):
             daemons = self.leave_an_object_to_two_jobs()
             wipe(self)
             self.assert_lasts_for_both(daemons, first_to_end)
+
+    @in_namespaces()
+    def test_a_sweep_spares_it_for_a_second_job_that_goes_on_outside(self):
+        join = (
+            "import sys; from multiprocessing import resource_tracker as stock; "
+            "stock._resource_tracker._fd = int(sys.argv[1]); stock.register('/joined', 'noop')"
+        )
+        owner = (
+            "import os, shmwarden, signal, sys; from multiprocessing import resource_tracker; "
+            "resource_tracker.ensure_running(); os.fork() or signal.pause(); "
+            f"shmwarden.track('shm', {self.segment()!r}, lifetime='job'); "
+            f"os.execv(sys.executable, [sys.executable, '-c', {join!r}, sys.argv[1]])"
+        )
+        # A sweep ends jobs in the order of their main pids, and the outer one is to come first.
+        late = ["sh", "-c", 'for _ in $(seq 50); do /bin/true; done; "$@"; exit $?', "sh"]
+        main = self.holder("bystander")
+        main.do(
+            f"import subprocess; words = [*{NEW_CONTAINER + late}, sys.executable, '-c', {owner!r}]"
+        )
+        main.do("fd = resource_tracker.getfd()")
+        # This member holds no lock, so only the sweeper's own records say that the job goes on.
+        job = main.eval("os.path.basename(os.readlink(f'/proc/self/fd/{fd}'))")
+        self.connect().must("join", job=job, command="member")
+        main.do("subprocess.run([*words, str(fd)], pass_fds=[fd], check=True)")
+        main.kill()
+        self.assert_stays(self.name())
 
     @needs_root
     @in_namespaces()
