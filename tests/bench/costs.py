@@ -6,7 +6,7 @@ import time
 
 from tests.support import BIN, ROOT, SHMWARDEN, until
 
-from .rig import TRACKERS, USE, Row, cpu_seconds, interleave, memory_bytes
+from .rig import TRACKERS, USE, Row, cpu_seconds, interleave, is_busy, memory_bytes
 
 CALLS = 500
 LOOP_ROUNDS = 61
@@ -23,7 +23,8 @@ SEGMENT = "segment = SharedMemory(create=True, size=4096); segment.close(); segm
 def await_rest(pids):
     """A tracker that is still working through its backlog would slow the next sample."""
     before = None
-    while (now := cpu_seconds(pids)) != before:
+    # The kernel brings a running task's time up to date only at a tick, which can be 10 ms away.
+    while (now := cpu_seconds(pids)) != before or is_busy(pids):
         before = now
         time.sleep(0.005)
     return now

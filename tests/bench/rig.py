@@ -50,9 +50,16 @@ def interleave(rounds, keys, sample):
     return samples
 
 
+def tasks_of(pids):
+    return [task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()]
+
+
 def cpu_seconds(pids):
-    tasks = [task for pid in pids for task in Path(f"/proc/{pid}/task").iterdir()]
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks_of(pids)) / 1e9
+
+
+def is_busy(pids):
+    return any("\nState:\tR" in (task / "status").read_text() for task in tasks_of(pids))
 
 
 def memory_bytes(pids, field):
