@@ -6,7 +6,7 @@ import re
 import signal
 from pathlib import Path
 
-from tests.support import SHMWARDEN, Case, ProgramError, until
+from tests.support import SHMWARDEN, Case, ProgramError, is_running, until
 
 LOCKS = """
     import fcntl, shmwarden
@@ -124,6 +124,8 @@ class Locks(Case):
             self.signal([victim], signal.SIGKILL)
             pids[pids.index(victim)] = parent.eval("os.fork() or contend()")
         self.signal(pids, signal.SIGKILL)
+        # One that is still dying can take a slot.
+        until(lambda: not any(map(is_running, pids)), "them to die")
         until(lambda: not list(self.dir.glob("gpu.*")), "every slot to come free")
         self.assertFalse((self.dir / "overlap").exists())
 
