@@ -54,6 +54,11 @@ def wipe(case):
     case.cli("sweep")
 
 
+def state_of(pid):
+    with open(f"/proc/{pid}/stat") as stat:
+        return stat.read().rpartition(") ")[2][0]
+
+
 def children_of(program):
     with open(f"/proc/{program.pid}/task/{program.pid}/children") as children:
         return [int(pid) for pid in children.read().split()]
@@ -154,6 +159,13 @@ class StoppedTracker(Case):
         self.unregister_while_stopped(1)
         self.kill_trackers()
         self.assertEqual(self.count(), 1)
+
+    def test_a_command_waits_for_room_in_the_queue(self):
+        self.unregister_while_stopped(4500)
+        commands = [self.background(SHMWARDEN, word) for word in ("sweep", "status")]
+        until(lambda: all(state_of(one.pid) in "SZ" for one in commands), "their first tries")
+        self.signal(self.trackers(), signal.SIGCONT)
+        self.assertEqual([one.wait() for one in commands], [0, 0])
 
     def test_an_intent_in_the_queue_does_not_claim_a_successor(self):
         program = self.program(env=SOCKET).do("consume(make())")

@@ -43,6 +43,20 @@ bool HasState(const StatePlace& place) {
   return (scope.ok() && HasRecords(*scope)) || HasAbandonedNeighbour(place);
 }
 
+Result<Channel> ConnectWhenThereIsRoom(const StatePlace& place) {
+  const SteadyTime deadline = Deadline();
+  Result<Channel> channel = Channel::Connect(place);
+  if (!channel.Is(ETIMEDOUT)) return channel;
+  while (channel.Is(ETIMEDOUT) && SteadyNow() < deadline) {
+    Nap(10ms);
+    channel = Channel::Connect(place);
+  }
+  SHMWARDEN_TRY(channel);
+  // The answer shows that the queue has drained, so the command's next connection finds room too.
+  SHMWARDEN_TRY(channel->Ask({op::Hello{}}, deadline));
+  return channel;
+}
+
 Result<bool> StopTracker(Channel& channel, bool only_if_idle) {
   const Result<Reply> status = channel.Ask({op::GetStatus{}}, Deadline());
   SHMWARDEN_TRY(status);
@@ -60,7 +74,8 @@ Result<bool> StopTracker(Channel& channel, bool only_if_idle) {
 Result<Remote> Remote::Open(Start start) {
   StatePlace place = StatePlace::OfThisProcess();
   Remote remote;
-  Result<Channel> channel = Channel::Connect(place);
+  Result<Channel> channel = ConnectWhenThereIsRoom(place);
+  if (channel.Is(ETIMEDOUT)) return channel.error();
   if (!channel.ok() && channel.error().code == kUnavailable) {
     const bool recovers = start == kAlways || HasStateToRecover(place);
     if (!recovers && (start != kToRead || !HasState(place))) return remote;
@@ -129,7 +144,7 @@ Result<std::vector<JobView>> Remote::Jobs() { return AllPages(op::ListJobs{}, Re
 
 Status Remote::Sweep() {
   if (!running()) return {};
-  Result<Channel> sweeper = Channel::Connect(StatePlace::OfThisProcess());
+  Result<Channel> sweeper = ConnectWhenThereIsRoom(StatePlace::OfThisProcess());
   SHMWARDEN_TRY(sweeper);
   SHMWARDEN_TRY(sweeper->Write(EncodeRequest({.body = op::Sweep{}, .id = "1"}), Deadline()));
   Progress progress;

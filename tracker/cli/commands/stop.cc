@@ -5,7 +5,7 @@ namespace shmwarden {
 namespace {
 
 Result<int> Stop(const Arguments& /*arguments*/) {
-  Result<Channel> channel = Channel::Connect(StatePlace::OfThisProcess());
+  Result<Channel> channel = ConnectWhenThereIsRoom(StatePlace::OfThisProcess());
   const Status stopped = channel.ok() ? StopTracker(*channel, false).status() : channel.status();
   if (!stopped.ok() && stopped.error().code != kUnavailable) return stopped.error();
   return kSuccess;
