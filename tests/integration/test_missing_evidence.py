@@ -16,6 +16,7 @@ from tests.support import (
     in_namespaces,
     keep,
     needs_root,
+    state_of,
     until,
 )
 from tests.support.kinds import DEFINITIONS
@@ -52,11 +53,6 @@ def wipe(case):
     shutil.rmtree(case.dir / "state", ignore_errors=True)
     until(database.exists, "the new database")
     case.cli("sweep")
-
-
-def state_of(pid):
-    with open(f"/proc/{pid}/stat") as stat:
-        return stat.read().rpartition(") ")[2][0]
 
 
 def children_of(program):

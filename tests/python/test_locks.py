@@ -6,7 +6,7 @@ import re
 import signal
 from pathlib import Path
 
-from tests.support import SHMWARDEN, Case, ProgramError, is_running, until
+from tests.support import SHMWARDEN, Case, ProgramError, is_running, state_of, until
 
 LOCKS = """
     import fcntl, shmwarden
@@ -89,7 +89,7 @@ class Locks(Case):
     def test_ctrl_c_interrupts_a_wait(self):
         self.user("lock.acquire()")
         waiter = self.waiter()
-        until(lambda: Path(f"/proc/{waiter.pid}/stat").read_text().split()[2] == "S")
+        until(lambda: state_of(waiter.pid) == "S")
         self.signal([waiter.pid], signal.SIGINT)
         with self.assertRaisesRegex(ProgramError, "KeyboardInterrupt"):
             waiter.reply()

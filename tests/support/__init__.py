@@ -3,7 +3,7 @@
 from .case import BIN, BUILD, NOBODY, ROOT, SHM, SHMWARDEN, Case, needs_root
 from .client import Client
 from .namespaces import NEW_CONTAINER, in_namespaces
-from .program import Program, ProgramError, is_running, keep, until
+from .program import Program, ProgramError, is_running, keep, state_of, until
 
 __all__ = [
     "BIN",
@@ -21,5 +21,6 @@ __all__ = [
     "is_running",
     "keep",
     "needs_root",
+    "state_of",
     "until",
 ]

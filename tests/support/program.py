@@ -63,9 +63,14 @@ def keep(name):
     return f"resource_tracker.unregister('/{name}', 'shared_memory')"
 
 
+def state_of(pid):
+    """The kernel's letter for it, such as S for asleep."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+
+
 def is_running(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+        return state_of(pid) not in "ZX"
     except (FileNotFoundError, ProcessLookupError):
         return False
 
