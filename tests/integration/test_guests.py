@@ -276,6 +276,23 @@ class AfterAMove(_Guests):
         self.end_job()
         self.assert_goes("a")
 
+    @needs_root
+    @in_namespaces()
+    def test_two_such_trackers_do_not_take_each_other_for_workers(self):
+        self.tracker_after_seteuid([6])
+        self.work(f"new_ipc(); os.setgroups([6]); os.seteuid({NOBODY}); make('b')")
+        self.end_job()
+        self.assert_goes("a")
+        self.assert_goes("b")
+
+    @needs_root
+    @in_namespaces()
+    def test_nor_is_the_guard_of_a_subreaper_taken_for_one(self):
+        self.start()
+        self.work(f"ctypes.CDLL(None).prctl(36, 1, 0, 0, 0); os.seteuid({NOBODY}); make('a')")
+        self.end_job()
+        self.assert_goes("a")
+
 
 class UnderNative(_Guests):
     def check(self, *launcher, close_fds=False):

@@ -1,12 +1,11 @@
 #include "tracker/intake/ending_watch.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "common/sys/job_search.h"
 #include "common/sys/process.h"
 #include "common/sys/process_list.h"
+#include "libclient/link/own_processes.h"
 
 namespace shmwarden {
 namespace {
@@ -17,16 +16,17 @@ bool HangsOnJob(const Resource* resource) {
   return !resource->kept && resource->terms.lifetime == Lifetime::kJob;
 }
 
-// Once that has been killed, our parent may be a program, so its command must be ours too.
-bool IsOurSupervisor(int32_t pid) {
-  return pid == getppid() && CommandOf(pid) == CommandOf(getpid());
+// None of these has kept a descriptor of the program that started it.
+bool IsPartOfShmwarden(int32_t pid) {
+  const std::string directory = ProcDirectory(pid);
+  return !directory.empty() && (IsDetachedTracker(directory) || IsGuardian(directory));
 }
 
 // A process that we may not look into could hold the job's lost file, if it is young enough. So
 // could the job's main process, which may be another user's.
 bool MayBelongTo(const Table& table, const Job& job, const ProcessKey& closed) {
   if (closed.pid == MainPid(job.id)) return true;
-  if (IsOurSupervisor(closed.pid)) return false;
+  if (IsPartOfShmwarden(closed.pid)) return false;
   return std::ranges::any_of(
              table.ResourcesOf(job),
              [&](const Resource* one) { return one->owner->key.start <= closed.start; }) &&
