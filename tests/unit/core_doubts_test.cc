@@ -116,6 +116,8 @@ TEST_F(Doubts, AreNotNeededWhenTheSecondJobMakesWhatTheOwnerAnnounced) {
   Die(kWorker);
   core_->JobFileFreed(kSecondJob);
   EXPECT_EQ(Reclaim(), Lines{});
+  core_->JobFileFreed(kMainJob);
+  EXPECT_EQ(Reclaim(), Lines{"/a job-ended"});
 }
 
 TEST_F(Doubts, CoverOneThatHasBeenInThree) {

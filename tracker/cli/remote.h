@@ -12,7 +12,8 @@ namespace shmwarden {
 
 // Whether there is any record, if only history.
 bool HasState(const StatePlace& place);
-// A tracker that has been stopped can have a full queue, which refuses a connection at once.
+// A tracker that has been stopped can have a full queue, which refuses a connection at once. This
+// then waits up to 10 s for room, and for the tracker to answer a hello.
 Result<Channel> ConnectWhenThereIsRoom(const StatePlace& place);
 // Asks the tracker to stop, and waits until it has gone. False if it stays, or none ran.
 Result<bool> StopTracker(Channel& channel, bool only_if_idle);
