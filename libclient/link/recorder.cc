@@ -291,13 +291,15 @@ Status Recorder::SendOnSocket(const Change& change) {
   const bool ends_intent =
       (EndsIntent(change) || std::holds_alternative<op::CancelIntent>(change)) &&
       std::exchange(has_intent_on_socket_, false);
-  if (WasHeard(reply) || !(ends_intent || Spares(change))) return reply.status();
+  if (WasHeard(reply)) return reply.status();
+  // With no flag, nothing would tell a program that we exec of what may be waiting in the queue.
+  if (IsUnanswered(reply.error()) && !ShowsOtherwise(change) && !journal_ && !flags_.HasOneHere())
+    ReportLoss();
+  if (!ends_intent && !Spares(change)) return reply.status();
   // The socket's queue is short, and most of it is saved for the changes that keep an object.
   const bool may_post =
       IsUnanswered(reply.error()) &&
       (ends_intent || !AddsAUser(change) || link_.SpendWhileStalled(kMostHoldsWhileStalled));
-  // With no flag, nothing would tell a program that we exec of what is waiting in the queue.
-  if (may_post && !journal_ && !flags_.HasOneHere()) ReportLoss();
   if (may_post && link_.Post({change}, !ShowsOtherwise(change)).ok()) return {};
   if (!ShowsOtherwise(change)) ReportLoss();
   return reply.error();

@@ -31,6 +31,11 @@ COVER = """
         assert libc.unshare(NEWNS) == 0 and libc.mount(None, b"/", None, PRIVATE_ALL, None) == 0
         assert libc.mount(b"tmpfs", directory.encode(), b"tmpfs", 0, None) == 0
 """
+# The same program then takes the commands, as a new image.
+EXEC_AGAIN = r"""
+os.write(1, b"[true, null]\n")
+os.execv(sys.executable, [sys.executable, sys.argv[0]])
+"""
 # Another thread takes the commands from here on.
 END_MAIN_THREAD = r"""
 import ctypes, threading
@@ -175,7 +180,7 @@ class WithoutItsJournal(_OutOfReach):
         until(lambda: not list(shm.glob(".shmwarden-*/*/journals/*")), "its end to be known")
         self.assertTrue((shm / self.name()).exists())
 
-    def check_that_it_waits_to_be_seen(self, program):
+    def check_that_it_can_keep_straight_after_a_move(self, program):
         program.do(f"{self.change_root()}; {keep(self.name())}").kill()
         self.assert_stays(self.name())
 
@@ -186,7 +191,7 @@ class WithoutItsJournal(_OutOfReach):
 
     @in_namespaces()
     def test_a_program_whose_flag_is_empty(self):
-        self.check_that_it_waits_to_be_seen(self.holder_that_can_size_no_file())
+        self.check_that_it_can_keep_straight_after_a_move(self.holder_that_can_size_no_file())
 
     @needs_root
     @in_namespaces()
@@ -201,7 +206,7 @@ class WithoutItsJournal(_OutOfReach):
         self.command("mount", "-t", "ramfs", "-o", "mode=700", "ramfs", self.dir / "ram")
         self.addCleanup(self.command, "umount", "--lazy", self.dir / "ram")
         self.env["SHMWARDEN_DIR"] = str(self.dir / "ram/state")
-        self.check_that_it_waits_to_be_seen(self.holder(env=ON_THE_SOCKET))
+        self.check_that_it_can_keep_straight_after_a_move(self.holder(env=ON_THE_SOCKET))
 
     def exec_a_maker(self, program, transport):
         source = (
@@ -216,8 +221,8 @@ class WithoutItsJournal(_OutOfReach):
         self.exec_a_maker(program, transport)
         self.assert_stays(self.name())
 
-    def check_that_a_journal_does_not_overtake(self, step, program=None):
-        program, trackers = program or self.holder(env=ON_THE_SOCKET), self.trackers()
+    def check_that_a_journal_does_not_overtake(self, step):
+        program, trackers = self.holder(env=ON_THE_SOCKET), self.trackers()
         self.signal(trackers, signal.SIGSTOP)
         await_check_up()
         self.exec_a_maker(program.do(step), "journal")
@@ -227,19 +232,6 @@ class WithoutItsJournal(_OutOfReach):
     def test_a_keep_that_waits_in_the_socket_across_an_exec_counts(self):
         self.check_that_a_journal_does_not_overtake(keep(self.name()))
         self.assert_stays(self.name())
-
-    @in_namespaces()
-    def test_also_if_there_was_no_inode_for_a_flag(self):
-        del self.env["SHMWARDEN_DIR"]
-        self.holder("bystander")
-        name, room = self.segment(), os.statvfs(SHM)
-        remount = ["mount", "--options-mode=ignore", str(SHM), "-o"]
-        self.command(*remount, f"remount,nr_inodes={room.f_files - room.f_ffree}")
-        program = self.program().do(f"resource_tracker.register('/{name}', 'shared_memory')")
-        self.assertEqual(list(SHM.glob(f".shmwarden-*/*/journals/{program.pid}-*")), [])
-        free = f"os.system({' '.join([*remount, 'remount,nr_inodes=1000'])!r})"
-        self.check_that_a_journal_does_not_overtake(f"{keep(name)}; {free}", program)
-        self.assert_stays(name)
 
     def test_a_join_that_waits_there_does_not_end_the_new_program(self):
         self.check_that_a_journal_does_not_overtake(f"SharedMemory({self.segment('c')!r}).close()")
@@ -296,6 +288,62 @@ class WithoutItsJournal(_OutOfReach):
         program.kill()
         self.cli("sweep")
         self.assert_goes(self.name())
+
+
+class WithNoInodeForAFlag(Case):
+    def set_inodes(self, count):
+        self.command("mount", "--options-mode=ignore", SHM, "-o", f"remount,nr_inodes={count}")
+
+    def start_and_stop_the_tracker(self):
+        """Returns a program that owns segment a. Another owns the segment "other"."""
+        self.bystander = self.holder("other")
+        name, room = self.segment(), os.statvfs(SHM)
+        self.set_inodes(room.f_files - room.f_ffree)
+        program = self.program().do(f"resource_tracker.register('/{name}', 'shared_memory')")
+        self.assertEqual(list(SHM.glob(f".shmwarden-*/*/journals/{program.pid}-*")), [])
+        self.signal(self.trackers(), signal.SIGSTOP)
+        await_check_up()
+        return program
+
+    def attach(self):
+        return f"SharedMemory({self.name('other')!r}).close()"
+
+    def exec_with_a_journal(self, step):
+        """The new program makes segment b, while the old one's join waits in the socket."""
+        program = self.start_and_stop_the_tracker().do(step)
+        self.set_inodes(1000)
+        program.do(EXEC_AGAIN).do(f"make({self.name('b')!r})")
+        self.signal(self.trackers(), signal.SIGCONT)
+        self.cli("sweep")
+        return program
+
+    def check_that_the_new_program_goes_on(self, program):
+        await_check_up()
+        program.do(f"make({self.name('c')!r})")
+        # A busy program takes a larger journal, which begins with another join.
+        program.do("for _ in range(300): consume(make())")
+        self.assert_stays(self.name("b"))
+        self.assert_stays(self.name("c"))
+        program.kill()
+        self.assert_goes(self.name("c"))
+
+    @in_namespaces()
+    def test_a_keep_that_waits_in_the_socket_across_an_exec_counts(self):
+        self.check_that_the_new_program_goes_on(self.exec_with_a_journal(keep(self.name())))
+        self.assert_stays(self.name())
+
+    @in_namespaces()
+    def test_a_join_that_waits_there_does_not_end_the_new_program(self):
+        self.check_that_the_new_program_goes_on(self.exec_with_a_journal(self.attach()))
+
+    @in_namespaces()
+    def test_an_attach_puts_nothing_in_doubt(self):
+        self.start_and_stop_the_tracker().do(self.attach())
+        self.signal(self.trackers(), signal.SIGCONT)
+        self.set_inodes(1000)
+        self.cli("sweep")
+        self.bystander.kill()
+        self.assert_goes(self.name("other"))
 
 
 class Workers(_OutOfReach):

@@ -40,6 +40,7 @@ class FakeRecords final : public RecordSource {
   std::optional<Records> Read(SteadyTime cutoff) override;
   bool HasUnread() const override { return read_ < released_ + written_.size(); }
   bool IsCutOff(const Image& /*client*/) override { return false; }
+  JournalState JournalStateOf(const Image& /*image*/) const override { return JournalState::kNone; }
   std::optional<op::Intend> IntentOf(const Image& image) override;
   void FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) override;
   bool HasUnreadLines(JobId /*job*/) const override { return false; }

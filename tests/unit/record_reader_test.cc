@@ -1,4 +1,4 @@
-// The order in which a job file's lines and the journals' records reach the core.
+// The order in which a job file's lines, the journals' records and late joins reach the core.
 #include "tracker/engine/record_reader.h"
 
 #include <deque>
@@ -21,6 +21,7 @@ struct ScriptedRecords final : RecordSource {
   void Resume(const Cursors&) override {}
   bool HasUnread() const override { return false; }
   bool IsCutOff(const Image&) override { return false; }
+  JournalState JournalStateOf(const Image&) const override { return journal; }
   std::optional<op::Intend> IntentOf(const Image&) override { return std::nullopt; }
   void FinishJournals(const ProcessKey&, std::optional<uint64_t>) override {}
   bool HasUnreadLines(JobId) const override { return false; }
@@ -34,6 +35,7 @@ struct ScriptedRecords final : RecordSource {
 
   std::deque<Records> reads;
   bool fails = false;
+  JournalState journal = JournalState::kNone;
 };
 
 class EarlyLine : public CoreFixture {
@@ -111,6 +113,55 @@ TEST_F(EarlyLine, OfTheSecondReadAsksForAnotherTurn) {
   EXPECT_TRUE(reader_.HasMoreToApply());
   ASSERT_TRUE(reader_.ApplyRecords(kNever));
   EXPECT_FALSE(reader_.HasMoreToApply());
+}
+
+class LateJoin : public CoreFixture {
+ protected:
+  void SetUp() override {
+    StartJob();
+    Create(kWorker, "/a", Lifetime::kCreator, kEndsAtExec);
+  }
+  // As the router does. Says whether it was applied.
+  bool JoinLate(JournalState journal, uint64_t image = kFirstImage + 1) {
+    source_.journal = journal;
+    const op::Join join{.job = kMainJob, .image = image};
+    const bool is_admitted = reader_.AdmitLateJoin(kWorker, join);
+    if (is_admitted) {
+      reader_.PrepareFor(kWorker, join);
+      Send(kWorker, join);
+    }
+    reader_.ApplyLosses();
+    return is_admitted;
+  }
+
+  SystemClock clock_;
+  ScriptedRecords source_;
+  RecordReader reader_{*core_, source_, host_, host_, clock_};
+};
+
+TEST_F(LateJoin, DoesNotEndAnImageThatHoldsItsJournal) {
+  EXPECT_FALSE(JoinLate(JournalState::kLocked));
+  Create(kWorker, "/b", Lifetime::kCreator, kEndsAtExec);
+  Join(kWorker, kMainJob);
+  EXPECT_EQ(Reclaim(), Lines{});
+  Die(kWorker);
+  EXPECT_EQ(Reclaim(), Lines{"/b owner-died"});
+}
+
+TEST_F(LateJoin, KeepsWhatEitherImageHasIfTheirOrderIsUnknown) {
+  EXPECT_TRUE(JoinLate(JournalState::kUnlocked));
+  EXPECT_EQ(Reclaim(), Lines{});
+  EXPECT_EQ(table().in_doubt(), 1U);
+}
+
+TEST_F(LateJoin, EndsAnImageThatWasOnTheSocketToo) {
+  EXPECT_TRUE(JoinLate(JournalState::kNone));
+  EXPECT_EQ(Reclaim(), Lines{"/a owner-exec"});
+}
+
+TEST_F(LateJoin, OfTheSameImagePutsNothingInDoubt) {
+  EXPECT_TRUE(JoinLate(JournalState::kLocked, kFirstImage));
+  EXPECT_EQ(table().in_doubt(), 0U);
 }
 
 }  // namespace

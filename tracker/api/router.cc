@@ -79,7 +79,11 @@ void Router::Route(Connection& client, int32_t writer, const Result<std::string_
 Status Router::Apply(Connection& client, int32_t writer, Request& request) {
   const Result<ProcessKey> sender = IdentifyWriter(client, writer);
   SHMWARDEN_TRY(sender);
-  if (!client.listening()) late_senders_.insert(*sender);
+  if (!client.listening()) {
+    late_senders_.insert(*sender);
+    const auto* join = std::get_if<op::Join>(std::get_if<Change>(&request.body));
+    if (join != nullptr && !services_.engine.reader().AdmitLateJoin(*sender, *join)) return {};
+  }
   if (auto* transfer = std::get_if<op::Transfer>(&request.body))
     return HandleTransfer(services_, *sender, std::move(*transfer));
   return HandleChange(services_, *sender, std::get<Change>(std::move(request.body)),

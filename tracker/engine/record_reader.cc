@@ -147,6 +147,18 @@ void RecordReader::PrepareFor(const ProcessKey& sender, const Change& change) {
   if (process != nullptr && process->image != join->image) KeepIfCutOff(*process);
 }
 
+// Journals are read before the sockets, so another image's journal may have overtaken the join.
+// What waits behind it then reaches the wrong image, and so all that either could spare is kept.
+bool RecordReader::AdmitLateJoin(const ProcessKey& sender, const op::Join& join) {
+  const Process* process = core_.table().FindLive(sender);
+  if (process == nullptr || process->image == join.image) return true;
+  const JournalState journal = source_.JournalStateOf({sender, process->image});
+  if (journal == JournalState::kNone) return true;
+  lost_by_.insert(sender);
+  lost_in_.insert(join.job);
+  return journal != JournalState::kLocked;
+}
+
 // Only a process that has joined is a client. The others were named by somebody else.
 void RecordReader::KeepIfCutOff(const Process& process) {
   if (process.image != 0 && source_.IsCutOff({process.key, process.image}))

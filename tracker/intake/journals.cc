@@ -97,6 +97,17 @@ bool Journals::HasAnyInPlace(const Image& image) const {
   return std::any_of(first, end, [](const auto& one) { return !one.second.deleted; });
 }
 
+JournalState Journals::StateOf(const Image& image) const {
+  const auto [first, end] = FilesOf(files_, image.process, image.id);
+  if (first == end) return JournalState::kNone;
+  const bool is_locked = std::any_of(first, end, [&](const auto& one) {
+    const File& file = one.second;
+    return file.header != nullptr && (file.header->flags & journal::kLockShowsLife) != 0 &&
+           directory_.ProbeLock(ToText(file.name)) == LockState::kHeld;
+  });
+  return is_locked ? JournalState::kLocked : JournalState::kUnlocked;
+}
+
 bool Journals::HasWatchedOne(const ProcessKey& process) const {
   const auto [first, end] = FilesOf(files_, process);
   return std::any_of(first, end, [](const auto& one) {

@@ -28,6 +28,7 @@ class Journals {
   bool HasAnyOf(const ProcessKey& process, std::optional<uint64_t> image = {}) const;
   // Whether that image has one that has not been deleted.
   bool HasAnyInPlace(const Image& image) const;
+  JournalState StateOf(const Image& image) const;
   // Whether it has one that no tracker has left behind at its exit.
   bool HasWatchedOne(const ProcessKey& process) const;
   // Someone may have deleted the file, or cut it short.

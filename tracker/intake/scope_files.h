@@ -27,6 +27,9 @@ class ScopeFiles final : public RecordSource {
   std::optional<Records> Read(SteadyTime cutoff) override;
   bool HasUnread() const override { return job_files_.HasUnread() || awaits_socket_; }
   bool IsCutOff(const Image& client) override;
+  JournalState JournalStateOf(const Image& image) const override {
+    return journals_.StateOf(image);
+  }
   std::optional<op::Intend> IntentOf(const Image& image) override;
   void FinishJournals(const ProcessKey& process, std::optional<uint64_t> image) override;
   bool HasUnreadLines(JobId job) const override { return job_files_.HasUnread(job); }

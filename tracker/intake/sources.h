@@ -23,6 +23,13 @@ struct Image {
   uint64_t id = 0;
 };
 
+// What an image's journals say of it.
+enum class JournalState : uint8_t {
+  kNone,
+  kLocked,    // The process still runs that image.
+  kUnlocked,  // Or its lock cannot be probed.
+};
+
 struct Endings {
   std::vector<Image> execs;
   std::vector<ProcessKey> deaths;
@@ -101,6 +108,7 @@ class RecordSource {
   // Whether a client may have spared an object with no way to tell us: it has no journal that a
   // successor could read, and cannot reach the state directory to make one.
   virtual bool IsCutOff(const Image& client) = 0;
+  virtual JournalState JournalStateOf(const Image& image) const = 0;
 
   // These are for what has ended, after its records have been read.
   // The create that the image had under way.
