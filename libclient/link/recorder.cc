@@ -51,6 +51,13 @@ bool ShowsOtherwise(const Change& change) {
 
 bool MustBeHeard(const Change& change) { return MaySpare(change) && !ShowsOtherwise(change); }
 
+// Whether it costs no object if the tracker takes it for a word of the program that we exec next.
+// The tracker itself tells a join that has come late.
+bool IsHarmlessIfLate(const Change& change) {
+  return ShowsOtherwise(change) || std::holds_alternative<op::Detach>(change) ||
+         (std::holds_alternative<op::Unregister>(change) && !Spares(change));
+}
+
 bool AddsAUser(const Change& change) {
   return std::holds_alternative<op::Register>(change) || std::holds_alternative<op::Attach>(change);
 }
@@ -293,7 +300,7 @@ Status Recorder::SendOnSocket(const Change& change) {
       std::exchange(has_intent_on_socket_, false);
   if (WasHeard(reply)) return reply.status();
   // With no flag, nothing would tell a program that we exec of what may be waiting in the queue.
-  if (IsUnanswered(reply.error()) && !ShowsOtherwise(change) && !journal_ && !flags_.HasOneHere())
+  if (IsUnanswered(reply.error()) && !journal_ && !flags_.HasOneHere() && !IsHarmlessIfLate(change))
     ReportLoss();
   if (!ends_intent && !Spares(change)) return reply.status();
   // The socket's queue is short, and most of it is saved for the changes that keep an object.

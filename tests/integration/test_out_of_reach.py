@@ -4,10 +4,19 @@ import contextlib
 import os
 import shutil
 import signal
-import time
 from pathlib import Path
 
-from tests.support import NOBODY, SHM, SHMWARDEN, Case, in_namespaces, keep, needs_root, until
+from tests.support import (
+    NOBODY,
+    SHM,
+    SHMWARDEN,
+    Case,
+    await_check_up,
+    in_namespaces,
+    keep,
+    needs_root,
+    until,
+)
 
 DROP_RIGHTS = f"os.setuid({NOBODY})"
 USE_UP_DESCRIPTORS = "import resource; resource.setrlimit(7, (0, 0))"
@@ -31,11 +40,6 @@ COVER = """
         assert libc.unshare(NEWNS) == 0 and libc.mount(None, b"/", None, PRIVATE_ALL, None) == 0
         assert libc.mount(b"tmpfs", directory.encode(), b"tmpfs", 0, None) == 0
 """
-# The same program then takes the commands, as a new image.
-EXEC_AGAIN = r"""
-os.write(1, b"[true, null]\n")
-os.execv(sys.executable, [sys.executable, sys.argv[0]])
-"""
 # Another thread takes the commands from here on.
 END_MAIN_THREAD = r"""
 import ctypes, threading
@@ -47,11 +51,6 @@ def serve():
 threading.Thread(target=serve).start()
 ctypes.CDLL(None).syscall({"x86_64": 60, "aarch64": 93}[os.uname().machine], 0)
 """
-
-
-def await_check_up():
-    checked = time.monotonic()
-    until(lambda: time.monotonic() - checked > 1.1, "the library's next check-up to be due")
 
 
 class _OutOfReach(Case):
@@ -288,62 +287,6 @@ class WithoutItsJournal(_OutOfReach):
         program.kill()
         self.cli("sweep")
         self.assert_goes(self.name())
-
-
-class WithNoInodeForAFlag(Case):
-    def set_inodes(self, count):
-        self.command("mount", "--options-mode=ignore", SHM, "-o", f"remount,nr_inodes={count}")
-
-    def start_and_stop_the_tracker(self):
-        """Returns a program that owns segment a. Another owns the segment "other"."""
-        self.bystander = self.holder("other")
-        name, room = self.segment(), os.statvfs(SHM)
-        self.set_inodes(room.f_files - room.f_ffree)
-        program = self.program().do(f"resource_tracker.register('/{name}', 'shared_memory')")
-        self.assertEqual(list(SHM.glob(f".shmwarden-*/*/journals/{program.pid}-*")), [])
-        self.signal(self.trackers(), signal.SIGSTOP)
-        await_check_up()
-        return program
-
-    def attach(self):
-        return f"SharedMemory({self.name('other')!r}).close()"
-
-    def exec_with_a_journal(self, step):
-        """The new program makes segment b, while the old one's join waits in the socket."""
-        program = self.start_and_stop_the_tracker().do(step)
-        self.set_inodes(1000)
-        program.do(EXEC_AGAIN).do(f"make({self.name('b')!r})")
-        self.signal(self.trackers(), signal.SIGCONT)
-        self.cli("sweep")
-        return program
-
-    def check_that_the_new_program_goes_on(self, program):
-        await_check_up()
-        program.do(f"make({self.name('c')!r})")
-        # A busy program takes a larger journal, which begins with another join.
-        program.do("for _ in range(300): consume(make())")
-        self.assert_stays(self.name("b"))
-        self.assert_stays(self.name("c"))
-        program.kill()
-        self.assert_goes(self.name("c"))
-
-    @in_namespaces()
-    def test_a_keep_that_waits_in_the_socket_across_an_exec_counts(self):
-        self.check_that_the_new_program_goes_on(self.exec_with_a_journal(keep(self.name())))
-        self.assert_stays(self.name())
-
-    @in_namespaces()
-    def test_a_join_that_waits_there_does_not_end_the_new_program(self):
-        self.check_that_the_new_program_goes_on(self.exec_with_a_journal(self.attach()))
-
-    @in_namespaces()
-    def test_an_attach_puts_nothing_in_doubt(self):
-        self.start_and_stop_the_tracker().do(self.attach())
-        self.signal(self.trackers(), signal.SIGCONT)
-        self.set_inodes(1000)
-        self.cli("sweep")
-        self.bystander.kill()
-        self.assert_goes(self.name("other"))
 
 
 class Workers(_OutOfReach):

@@ -3,7 +3,7 @@
 from .case import BIN, BUILD, NOBODY, ROOT, SHM, SHMWARDEN, Case, needs_root
 from .client import Client
 from .namespaces import NEW_CONTAINER, in_namespaces
-from .program import Program, ProgramError, is_running, keep, state_of, until
+from .program import Program, ProgramError, await_check_up, is_running, keep, state_of, until
 
 __all__ = [
     "BIN",
@@ -17,6 +17,7 @@ __all__ = [
     "Client",
     "Program",
     "ProgramError",
+    "await_check_up",
     "in_namespaces",
     "is_running",
     "keep",

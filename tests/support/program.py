@@ -58,6 +58,11 @@ def until(condition, what="the condition"):
     return result
 
 
+def await_check_up():
+    checked = time.monotonic()
+    until(lambda: time.monotonic() - checked > 1.1, "the library's next check-up to be due")
+
+
 def keep(name):
     """The statement by which a program keeps that segment."""
     return f"resource_tracker.unregister('/{name}', 'shared_memory')"

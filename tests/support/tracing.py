@@ -1,16 +1,42 @@
-"""Kills a process at an exact system call."""
+"""Kills or holds a process at an exact system call."""
 
+import contextlib
 import ctypes
 import os
 import signal
 import time
+from pathlib import Path
 
 from .program import PATIENCE
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _libc.ptrace.argtypes = [ctypes.c_long] * 4
-_SYSCALL, _SEIZE, _INTERRUPT = 24, 0x4206, 0x4207
+_DETACH, _SYSCALL, _SEIZE, _INTERRUPT = 17, 24, 0x4206, 0x4207
 _TRACESYSGOOD, _WALL = 1, 0x40000000
+_RECVMSG = {"x86_64": "47", "aarch64": "212"}
+
+
+def _seize(pid):
+    if _libc.ptrace(_SEIZE, pid, 0, _TRACESYSGOOD) != 0:
+        raise OSError(ctypes.get_errno(), "cannot trace")
+    _libc.ptrace(_INTERRUPT, pid, 0, 0)
+    os.waitpid(pid, _WALL)
+
+
+@contextlib.contextmanager
+def held_at_next_receive(pid, trigger):
+    """Calls `trigger`, and holds `pid` on its way into its next `recvmsg`."""
+    _seize(pid)
+    try:
+        trigger()
+        deadline, call = time.monotonic() + PATIENCE, Path(f"/proc/{pid}/syscall")
+        while call.read_text().split()[0] != _RECVMSG[os.uname().machine]:
+            assert time.monotonic() < deadline, "it receives nothing"
+            _libc.ptrace(_SYSCALL, pid, 0, 0)
+            os.waitpid(pid, _WALL)
+        yield
+    finally:
+        _libc.ptrace(_DETACH, pid, 0, 0)
 
 
 def kill_at_step(pid, step, trigger, is_done):
@@ -18,10 +44,7 @@ def kill_at_step(pid, step, trigger, is_done):
 
     If `is_done` says so first, it is killed there. Returns whether the step was reached.
     """
-    if _libc.ptrace(_SEIZE, pid, 0, _TRACESYSGOOD) != 0:
-        raise OSError(ctypes.get_errno(), "cannot trace")
-    _libc.ptrace(_INTERRUPT, pid, 0, 0)
-    os.waitpid(pid, _WALL)
+    _seize(pid)
     trigger()
     deadline = time.monotonic() + PATIENCE
     try:

@@ -37,6 +37,9 @@ std::set<ProcessKey> Router::ApplyChanges() {
   // A copy, since an event that is broadcast makes its watchers active.
   const auto& active = services_.connections.active();
   for (Connection* client : std::vector(active.begin(), active.end())) {
+    // We may have been stopped since its bytes came, and the journals that we have just read may
+    // have been written after it gave up.
+    client->LookForHangUp();
     client->TakeLines([&](int32_t writer, const auto& line) { Route(*client, writer, line); });
   }
   return std::exchange(late_senders_, {});

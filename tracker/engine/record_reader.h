@@ -31,8 +31,8 @@ class RecordReader {
   void LookForCutOffClients();
   // Call it before a change is applied, since a join from after an exec ends the old image at once.
   void PrepareFor(const ProcessKey& sender, const Change& change);
-  // Call it before a join from a socket's queue is applied. False if that is from before an exec,
-  // and would end the image that the process runs now.
+  // Call it before a join from a socket's queue is applied. If another image's journal may have
+  // overtaken it, this notes a loss. False if it would end the image that the process runs now.
   [[nodiscard]] bool AdmitLateJoin(const ProcessKey& sender, const op::Join& join);
   // Changes of these processes have come from a socket's queue. They may be older than the last
   // records, and a job's unregister has no effect before its object is the job's.

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "common/base/text.h"
+#include "common/sys/unix_socket.h"
 #include "schema/bounds.h"
 
 namespace shmwarden {
@@ -62,6 +63,10 @@ void Connection::ReceiveLastWords(const DescriptorHandler& take) {
   Receive(SIZE_MAX, take);
   at_end_ = write_closed_ = true;
   socket_ = Fd();
+}
+
+void Connection::LookForHangUp() {
+  if (listening() && HasHungUp(socket_)) HangUp();
 }
 
 void Connection::TakeLines(const LineHandler& handle) {

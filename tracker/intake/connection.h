@@ -51,6 +51,8 @@ class Connection {
   bool has_output() const { return !output_.empty(); }
   bool has_answers() const { return !answers_.empty(); }
   void HangUp() { write_closed_ = true; }
+  // Asks the kernel, since `listening` is only as new as the last receive.
+  void LookForHangUp();
   // For a client that has gone: takes in all that it sent, and gives the descriptor back.
   void ReceiveLastWords(const DescriptorHandler& take);
 
