@@ -1,29 +1,19 @@
 """Records that wait for a stopped tracker in its socket, while a journal overtakes them."""
 
 import json
-import os
 import signal
 
-from tests.support import SHM, Case, await_check_up, in_namespaces, keep
+from tests.support import SHM, Case, await_check_up, in_namespaces, keep, leave_inodes
 from tests.support.kinds import DEFINITIONS
 from tests.support.tracing import held_at_next_receive
 
-# The same program then takes the commands, as a new image.
-EXEC_AGAIN = r"""
-os.write(1, b"[true, null]\n")
-os.execv(sys.executable, [sys.executable, sys.argv[0]])
-"""
-
 
 class WithNoInodeForAFlag(Case):
-    def set_inodes(self, count):
-        self.command("mount", "--options-mode=ignore", SHM, "-o", f"remount,nr_inodes={count}")
-
     def start(self):
         """Returns a program that owns segment a. Another owns the segment "other"."""
         self.bystander = self.holder("other")
-        name, room = self.segment(), os.statvfs(SHM)
-        self.set_inodes(room.f_files - room.f_ffree)
+        name = self.segment()
+        leave_inodes(0)
         program = self.program(DEFINITIONS).do(
             f"resource_tracker.register('/{name}', 'shared_memory')"
         )
@@ -40,8 +30,8 @@ class WithNoInodeForAFlag(Case):
         return f"SharedMemory({self.name('other')!r}).close()"
 
     def exec_with_a_journal(self, program):
-        self.set_inodes(1000)
-        program.do(EXEC_AGAIN).do(f"make({self.name('b')!r})")
+        leave_inodes(1000)
+        program.exec_again().do(f"make({self.name('b')!r})")
 
     def exec_after(self, step):
         """The new program makes segment b, while the old one's join waits in the socket."""
@@ -83,7 +73,7 @@ class WithNoInodeForAFlag(Case):
         program = self.start_and_stop_the_tracker().do(self.attach()).do(keep(self.name("none")))
         program.do(f"lib.shmwarden_close(attach('shm', '/{self.name('other')}'))")
         self.signal(self.trackers(), signal.SIGCONT)
-        self.set_inodes(1000)
+        leave_inodes(1000)
         self.cli("sweep")
         self.bystander.kill()
         self.assert_goes(self.name("other"))

@@ -4,7 +4,6 @@ import contextlib
 import os
 import shutil
 import signal
-import subprocess
 
 from tests.support import (
     BIN,
@@ -15,6 +14,7 @@ from tests.support import (
     Case,
     in_namespaces,
     keep,
+    leave_inodes,
     needs_root,
     state_of,
     until,
@@ -255,9 +255,7 @@ class LostFiles(Case):
     @in_namespaces()
     def test_a_job_whose_file_cannot_be_made(self):
         program = self.holder(definitions=DAEMON)
-        room = os.statvfs(SHM)
-        remount = f"remount,nr_inodes={room.f_files - room.f_ffree}"
-        subprocess.run(["mount", "--options-mode=ignore", "-o", remount, SHM], check=True)
+        leave_inodes(0)
         daemons = children_of(program.do("daemon(True)"))
         program.kill()
         self.assert_stays(self.name())
@@ -277,11 +275,8 @@ class WeakIdentities(Case):
 class ChangingJobs(Case):
     def leave_an_object_to_two_jobs(self):
         """Returns a daemon of each."""
-        again = (
-            "os.write(1, b'[true, null]\\n'); os.execv(sys.executable, [sys.executable, *sys.argv])"
-        )
         owner = self.program(DEFINITIONS + DAEMON)
-        owner.do(f"create('shm', {self.name()!r}, 'job'); daemon(True)").do(again)
+        owner.do(f"create('shm', {self.name()!r}, 'job'); daemon(True)").exec_again()
         owner.do("resource_tracker.ensure_running()")
         daemons = children_of(owner.do("daemon(True)"))
         owner.kill()

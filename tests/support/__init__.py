@@ -2,7 +2,7 @@
 
 from .case import BIN, BUILD, NOBODY, ROOT, SHM, SHMWARDEN, Case, needs_root
 from .client import Client
-from .namespaces import NEW_CONTAINER, in_namespaces
+from .namespaces import NEW_CONTAINER, in_namespaces, leave_inodes
 from .program import Program, ProgramError, await_check_up, is_running, keep, state_of, until
 
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "in_namespaces",
     "is_running",
     "keep",
+    "leave_inodes",
     "needs_root",
     "state_of",
     "until",

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from .case import ROOT
+from .case import ROOT, SHM
 
 NEW_CONTAINER = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
 _ENTER = [*NEW_CONTAINER, "--ipc", *(["--map-root-user"] if os.geteuid() else [])]
@@ -47,3 +47,11 @@ def in_namespaces(shm_size="256m", timeout=300):
         return run
 
     return decorate
+
+
+def leave_inodes(spare):
+    """Leaves room for that many more files on the /dev/shm that the test has mounted."""
+    assert os.environ.get(_INSIDE), "this /dev/shm is not the test's own"
+    room = os.statvfs(SHM)
+    remount = f"remount,nr_inodes={room.f_files - room.f_ffree + spare}"
+    subprocess.run(["mount", "--options-mode=ignore", "-o", remount, SHM], check=True)

@@ -120,6 +120,11 @@ class Program:
         self.reply()
         return self
 
+    def exec_again(self):
+        """The same program then takes the commands, as a new image."""
+        answer = r"os.write(1, b'[true, null]\n')"
+        return self.do(f"{answer}; os.execv(sys.executable, [sys.executable, *sys.argv])")
+
     def eval(self, expression):
         self.begin(expression, "eval")
         return self.reply()
