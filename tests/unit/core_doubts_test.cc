@@ -27,6 +27,29 @@ TEST_F(Doubts, OutlastARestartAndEndWithANewClaim) {
   EXPECT_EQ(Reclaim(), Lines{"/a owner-died"});
 }
 
+TEST_F(Doubts, DoNotLetAStrangerClaimWhatALiveOwnerHas) {
+  Create(kMain, "/a");
+  core_->RecordsLost(kMain);
+  EXPECT_FALSE(Claim(kStranger, "/a").ok());
+  EXPECT_TRUE(Claim(kOther, "/a", kOrAttach).ok());
+  Die(kStranger);
+  Die(kOther);
+  EXPECT_EQ(Reclaim(), Lines{});
+  ASSERT_TRUE(Claim(kMain, "/a").ok());
+  Die(kMain);
+  EXPECT_EQ(Reclaim(), Lines{"/a owner-died"});
+}
+
+TEST_F(Doubts, NorWhatALiveJobHas) {
+  StartJob();
+  Create(kWorker, "/a", Lifetime::kJob);
+  core_->RecordsLost(kWorker);
+  Die(kWorker);
+  EXPECT_FALSE(Claim(kStranger, "/a").ok());
+  EndJob();
+  EXPECT_TRUE(Claim(kStranger, "/a").ok());
+}
+
 TEST_F(Doubts, CoverAnExpectedObjectWithNoBirthTime) {
   auto claim = About<op::Register>("/a", Lifetime::kDefault, kExpected);
   claim.not_before = SystemTime(1s);

@@ -87,7 +87,7 @@ Status Ownership::Adopt(Process& sender, const op::Adopt& adopt, SystemTime time
 Status Ownership::Claim(Process& claimant, Resource& resource, const op::Register& claim) {
   // A restarted program claims its old objects, and can be quicker than the news of its death.
   const bool spoken_for =
-      IsSpokenFor(resource) &&
+      IsSpokenForAgainst(resource, claimant) &&
       !(resource.terms.lifetime == Lifetime::kCreator && host_.HasEnded(resource.owner->key));
   switch (JudgeClaim(resource, spoken_for, claimant, claim)) {
     case ClaimOutcome::kDisplace:

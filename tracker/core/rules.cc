@@ -46,14 +46,17 @@ std::string_view StateOf(const Resource& resource) {
   return IsOrphaned(resource) ? state::kOrphaned : state::kOwned;
 }
 
-}  // namespace
-
-bool IsDue(const Resource& resource) {
-  if (resource.owner == nullptr || resource.kept) return false;
+bool HasRunItsLifetime(const Resource& resource) {
   if (IsCountedOut(resource)) return true;
   if (resource.terms.lifetime == Lifetime::kJob) return resource.job->ended;
   return resource.owner->ended() &&
          (resource.terms.lifetime != Lifetime::kLastUser || resource.attachers.empty());
+}
+
+}  // namespace
+
+bool IsDue(const Resource& resource) {
+  return resource.owner != nullptr && !resource.kept && HasRunItsLifetime(resource);
 }
 
 Cause CauseOf(const Resource& resource) {
@@ -85,6 +88,11 @@ bool FollowsFork(const Resource& resource, const Process& sharer) {
 
 bool IsSpokenFor(const Resource& resource) {
   return resource.owner != nullptr && !resource.kept && !IsDue(resource);
+}
+
+bool IsSpokenForAgainst(const Resource& resource, const Process& claimant) {
+  if (resource.doubt == Doubt::kNone) return IsSpokenFor(resource);
+  return resource.owner != nullptr && resource.owner != &claimant && !HasRunItsLifetime(resource);
 }
 
 ClaimOutcome JudgeClaim(const Resource& resource, bool spoken_for, const Process& claimant,

@@ -60,7 +60,9 @@ enum class ClaimOutcome : uint8_t {
 };
 // Whether the resource has an owner, or a dead owner's job or attachers, to stand up for it.
 bool IsSpokenFor(const Resource& resource);
-// `spoken_for` is IsSpokenFor, less what is known of a death that is yet to be applied.
+// The same, but a doubt does not free it for others, since its owner may never have given it up.
+bool IsSpokenForAgainst(const Resource& resource, const Process& claimant);
+// `spoken_for` is IsSpokenForAgainst, less what is known of a death that is yet to be applied.
 ClaimOutcome JudgeClaim(const Resource& resource, bool spoken_for, const Process& claimant,
                         const op::Register& claim);
 Error RefusalOfClaim(const Resource& resource);
