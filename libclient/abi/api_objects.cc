@@ -1,4 +1,5 @@
 // The C interface: objects, ownership and queries.
+#include <concepts>
 #include <cstring>
 #include <memory>
 
@@ -6,6 +7,7 @@
 #include "libclient/abi/boundary.h"
 #include "libclient/objects/by_name.h"
 #include "libclient/objects/object.h"
+#include "libclient/objects/validate.h"
 #include "schema/views.h"
 #include "shmwarden/shmwarden.h"
 
@@ -26,7 +28,7 @@ bool CanBeNameless(int kind) {
   return known.ok() && OpsOf(*known).traits.can_be_nameless;
 }
 
-// Sends the request that `make` makes of the checked arguments, and waits for the answer.
+// Sends the change that `make` makes of the checked arguments, and waits for the answer.
 template <typename Make>
 int AskAbout(int kind, const char* name, int lifetime, int pid, Make make) {
   return Exported([&]() -> Status {
@@ -37,7 +39,12 @@ int AskAbout(int kind, const char* name, int lifetime, int pid, Make make) {
     if (pid < 0) return Error{kNoProcess, Concat(pid, " is not a pid")};
     const Session client;
     if (*chosen == Lifetime::kJob && pid == 0) SHMWARDEN_TRY(client->JobDescriptor());
-    return client->Ask(make(*object, Terms{*chosen})).status();
+    auto change = make(*object, Terms{*chosen});
+    using Op = decltype(change);
+    // It can outlast our wait for the answer, and must not then take on a later object.
+    if constexpr (!std::same_as<Op, op::Unregister>)
+      SHMWARDEN_TRY(Validate(change, {client->place()}));
+    return client->Ask({change, std::same_as<Op, op::Register> ? pid : 0}).status();
   });
 }
 
@@ -112,28 +119,27 @@ int shmwarden_unregister(shmwarden_kind kind, const char* name) {
 }
 
 int shmwarden_track(shmwarden_kind kind, const char* name, shmwarden_lifetime lifetime, int pid) {
-  return AskAbout(kind, name, lifetime, pid, [&](const ObjectName& object, const Terms& terms) {
-    return Request{op::Register{.object = object, .terms = terms}, pid};
+  return AskAbout(kind, name, lifetime, pid, [](const ObjectName& object, const Terms& terms) {
+    return op::Register{.object = object, .terms = terms};
   });
 }
 
 int shmwarden_keep(shmwarden_kind kind, const char* name) {
   // The journal first, so that it holds even if the tracker does not answer.
   if (const int recorded = shmwarden_unregister(kind, name); recorded != 0) return recorded;
-  return AskAbout(kind, name, SHMWARDEN_DEFAULT, 0, [](const ObjectName& object, const Terms&) {
-    return Request{op::Unregister{object}};
-  });
+  return AskAbout(kind, name, SHMWARDEN_DEFAULT, 0,
+                  [](const ObjectName& object, const Terms&) { return op::Unregister{object}; });
 }
 
 int shmwarden_adopt(shmwarden_kind kind, const char* name, shmwarden_lifetime lifetime) {
   return AskAbout(kind, name, lifetime, 0, [](const ObjectName& object, const Terms& terms) {
-    return Request{op::Adopt{.object = object, .terms = terms}};
+    return op::Adopt{.object = object, .terms = terms};
   });
 }
 
 int shmwarden_transfer(shmwarden_kind kind, const char* name, int pid) {
   return AskAbout(kind, name, SHMWARDEN_DEFAULT, pid, [&](const ObjectName& object, const Terms&) {
-    return Request{op::Transfer{.object = object, .to = pid}};
+    return op::Transfer{.object = object, .to = pid};
   });
 }
 

@@ -1,6 +1,6 @@
 // Checks that a change names an object that its sender may hold in that role, and fills in the
-// identity. The client does this for what it writes to its journal, and the tracker for what comes
-// over the socket.
+// identity. The client does this for what it writes to its journal or asks for by name, and the
+// tracker for what comes over the socket.
 #pragma once
 
 #include "common/kinds/kind_ops.h"

@@ -3,7 +3,7 @@
 import json
 import signal
 
-from tests.support import SHM, Case, await_check_up, in_namespaces, keep, leave_inodes
+from tests.support import SHM, Case, ProgramError, await_check_up, in_namespaces, keep, leave_inodes
 from tests.support.kinds import DEFINITIONS
 from tests.support.tracing import held_at_next_receive
 
@@ -93,3 +93,24 @@ class StoppedInsideATurn(Case):
         self.assert_goes(self.name("b"))
         self.assert_stays(name)
         self.assertEqual(self.listed(name)["state"], "kept")
+
+
+class ACallThatTimedOut(Case):
+    def check_that_it_does_not_take_a_successor(self, call):
+        name, program = self.segment(), self.holder("b").do("import shmwarden")
+        self.signal(self.trackers(), signal.SIGSTOP)
+        with self.assertRaisesRegex(ProgramError, "TimeoutError"):
+            program.do(f"shmwarden.{call}('shm', {name!r})")
+        (SHM / name).unlink()
+        self.segment()
+        self.signal(self.trackers(), signal.SIGCONT)
+        self.cli("sweep")
+        program.kill()
+        self.assert_goes(self.name("b"))
+        self.assert_stays(name)
+
+    def test_a_track_does_not_take_a_successor(self):
+        self.check_that_it_does_not_take_a_successor("track")
+
+    def test_nor_does_an_adopt(self):
+        self.check_that_it_does_not_take_a_successor("adopt")

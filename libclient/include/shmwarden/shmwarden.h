@@ -83,7 +83,7 @@ SHMWARDEN_API int shmwarden_register(shmwarden_kind kind, const char* name, shmw
                                      shmwarden_lifetime lifetime);
 SHMWARDEN_API int shmwarden_unregister(shmwarden_kind kind, const char* name);
 
-/* These four wait for the tracker's answer. */
+/* These four wait for the tracker's answer. After -ETIMEDOUT the request may still take effect. */
 /* Makes `pid`, or with 0 this process, the owner. -EBUSY if another owner lives. */
 SHMWARDEN_API int shmwarden_track(shmwarden_kind kind, const char* name,
                                   shmwarden_lifetime lifetime, int pid);

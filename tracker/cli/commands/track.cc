@@ -1,4 +1,5 @@
 #include "common/kinds/kind_ops.h"
+#include "libclient/objects/validate.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/values.h"
 #include "tracker/cli/remote.h"
@@ -13,9 +14,12 @@ Result<int> Track(const Arguments& arguments) {
   const Result<std::string> name = ResolveName(kind, arguments.Get("NAME"));
   SHMWARDEN_TRY(name);
   const Lifetime lifetime = *ParseLifetime(arguments.Get("--lifetime", "creator"));
+  op::Register claim{.object = {kind, *name}, .terms = {lifetime}};
+  // With its identity, a request that is read late cannot take on a later object.
+  SHMWARDEN_TRY(Validate(claim, {StatePlace::OfThisProcess()}));
   Result<Remote> remote = Remote::Open(Remote::kAlways);
   SHMWARDEN_TRY(remote);
-  SHMWARDEN_TRY(remote->Ask({op::Register{.object = {kind, *name}, .terms = {lifetime}}, *pid}));
+  SHMWARDEN_TRY(remote->Ask({claim, *pid}));
   return kSuccess;
 }
 
