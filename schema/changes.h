@@ -113,7 +113,7 @@ struct Forget {
   bool operator==(const Forget&) const = default;
 };
 
-// The owner gives the object to its job, if it follows forks.
+// A member of the object's job gives it to that job, if it follows forks.
 struct Share {
   static constexpr std::string_view kName = "share";
   ObjectName object;
@@ -123,6 +123,8 @@ struct Share {
 // The same for all that the sender owns.
 struct ShareAll {
   static constexpr std::string_view kName = Share::kName;
+  bool leaving =
+      false;  // It is about to exit. A release that does not know this shares all the same.
   bool operator==(const ShareAll&) const = default;
 };
 

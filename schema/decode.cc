@@ -127,7 +127,7 @@ RequestBody ReadUnregister(RequestFields& fields) {
 }
 
 RequestBody ReadShare(RequestFields& fields) {
-  if (!fields.NamesAnObject()) return op::ShareAll{};
+  if (!fields.NamesAnObject()) return op::ShareAll{fields.Boolean("leaving")};
   return op::Share{fields.ReadObject()};
 }
 

@@ -83,6 +83,7 @@ class RequestWriter {
   void Write(const op::Unregister& unregister) { Object(unregister.object, unregister.identity); }
   void Write(const op::Forget& forget) { Object(forget.object); }
   void Write(const op::Share& share) { Object(share.object); }
+  void Write(const op::ShareAll& share) { Unless0("leaving", share.leaving); }
   void Write(const op::CountDown& count_down) { Object(count_down.object); }
   void Write(const op::ListJobs& list) { Write(list.page); }
   void Write(const op::Settle& settle) { Object(settle.object); }

@@ -1,5 +1,6 @@
 #include "schema/job_file_marks.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -43,6 +44,20 @@ bool WasTrimmedByRelease01(int job_file, const struct statx& facts) {
   return (facts.stx_mode & S_IROTH) == 0 &&
          pread(job_file, start.data(), start.size(), 0) == std::ssize(start) &&
          start == decltype(start){};
+}
+
+void MarkAsPassedOn(int job_file, int32_t pid) {
+  struct flock byte {
+    .l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = pid, .l_len = 1
+  };
+  fcntl(job_file, F_OFD_SETLK, &byte);
+}
+
+bool IsStillPassedOn(int job_file, int32_t pid) {
+  struct flock byte {
+    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = pid, .l_len = 1
+  };
+  return fcntl(job_file, F_OFD_GETLK, &byte) != 0 || byte.l_type != F_UNLCK;
 }
 
 }  // namespace shmwarden

@@ -29,4 +29,10 @@ bool HasLostALine(int job_file);
 // Release 0.1 frees the first page of a long file too, which would look like that report.
 bool WasTrimmedByRelease01(int job_file, const struct statx& facts);
 
+// Under `run --native` one file serves many programs. So each that passes its descriptor to workers
+// first locks the byte whose number is its pid, and that lock lasts as long as any of them.
+void MarkAsPassedOn(int job_file, int32_t pid);
+// Also true if the kernel cannot tell.
+bool IsStillPassedOn(int job_file, int32_t pid);
+
 }  // namespace shmwarden

@@ -137,12 +137,14 @@ Flat Flatten(const op::Detach& detach) {
 Flat Flatten(const op::CancelIntent& /*cancel*/) { return {StoredOp::kIntend}; }
 Flat Flatten(const op::Forget& forget) { return About(StoredOp::kForget, forget.object); }
 Flat Flatten(const op::Share& share) { return About(StoredOp::kShare, share.object); }
-Flat Flatten(const op::ShareAll& /*share*/) { return {StoredOp::kShare}; }
+Flat Flatten(const op::ShareAll& share) {
+  return {.op = StoredOp::kShare, .flags = stored::Bit(share.leaving, stored::kLeft)};
+}
 Flat Flatten(const op::CountDown& down) { return About(StoredOp::kCountDown, down.object); }
 
 std::optional<Change> UnflattenNameless(const Flat& flat) {
   if (flat.op == StoredOp::kIntend) return op::CancelIntent{};
-  if (flat.op == StoredOp::kShare) return op::ShareAll{};
+  if (flat.op == StoredOp::kShare) return op::ShareAll{stored::Has(flat.flags, stored::kLeft)};
   if (flat.op != StoredOp::kJoin) return std::nullopt;
   return op::Join{std::string(flat.note),
                   flat.rare.job,

@@ -55,6 +55,7 @@ struct ResourceRow {
   bool kept = false;
   Doubt doubt = Doubt::kNone;  // Only if it is kept.
   bool abandoned = false;      // It fell due in a scope of which only free locks told the end.
+  bool left = false;           // It is its job's only because its owner has exited or called exec.
 
   ObjectName object() const { return {kind, name}; }
 };

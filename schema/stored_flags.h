@@ -18,6 +18,7 @@ enum Flag : uint16_t {
   kWholeTree = 1 << 7,
   kKillOrphans = 1 << 8,
   kSeen = 1 << 9,
+  kLeft = 1 << 15,
   // The rest are only in the database.
   kAbandoned = 1 << 10,
   kJobEnded = 1 << 11,

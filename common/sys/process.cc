@@ -1,11 +1,14 @@
 #include "common/sys/process.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 
 #include "common/base/text.h"
@@ -22,6 +25,16 @@ constexpr size_t kThreadsField = 17;
 constexpr size_t kStartField = 19;
 constexpr uint64_t kExitingFlag = 0x4;
 constexpr uint64_t kKernelThreadFlag = 0x200000;
+constexpr uint64_t kSignalledFlag = 0x400;
+
+// The kernel's struct pidfd_info, which older headers lack.
+struct PidfdInfo {
+  static constexpr uint64_t kHasStatus = 1 << 3;
+  uint64_t mask = kHasStatus;
+  std::array<uint32_t, 13> ids{};
+  int32_t status = 0;
+};
+constexpr auto kGetPidfdInfo = _IOWR(0xff, 11, PidfdInfo);
 
 bool IsAnother(const ProcessKey& process, const ProcessStat& stat) {
   return process.start != 0 && stat.start != process.start;
@@ -61,7 +74,8 @@ std::optional<ProcessStat> ReadStatIn(const std::string& directory) {
                      .parent = static_cast<int32_t>(number(kParentField)),
                      .ended = zombie && number(kThreadsField) <= 1,
                      .exiting = (number(kFlagsField) & kExitingFlag) != 0,
-                     .kernel_thread = (number(kFlagsField) & kKernelThreadFlag) != 0};
+                     .kernel_thread = (number(kFlagsField) & kKernelThreadFlag) != 0,
+                     .killed = (number(kFlagsField) & kSignalledFlag) != 0};
 }
 
 std::string CommandOf(int32_t pid) {
@@ -117,6 +131,14 @@ bool PidfdFired(int pidfd) {
 bool HasEnded(const ProcessKey& process) {
   if (const auto stat = ReadStat(process.pid)) return stat->ended || IsAnother(process, *stat);
   return kill(process.pid, 0) != 0 && errno == ESRCH;
+}
+
+bool IsKnownToHaveExited(const ProcessKey& process, const Fd& pidfd) {
+  const auto stat = ReadStat(process.pid);
+  if (stat && stat->start == process.start && !stat->killed) return stat->ended;
+  PidfdInfo info;
+  return pidfd && ioctl(pidfd.get(), kGetPidfdInfo, &info) == 0 &&
+         (info.mask & PidfdInfo::kHasStatus) != 0 && WIFEXITED(info.status);
 }
 
 std::optional<ProcessKey> FindLiveProcess(int32_t pid) {

@@ -16,6 +16,7 @@ struct ProcessStat {
   bool ended = false;    // Only its exit status is left.
   bool exiting = false;  // Its first thread has begun to exit.
   bool kernel_thread = false;
+  bool killed = false;  // A signal has ended its first thread.
 };
 
 // "/proc/PID", also where /proc was mounted for an outer pid namespace. Empty if there is none.
@@ -41,6 +42,10 @@ bool PidfdFired(int pidfd);
 
 // Never says so without proof: a pid that exists and cannot be examined counts as alive.
 bool HasEnded(const ProcessKey& process);
+
+// For a process that has ended: whether it called exit, and no signal ended it. The kernel tells
+// until its parent has waited for it, and from Linux 6.15 on through `pidfd` afterwards too.
+bool IsKnownToHaveExited(const ProcessKey& process, const Fd& pidfd);
 
 // The process that has that pid now.
 std::optional<ProcessKey> FindLiveProcess(int32_t pid);

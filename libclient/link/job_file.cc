@@ -156,7 +156,6 @@ Result<JobFile> JobFile::Inherit(int fd) {
   if (!address) return Error{kBadRequest, Concat("descriptor ", fd, " is not a job file")};
   JobFile job(StatePlace::OfScope(address->scope), address->job);
   SHMWARDEN_TRY(job.Hold(fd));
-  fcntl(fd, F_SETFD, FD_CLOEXEC);  // What a worker runs through a shell is a job of its own.
   return job;
 }
 

@@ -20,7 +20,8 @@ class JobFile {
   // If the file is not to be had, because it has been deleted or is in another scope, this makes a
   // copy. The tracker then looks for the job's other processes before it ends the job.
   static Result<JobFile> OpenOrCopy(const StatePlace& place, JobId id, bool is_guest);
-  // From a descriptor that a parent has passed on.
+  // From a descriptor that a parent has passed on. That stays open across an exec if it was, so a
+  // program that a worker runs keeps the job alive, as it would the stock tracker.
   static Result<JobFile> Inherit(int fd);
   // The file of `run --native`, by its path or else by the descriptor that the run has passed on.
   static Result<JobFile> Find(const JobFileAddress& address);

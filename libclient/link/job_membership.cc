@@ -91,6 +91,7 @@ std::optional<int> JobMembership::DescriptorForWorkers(bool reserve_for_lines) {
   for (std::optional<JobFile>* file : {&first_file_, &file_}) {
     const std::optional<int> fd = *file ? (*file)->DescriptorOfSameFile() : std::nullopt;
     if (!fd) continue;
+    if (whole_tree_) MarkAsPassedOn(*fd, getpid());
     if (reserve_for_lines) (*file)->ReserveForLines();
     return fd;
   }

@@ -84,6 +84,7 @@ void World::Share(const ProcessKey& client) {
 }
 
 void World::Exec(const ProcessKey& client, const Client& successor) {
+  Share(client);
   const bool in_doubt = std::exchange(clients.at(client), successor).in_doubt;
   clients.at(client).in_doubt = in_doubt;
   for (auto& [place, object] : objects) {

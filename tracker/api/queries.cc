@@ -44,7 +44,11 @@ Status Handle(const Call& call, const op::Settle& settle) {
     SweepAbandonedScopes(call.services.place, engine);
     resource = engine.core().Find(object);
   }
-  if (resource != nullptr) engine.reclaimer().Settle(resource->id);
+  if (resource != nullptr) {
+    if (const std::optional<ProcessKey> creator = FindLiveProcess(call.client.peer()))
+      engine.core().GiveWay(resource->id, *creator);
+    engine.reclaimer().Settle(resource->id);
+  }
   call.answer.Field("gone", OpsOf(object.kind).Identify(object.name).presence == Lookup::kGone);
   return {};
 }

@@ -43,8 +43,8 @@ Status Core::Apply(const ProcessKey& sender, const Change& change, SystemTime ti
           [&](const op::Unregister& done) { ownership_.Unregister(&process, *process.job, done); },
           [&](const op::Detach& detach) { ownership_.Detach(process, detach); },
           [&](const op::Forget& forget) { ownership_.Forget(process, forget); },
-          [&](const op::Share& share) { ownership_.Share(process, share); },
-          [&](const op::ShareAll&) { ownership_.ShareAll(process); },
+          [&](const op::Share& share) { sharing_.Share(process, share); },
+          [&](const op::ShareAll& share) { sharing_.ShareAll(process, share); },
           [&](const op::CountDown& down) { ownership_.CountDown(sender.pid, down); },
       },
       change);

@@ -8,7 +8,7 @@
 //   Table       the rows and their links         Registry    which record is which object
 //   Ownership   owners and holds                 Processes   processes, images and jobs
 //   DueQueue    what waits to be removed         Loader      stored rows into the table
-//   Sparing     what is kept, and why
+//   Sparing     what is kept, and why            Sharing     what passes to the job
 #pragma once
 
 #include <cstdint>
@@ -54,6 +54,8 @@ class Core {
   // As from a member of that job that does not own the object.
   void UnregisterFor(JobId id, const op::Unregister& unregister);
   void Inherit(const Resource& theirs) { ownership_.Inherit(theirs); }
+  // That process has found the resource's name taken, which may make the resource due.
+  void GiveWay(RowId id, const ProcessKey& creator) { sharing_.GiveWay(Existing(id), creator); }
 
   // Missing evidence. A record that may have spared an object is lost: one of that process's, of
   // that job's, or of anybody's.
@@ -107,7 +109,8 @@ class Core {
   DueQueue due_{table_, registry_};
   Sparing sparing_{table_, listener_};
   Ownership ownership_{table_, registry_, due_, sparing_, host_, listener_};
-  Processes processes_{table_, ownership_, due_, sparing_, host_, listener_};
+  Sharing sharing_{table_, registry_, due_, sparing_, host_};
+  Processes processes_{table_, ownership_, sharing_, due_, sparing_, host_, listener_};
 };
 
 }  // namespace shmwarden

@@ -151,7 +151,7 @@ void Ownership::Own(Process& owner, Job& job, Resource& resource, const op::Regi
   resource.terms = claim.terms;
   if (resource.terms.lifetime == Lifetime::kDefault) resource.terms.lifetime = Lifetime::kCreator;
   resource.made = claim.made;
-  resource.abandoned = false;
+  resource.abandoned = resource.left = false;
   resource.count = claim.terms.counted ? 1 : 0;
   listener_.Announce("registered", resource, &owner);
 }
@@ -184,7 +184,7 @@ void Ownership::HandOver(Resource& resource, Process& heir, Lifetime lifetime) {
   resource.terms = {.lifetime = lifetime != Lifetime::kDefault ? lifetime : resource.terms.lifetime,
                     .counted = resource.terms.counted};
   resource.made = true;
-  resource.abandoned = false;
+  resource.abandoned = resource.left = false;
   sparing_.Count();
   if (resource.terms.counted && resource.count == 0) resource.count = 1;
   listener_.Announce("transferred", resource, &heir);
@@ -223,21 +223,6 @@ void Ownership::Forget(const Process& sender, const op::Forget& forget) {
   if (resource->attachers.empty()) return table_.Erase(*resource, false);
   table_.SetOwner(*resource, nullptr, nullptr);
   table_.SetKept(*resource, false);
-}
-
-void Ownership::Share(const Process& sender, const op::Share& share) {
-  if (Resource* resource = registry_.Find(share.object)) GiveToJob(*resource, sender);
-}
-
-void Ownership::ShareAll(const Process& sender) {
-  for (Resource* resource : sender.owned.all()) GiveToJob(*resource, sender);
-}
-
-void Ownership::GiveToJob(Resource& resource, const Process& sharer) {
-  if (!FollowsFork(resource, sharer)) return;
-  resource.terms.lifetime = Lifetime::kJob;
-  table_.Touch(resource);
-  sparing_.Count();
 }
 
 void Ownership::CountUp(Resource& resource, const Terms& terms) {

@@ -31,8 +31,6 @@ class Ownership {
   void Unregister(Process* sender, const Job& job, const op::Unregister& unregister);
   void Detach(Process& sender, const op::Detach& detach);
   void Forget(const Process& sender, const op::Forget& forget);
-  void Share(const Process& sender, const op::Share& share);
-  void ShareAll(const Process& sender);
   void CountDown(int32_t sender_pid, const op::CountDown& count_down);
 
   // A register from a worker without the shim. It counts as a create if the object was born in the
@@ -58,7 +56,6 @@ class Ownership {
   void Renew(Resource& resource, const Terms& terms);
   void Own(Process& owner, Job& job, Resource& resource, const op::Register& claim);
   void HandOver(Resource& resource, Process& heir, Lifetime lifetime);
-  void GiveToJob(Resource& resource, const Process& sharer);
   void CountUp(Resource& resource, const Terms& terms);
   void AddHold(Process& process, Resource& resource);
   void LowerHold(Process& process, Resource& resource, uint32_t count);

@@ -82,6 +82,7 @@ void Processes::MoveToJobOfItsOwn(Process& process) {
 }
 
 void Processes::Die(Process& process) {
+  sharing_.TakeBackIfAlone(process);
   ownership_.SettleIntent(process);
   ownership_.DropHolds(process);
   const Job& job = *process.job;
@@ -96,6 +97,9 @@ void Processes::Die(Process& process) {
 
 // What ends at exec passes to a stand-in for the old image, which has ended. The rest stays.
 void Processes::EndImage(Process& process) {
+  // An exec is always the program's own choice, so it need not be announced.
+  sharing_.ShareAll(process, {.leaving = true});
+  sharing_.TakeBackIfAlone(process);
   ownership_.SettleIntent(process);
   ownership_.DropHolds(process);
   Process* old_image = nullptr;

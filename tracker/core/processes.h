@@ -10,15 +10,17 @@
 #include <cstdint>
 
 #include "tracker/core/ownership.h"
+#include "tracker/core/sharing.h"
 
 namespace shmwarden {
 
 class Processes {
  public:
-  Processes(Table& table, Ownership& ownership, DueQueue& due, Sparing& sparing, Host& host,
-            Listener& listener)
+  Processes(Table& table, Ownership& ownership, Sharing& sharing, DueQueue& due, Sparing& sparing,
+            Host& host, Listener& listener)
       : table_(table),
         ownership_(ownership),
+        sharing_(sharing),
         due_(due),
         sparing_(sparing),
         host_(host),
@@ -40,6 +42,7 @@ class Processes {
 
   Table& table_;
   Ownership& ownership_;
+  Sharing& sharing_;
   DueQueue& due_;
   Sparing& sparing_;
   Host& host_;

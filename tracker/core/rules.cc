@@ -81,9 +81,18 @@ bool MayGiveUp(const Resource& resource, const Process* process, const Job* job)
   return resource.terms.lifetime == Lifetime::kJob && IsOfJob(resource, job);
 }
 
-bool FollowsFork(const Resource& resource, const Process& sharer) {
-  return resource.owner == &sharer && resource.terms.follows_fork &&
+bool MayShare(const Resource& resource, const Process& sharer) {
+  return (resource.owner == &sharer || resource.job == sharer.job) && resource.terms.follows_fork &&
          resource.terms.lifetime == Lifetime::kCreator;
+}
+
+bool IsLeftToJob(const Resource& resource) {
+  return resource.left && resource.owner != nullptr && resource.terms.lifetime == Lifetime::kJob;
+}
+
+bool GivesWayTo(const Resource& resource, const ProcessKey& creator) {
+  return IsLeftToJob(resource) && resource.owner->ending == Ending::kExec &&
+         resource.owner->key == creator;
 }
 
 bool IsSpokenFor(const Resource& resource) {

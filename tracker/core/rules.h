@@ -48,7 +48,10 @@ Grounds GroundsOf(const Resource& resource);
 // Whether that process, or without one a worker of that job, may keep the object or pass it on.
 bool MayGiveUp(const Resource& resource, const Process* process, const Job* job);
 // Whether a share from that process gives the resource to its job.
-bool FollowsFork(const Resource& resource, const Process& sharer);
+bool MayShare(const Resource& resource, const Process& sharer);
+bool IsLeftToJob(const Resource& resource);
+// A program that reloads itself makes its objects again, whatever has become of its old workers.
+bool GivesWayTo(const Resource& resource, const ProcessKey& creator);
 
 enum class ClaimOutcome : uint8_t {
   kOwn,       // Nobody has a say over the object any more.

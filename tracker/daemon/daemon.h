@@ -51,13 +51,13 @@ class Daemon final : private Control {
 
   // The engine's inputs.
   SystemClock clock_;
-  SystemHost host_;
   SystemObjects objects_;
   MountViews views_;
   DatabaseFile database_;
   StorageInView storage_{database_, views_};
   Journals journals_;
   JobFiles job_files_;
+  SystemHost host_{&job_files_};
   FileEvents file_events_;
   ScopeFiles records_;
   ProcessWatch processes_;

@@ -183,6 +183,8 @@ void RecordReader::ApplyEndings(const Endings& endings) {
   for (const ProcessKey& dead : endings.deaths) {
     if (const Process* process = core_.table().FindLive(dead)) {
       KeepIfCutOff(*process);
+      // The client cannot announce a call of `_exit` that goes past it.
+      if (endings.exits.contains(dead)) (void)core_.Apply(dead, op::ShareAll{.leaving = true}, {});
       RecoverIntent({dead, process->image});
     }
     source_.FinishJournals(dead, std::nullopt);

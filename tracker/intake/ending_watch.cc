@@ -42,8 +42,10 @@ void EndingWatch::Note(const Table& table, bool thorough, Endings& endings) {
   if (poll_files) journals_.SuspectAll();
   if (job_files_.TakeSuspected()) LookAtJobs(kLooksAfterClose);
 
-  for (const ProcessKey& dead : processes_.Collect(poll || thorough))
-    endings.deaths.push_back(dead);
+  for (const ProcessWatch::Death& death : processes_.Collect(poll || thorough)) {
+    endings.deaths.push_back(death.process);
+    if (IsKnownToHaveExited(death.process, death.pidfd)) endings.exits.insert(death.process);
+  }
   journals_.FindExecs(endings.execs);
   const bool look_at_jobs = job_looks_ > 0 || thorough || poll_files;
   job_looks_ = table.unattended().empty() ? 0 : std::max(job_looks_ - 1, 0);

@@ -137,6 +137,13 @@ JobFiles::Evidence JobFiles::Probe(JobId job) {
                                              : Evidence::kFreeHere;
 }
 
+bool JobFiles::MayBeHeldForWorkersOf(JobId job, int32_t pid) const {
+  const Fd fd = Reopen(job);
+  const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
+  return !facts || JobFileModeOf(*facts) != JobFileMode::kOriginal || deleted_.contains(job) ||
+         IsStillPassedOn(fd.get(), pid);
+}
+
 bool JobFiles::IsHeldInAnotherScope(JobId job) const {
   bool is_held = first_files_.IsHeld(job);
   place_.ForEachOtherScope([&](const OwnedDir& /*root*/, const OwnedDir& scope) {

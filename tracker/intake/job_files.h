@@ -43,6 +43,8 @@ class JobFiles {
     kNone,      // It has no file, or only one in place of a lost one.
   };
   Evidence Probe(JobId job);
+  // Whether the workers or forks of the process that had that pid may still hold the file.
+  bool MayBeHeldForWorkersOf(JobId job, int32_t pid) const;
   // A job can reach into a container.
   bool IsHeldInAnotherScope(JobId job) const;
   // The processes that have it open for writing, or mapped. One that only reads it is no worker.

@@ -19,19 +19,18 @@ void ProcessWatch::Add(const ProcessKey& process) {
   }
 }
 
-std::vector<ProcessKey> ProcessWatch::Collect(bool poll) {
-  std::vector<ProcessKey> dead(ended_.begin(), ended_.end());
-  ended_.clear();
+std::vector<ProcessWatch::Death> ProcessWatch::Collect(bool poll) {
+  std::vector<Death> dead;
+  for (const ProcessKey& process : std::exchange(ended_, {})) dead.push_back({process});
   for (const epoll_event& event : poller_.Ready()) {
-    const int fd = event.data.fd;
-    dead.push_back(by_fd_.extract(fd).mapped());
-    poller_.Remove(fd);
-    pidfds_.erase(dead.back());
+    const ProcessKey process = by_fd_.extract(event.data.fd).mapped();
+    poller_.Remove(event.data.fd);
+    dead.push_back({process, std::move(pidfds_.extract(process).mapped())});
   }
   if (!poll) return dead;
   std::erase_if(polled_, [&](const ProcessKey& process) {
     if (!HasEnded(process)) return false;
-    dead.push_back(process);
+    dead.push_back({process});
     return true;
   });
   return dead;

@@ -21,8 +21,12 @@ class ProcessWatch {
   int fd() const { return poller_.fd(); }
   // A process that has already ended is reported by the next Collect.
   void Add(const ProcessKey& process);
+  struct Death {
+    ProcessKey process;
+    Fd pidfd;  // If it had one.
+  };
   // Reports each death once. Processes without a pidfd are looked at only if `poll`.
-  std::vector<ProcessKey> Collect(bool poll);
+  std::vector<Death> Collect(bool poll);
 
   bool HasUncollected() const { return !ended_.empty(); }
   // Why some processes have no pidfd, or "".

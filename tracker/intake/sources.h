@@ -33,6 +33,7 @@ enum class JournalState : uint8_t {
 struct Endings {
   std::vector<Image> execs;
   std::vector<ProcessKey> deaths;
+  std::set<ProcessKey> exits;  // Those of the deaths that the kernel says were no kill.
   struct Job {
     JobId id = 0;
     bool file_is_lost = false;  // Then no process of it was found. Otherwise its file is free.

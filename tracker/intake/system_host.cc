@@ -36,6 +36,10 @@ bool SystemHost::IsInTree(const ProcessKey& process, JobId job) {
   return IsTreeMember(process.pid, JobText(job)) && !HasEnded(process);
 }
 
+bool SystemHost::MayHaveWorkers(const ProcessKey& process, JobId job) {
+  return job_files_ == nullptr || job_files_->MayBeHeldForWorkersOf(job, process.pid);
+}
+
 std::string SystemHost::CommandOf(const ProcessKey& process) {
   // In this order, it cannot be the command of a later process with the same pid.
   const std::string command = shmwarden::CommandOf(process.pid);

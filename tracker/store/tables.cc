@@ -101,6 +101,7 @@ ResourceRow Resources::Read(Statement& row) {
   resource.terms = stored::TermsOf(lifetime, flags);
   resource.made = stored::Has(flags, stored::kMade);
   resource.abandoned = stored::Has(flags, stored::kAbandoned);
+  resource.left = stored::Has(flags, stored::kLeft);
   resource.count = row.Get<uint32_t>("count");
   resource.registered = row.Get<SystemTime>("registered");
   resource.origin = row.Get<std::string>("origin");
@@ -113,7 +114,8 @@ ResourceRow Resources::Read(Statement& row) {
 
 Status Resources::Put(Statement& put, const ResourceRow& resource) {
   const int flags = stored::FlagsOf(resource.terms) | stored::Bit(resource.made, stored::kMade) |
-                    stored::Bit(resource.abandoned, stored::kAbandoned);
+                    stored::Bit(resource.abandoned, stored::kAbandoned) |
+                    stored::Bit(resource.left, stored::kLeft);
   // Release 0.1 takes any number but 0 for "kept", so the column can also hold the doubt.
   const int kept = resource.kept ? 1 + static_cast<int>(resource.doubt) : 0;
   return put.Run(With(":id", resource.id), With(":kind", NameOf(resource.kind)),

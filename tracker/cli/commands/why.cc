@@ -49,7 +49,12 @@ std::string Fate(const ObjectReport& report) {
   if (resource.lifetime == Lifetime::kCreator)
     return fmt::format("when process {} ends", resource.owner.pid);
   const std::string job = JobText(resource.job);
-  if (!resource.orphaned) return fmt::format("when the last process of job {} ends", job);
+  if (!resource.orphaned) {
+    const char* sooner = resource.owner.alive ? ""
+                                              : "\n  sooner      with `shmwarden run --lifetime "
+                                                "creator`, what a worker makes goes when it exits";
+    return fmt::format("when the last process of job {} ends{}", job, sooner);
+  }
   return fmt::format("when the orphaned workers of job {} end\n  to end them shmwarden reap {}",
                      job, job);
 }
