@@ -3,8 +3,14 @@ sources_in(sources link objects locks)
 add_library(shmwarden_client STATIC ${sources})
 target_link_libraries(shmwarden_client PUBLIC shmwarden_schema Threads::Threads)
 
+# The shim's native functions. python/native/interpreter.h says why they have no exceptions.
+sources_in(sources python/native)
+add_library(shmwarden_python OBJECT ${sources})
+target_include_directories(shmwarden_python PRIVATE ${PROJECT_SOURCE_DIR} include)
+target_compile_options(shmwarden_python PRIVATE -fno-exceptions)
+
 sources_in(sources abi)
-add_library(shmwarden SHARED ${sources})
+add_library(shmwarden SHARED ${sources} $<TARGET_OBJECTS:shmwarden_python>)
 add_library(shmwarden::shmwarden ALIAS shmwarden)
 target_include_directories(shmwarden PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -59,7 +59,9 @@ std::optional<WorkerChange> DecodeJobLine(std::string_view line) {
   }
   const size_t first = line.find(':');
   const size_t last = line.rfind(':');
-  if (first == last) return std::nullopt;
+  if (first == std::string_view::npos) return std::nullopt;
+  // billiard's tracker knows one type, and so names none.
+  if (first == last) return Translate(line.substr(0, first), line.substr(first + 1), "semaphore");
   return Translate(line.substr(0, first), line.substr(first + 1, last - first - 1),
                    line.substr(last + 1));
 }

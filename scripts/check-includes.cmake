@@ -21,7 +21,7 @@ set(layers
   common/base common/sys common/kinds
   schema
   libclient/include libclient/link libclient/objects libclient/locks libclient/abi
-  libclient/preload libclient/examples
+  libclient/preload libclient/python libclient/examples
   tracker/core tracker/store tracker/intake tracker/engine tracker/api tracker/daemon tracker/cli
   tracker/main.cc)
 

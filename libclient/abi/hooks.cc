@@ -1,5 +1,6 @@
 #include "libclient/abi/hooks.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -107,13 +108,22 @@ int shmwarden_hook_join(int fd) {
   return Exported([&] { return Session()->JoinJob(fd); });
 }
 
+void shmwarden_hook_at_fork(void (*before)(), void (*in_child)()) {
+  Exported([] {
+    // The first session adds a handler that keeps all others out. Those added later run before it.
+    const Session first;
+    return Status();
+  });
+  pthread_atfork(before, nullptr, in_child);
+}
+
 void shmwarden_hook_origin(const char* origin) {
   *std::ranges::copy(Prefix(origin, limits::kOriginBytes), next_origin.data()).out = '\0';
 }
 
 int shmwarden_hook_send(int what, int kind, const char* name, unsigned options) {
   return Exported([&]() -> Status {
-    if (name == nullptr) return Session()->Send(op::ShareAll{});
+    if (name == nullptr) return Session()->Send(op::ShareAll{.leaving = what == kHookLeave});
     Claim claim = ClaimOf(options);
     Result<ObjectName> object = ObjectOrPath(kind, name);
     SHMWARDEN_TRY(object);

@@ -8,7 +8,14 @@
 #include "shmwarden/shmwarden.h"
 
 // Python gets these numbers from shmwarden_hook_numbers.
-enum HookOp : int { kHookRegister = 3, kHookUnregister, kHookForget, kHookShare, kHookCountDown };
+enum HookOp : int {
+  kHookRegister = 3,
+  kHookUnregister,
+  kHookForget,
+  kHookShare,
+  kHookCountDown,
+  kHookLeave
+};
 
 // The bits of `options`. schema/changes.h has the fields that they stand for.
 enum HookOption : unsigned {
@@ -38,9 +45,13 @@ SHMWARDEN_API int shmwarden_hook_start();
 // A new descriptor, which is the caller's to close.
 SHMWARDEN_API int shmwarden_hook_job_fd();
 SHMWARDEN_API int shmwarden_hook_join(int fd);
+// As pthread_atfork, but `before` may call into the library.
+SHMWARDEN_API void shmwarden_hook_at_fork(void (*before)(), void (*in_child)());
+// Adds the shim's functions to a Python module. `inside` is the address of a built-in object.
+SHMWARDEN_API int shmwarden_hook_fill_module(void* module, const void* inside);
 // The line of code behind this thread's next create or register.
 SHMWARDEN_API void shmwarden_hook_origin(const char* origin);
-// With a null `name` it shares all that this process owns.
+// With a null `name` it shares all that this process owns, or with kHookLeave leaves it.
 SHMWARDEN_API int shmwarden_hook_send(int op, int kind, const char* name, unsigned options);
 
 // With kind 0, `name` is a path, and the kind follows from where it leads.

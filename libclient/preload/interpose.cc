@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "common/sys/settings.h"
+#include "libclient/abi/chosen_lifetime.h"
 
 namespace shmwarden {
 namespace {
@@ -45,10 +46,7 @@ void HoldJob() {
 
 [[gnu::constructor]] void ReadSettings() {
   const KeepErrno keep;
-  const char* lifetime = settings::kLifetime.Get();
-  copied.lifetime = strcmp(lifetime, "creator") == 0     ? SHMWARDEN_CREATOR
-                    : strcmp(lifetime, "last-user") == 0 ? SHMWARDEN_LAST_USER
-                                                         : SHMWARDEN_JOB;
+  copied.lifetime = ChosenLifetime(SHMWARDEN_JOB);
   if (asprintf(&copied.globs, "%s\n", settings::kFiles.Get()) < 0) return;
   for (char* end = copied.globs; (end = strchr(end, '\n')) != nullptr;) *end++ = '\0';
   copied.state_dir = realpath(settings::kDir.Get(), nullptr);

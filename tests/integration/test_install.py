@@ -24,7 +24,8 @@ class Install(Case):
     def test_the_library_exports_only_its_own_names_and_needs_only_libc(self):
         library = next(self.prefix.glob("lib*/**/libshmwarden.so.0"))
         symbols = self.command("nm", "-D", "--defined-only", "-j", library).stdout.split()
-        self.assertEqual({symbol.split("_")[0] for symbol in symbols}, {"shmwarden"})
+        others = [symbol for symbol in symbols if not symbol.startswith("shmwarden_")]
+        self.assertEqual(others, ["PyInit_libshmwarden"])
         self.assertNotRegex(self.command("ldd", library).stdout, "sqlite|uv|spdlog|fmt")
 
     def test_pkg_config_builds_a_c99_program(self):

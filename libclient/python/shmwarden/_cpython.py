@@ -1,48 +1,38 @@
-"""All that shmwarden knows of the private names in multiprocessing, and in its copies and loky.
+"""All that shmwarden knows of the private names in multiprocessing, its copies, loky and billiard.
 
-It looks for features, never for version numbers. Each patch falls through to the stock code when
-the shim has not started. Like the shim, the patches use no module global at call time.
+It looks for features, never for version numbers. The stock classes and constructors stay, so a
+program's own patches and mocks meet what they expect. Each stand-in falls through to the stock code
+when the shim has not started. Like the shim, the patches use no module global at call time.
 """
 
-from __future__ import annotations
-
-import _thread
-import copy
-import errno
-import functools
-import importlib
 import os
 import sys
-from types import ModuleType
 
-from . import _hook
-from ._shim import Shim, shim
+from . import _shim
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
+if not hasattr(_shim.shim, "native"):  # An earlier release's, from before an upgrade.
+    __import__("importlib").reload(_shim)
+shim = _shim.shim
+shim.is_wanted = True
 
-class _Calls(_thread._local):
-    """The stock methods that this thread is inside."""
-
-    opening: Any = None  # A SharedMemory, until its __init__ registers it.
-    semaphore: str | None = None  # A new semaphore's name, until it is registered.
-
-
-_calls = _Calls()
-
-# All that the stock SharedMemory.__init__ refers to. One that does more is never bypassed.
-_KNOWN_INIT = set(
-    """
-    ValueError _O_CREX os O_RDWR _flags O_EXCL _track _USE_POSIX _make_filename _posixshmem shm_open
-    _mode _fd FileExistsError _name _prepend_leading_slash ftruncate fstat st_size mmap _mmap
-    OSError unlink resource_tracker register _size memoryview _buf errno EEXIST strerror _winapi
-    CreateFileMapping INVALID_HANDLE_VALUE NULL PAGE_READWRITE GetLastError ERROR_ALREADY_EXISTS
-    CloseHandle OpenFileMapping FILE_MAP_READ MapViewOfFile VirtualQuerySize UnmapViewOfFile
-    """.split()  # noqa: SIM905
-)
+# Switches the shim on in another interpreter, whatever its environment and its path.
+BOOT_CODE = f"""\
+import sys
+sys.path.insert(0, {os.path.dirname(os.path.dirname(os.path.abspath(__file__)))!r})
+try:
+    import shmwarden._hook
+    shmwarden._hook.arm()
+except Exception:
+    pass
+finally:
+    del sys.path[0]
+"""
+# Whether only this process knows that the shim is on, and not its environment.
+by_install = False
 
 
 def _require(owner: object, *names: str) -> None:
@@ -50,225 +40,165 @@ def _require(owner: object, *names: str) -> None:
         getattr(owner, name)
 
 
-def _with_replacements(module: ModuleType, **replacements: object) -> ModuleType:
-    proxy = ModuleType(module.__name__)
-    vars(proxy).update(vars(module), **replacements)
-    return proxy
+class _JoinsTheJob:
+    """A tracker's `_fd`, to which a worker assigns what its parent has passed on."""
+
+    def __init__(self, tracker: object) -> None:
+        self._id, self._join = id(tracker), shim.native.join
+
+    def __set__(self, tracker: object, fd: object) -> None:
+        vars(tracker)["_fd"] = fd
+        if id(tracker) == self._id and fd is not None:
+            self._join(fd)
+
+    def __delete__(self, tracker: object) -> None:
+        del vars(tracker)["_fd"]
 
 
-def _patch_tracker(module: Any, shim: Shim, calls: _Calls) -> None:
-    tracker = module._resource_tracker
-    stock: Any = type(tracker)
-    _require(tracker, "_fd", "_pid", "_send", "ensure_running")
-    creating, close, same_file = os.O_CREAT, os.close, os.path.sameopenfile
-    # A stock tracker that was running already must hear the end of what it was told.
-    earlier = copy.copy(tracker) if tracker._pid is not None else None
+def _replace_method(tracker: "Any", name: str, ours: "Any") -> None:
+    """For that one instance. Others of its class are stock trackers that the program has made."""
+    stock, tracker_id = getattr(type(tracker), name), id(tracker)
+
+    def method(self: object, *args: "Any", **kwargs: "Any") -> "Any":
+        if id(self) == tracker_id and ours(self):
+            return None
+        return stock(self, *args, **kwargs)
+
+    setattr(type(tracker), name, __import__("functools").wraps(stock)(method))
+
+
+def _open_job(
+    tracker: "Any",
+    shim: "_shim.Shim" = shim,
+    close: "Any" = os.close,
+    same_file: "Any" = os.path.sameopenfile,
+) -> bool:
+    fd = shim.native.open_job() if shim.start() else -1
+    if fd < 0:
+        return False
+    try:
+        # If the program has closed the old one, the new one can have its number.
+        if tracker._fd not in (None, fd) and same_file(fd, tracker._fd):
+            close(fd)
+            return True
+    except OSError:
+        pass  # The program has closed it.
+    vars(tracker)["_fd"] = fd
+    return True
+
+
+def _also_tell(earlier: "Any", tracker: "Any") -> None:
+    """A stock tracker that was running already must hear the end of what it was told."""
+    send, tracker_id = type(tracker)._send, id(tracker)
+
+    def _send(self: object, command: str, name: str, *rtype: str) -> "Any":
+        if id(self) == tracker_id and command != "REGISTER" and f"{name}".isascii():
+            send(earlier, "REGISTER", name, *rtype)  # It complains of a name that it lacks.
+            send(earlier, command, name, *rtype)
+        return send(self, command, name, *rtype)
+
+    type(tracker)._send = _send
+
+
+def _is_running(tracker: "Any") -> bool:
+    """Whether this process has started the stock tracker. billiard's does not note the pid."""
+    if hasattr(tracker, "_pid") or tracker._fd is None:
+        return getattr(tracker, "_pid", None) is not None
+    return not os.get_inheritable(tracker._fd)
+
+
+def _patch_tracker(module: "Any") -> None:
+    tracker = getattr(module, "_" + module.__name__.rpartition(".")[2])
+    cls = type(tracker)
+    _require(tracker, "_fd", "_send", "ensure_running")
+    earlier = __import__("copy").copy(tracker) if _is_running(tracker) else None
     if earlier is not None and hasattr(tracker, "maybe_unlink"):
         return  # Its counts cannot be split between two trackers.
 
-    class ResourceTracker(stock):  # type: ignore[misc]
-        def __setattr__(self, name: str, value: Any) -> None:
-            super().__setattr__(name, value)
-            if name == "_fd" and value is not None:
-                shim.join(value)
-
-        def ensure_running(self) -> None:
-            fd = shim.open_job()
-            if fd < 0:
-                return super().ensure_running()  # type: ignore[no-any-return]
-            try:
-                # If the program has closed the old one, the new one can have its number.
-                if self._fd not in (None, fd) and same_file(fd, self._fd):
-                    return close(fd)
-            except OSError:
-                pass  # The program has closed it.
-            super().__setattr__("_fd", fd)
-
-        def _stop(self, *args: Any, **kwargs: Any) -> None:
-            if self._pid is not None:
-                super()._stop(*args, **kwargs)
-
-        def _send(self, command: str, name: str, rtype: str) -> None:
-            if not (shim.started or shim.start()):
-                return super()._send(command, name, rtype)  # type: ignore[no-any-return]
-            if command == "REGISTER":
-                segment = calls.opening
-                if segment is not None and segment._name == name:
-                    calls.opening = None
-                    if not segment._flags & creating:
-                        shim.send_bytes(shim.REGISTER, shim.SHM, name.encode(), shim.AS_ATTACHER)
-                    return
-                if calls.semaphore == name:
-                    calls.semaphore = None
-                    return
-            elif earlier is not None and name.isascii():
-                earlier._send("REGISTER", name, rtype)  # It complains of a name that it lacks.
-                earlier._send(command, name, rtype)
-            shim.report(command, name, rtype)
-
-    tracker.__class__ = ResourceTracker
+    # A program that has silenced it means that to hold for us too.
+    if getattr(cls._send, "__qualname__", "").endswith("Tracker._send"):
+        cls._send = shim.stand_in("send", cls._send, id(tracker))
+    _replace_method(tracker, "ensure_running", _open_job)
+    if hasattr(cls, "_stop"):
+        _replace_method(tracker, "_stop", lambda self: self._pid is None)
     if getattr(module.ensure_running, "__self__", None) is tracker:
         module.ensure_running = tracker.ensure_running
-    tracker._fd, tracker._pid = (None if earlier else tracker._fd), None
-    for name in ("register", "unregister"):
-        if earlier is None and getattr(getattr(module, name), "__self__", None) is tracker:
-            setattr(module, f"_{name}_under_shmwarden", getattr(module, name))
+    cls._fd = _JoinsTheJob(tracker)
+    if earlier is not None:
+        _also_tell(earlier, tracker)
+        vars(tracker).update((name, None) for name in ("_fd", "_pid") if hasattr(tracker, name))
+    tracker._fd = tracker._fd
 
 
-def _patch_shared_memory(module: Any, shim: Shim, calls: _Calls) -> None:
+def _patch_shared_memory(module: "Any") -> None:
     cls, system = module.SharedMemory, module._posixshmem
     _require(cls, "_name", "_flags")
-    stock_init, stock_unlink, creating = cls.__init__, cls.unlink, os.O_CREAT
-    tracker = importlib.import_module(".resource_tracker", module.__package__)
-    unregister = getattr(tracker, "_unregister_under_shmwarden", None)
-    is_known = set(stock_init.__code__.co_names) <= _KNOWN_INIT and module._USE_POSIX
-    register = getattr(tracker, "_register_under_shmwarden", None) if is_known else None
-    exclusive = os.O_CREAT | os.O_EXCL | os.O_RDWR
-
-    def shm_open(path: str, flags: int, mode: int = 0o777) -> int:
-        segment = calls.opening
-        if segment is not None and flags & creating:
-            if getattr(segment, "_track", True) and (shim.started or shim.start()):
-                name = path.encode()
-                if "\0" not in path:
-                    fd: int = shim.open_bytes(shim.SHM, name, flags, mode, shim.claim(shim.SHM))
-                    if fd >= 0:
-                        return fd
-            calls.opening = None  # The stock call raises the error that programs expect.
-            if shim.is_preloaded and not getattr(segment, "_track", True):
-                # The preload library sees the create, and cannot know that it is to be left alone.
-                fd = system.shm_open(path, flags, mode=mode)
-                shim.send_bytes(shim.FORGET, shim.SHM, path.encode(), 0)
-                return fd
-        return system.shm_open(path, flags, mode=mode)  # type: ignore[no-any-return]
-
-    def create_directly(
-        self: Any, name: Any = None, create: Any = False, size: Any = 0, *extra: Any, **more: Any
-    ) -> bool:
-        """What the stock __init__ does for a create, without its round trip through the patches."""
-        if not create or extra or more or type(size) is not int or size <= 0:
-            return False
-        path = module._make_filename() if name is None else "/" + name
-        if "\0" in path or not self._prepend_leading_slash:
-            return False
-        fd = shim.open_bytes(shim.SHM, path.encode(), exclusive, self._mode, shim.claim(shim.SHM))
-        if fd < 0:
-            return False
-        self._flags, self._fd, self._name, self._size = exclusive, fd, path, size
-        try:
-            module.os.ftruncate(fd, size)
-            self._mmap = module.mmap.mmap(fd, size)
-        except OSError:
-            self.unlink()
-            raise
-        self._buf = memoryview(self._mmap)
-        return True
-
-    @functools.wraps(stock_init)
-    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
-        unpatched = getattr(module, "resource_tracker", tracker).register is register
-        if unpatched and shim.started and create_directly(self, *args, **kwargs):
-            return
-        outer, calls.opening = calls.opening, self
-        try:
-            stock_init(self, *args, **kwargs)
-            if calls.opening is self and self._flags & creating and self._name:
-                shim.send_bytes(shim.FORGET, shim.SHM, self._name.encode(), 0)
-        finally:
-            calls.opening = outer
-
-    @functools.wraps(stock_unlink)
-    def unlink(self: Any) -> None:
-        if not self._flags & creating and calls.opening is self:
-            return  # A failed attach would remove the owner's segment.
-        name, tracked = self._name, shim.started and getattr(self, "_track", True)
-        if not (
-            name
-            and tracked
-            and getattr(module, "resource_tracker", tracker).unregister is unregister
-        ):
-            return stock_unlink(self)  # type: ignore[no-any-return]
-        module._posixshmem.shm_unlink(name)
-        # Not a plain unregister, which would keep a successor that the job has made in between.
-        shim.send_bytes(shim.UNREGISTER, shim.SHM, name.encode(), shim.HOLD_ONLY)
-
-    module._posixshmem = _with_replacements(system, shm_open=shm_open)
-    cls.__init__, cls.unlink = __init__, unlink
+    # Before 3.13 the stock code imports this only when it has made the segment.
+    __import__(f"{module.__package__}.resource_tracker")
+    shim.replace_builtin(system, "shm_open", "shm_open")
+    shim.replace_builtin(system, "shm_unlink", "shm_unlink")
+    track = "_track" if hasattr(cls, "_track") else None
+    cls.__init__ = shim.stand_in("construct_segment", cls.__init__, track)
+    cls.unlink = shim.stand_in("unlink_segment", cls.unlink)
 
 
-def _patch_semaphores(module: Any, shim: Shim, calls: _Calls) -> None:
+def _redirect_global(function: "Any", name: str, replacement: object) -> None:
+    """Has that one function find `replacement` under that name. All others find what they did."""
+    while hasattr(function, "__wrapped__"):
+        function = function.__wrapped__
+    code, alias = function.__code__, f"{name}_under_shmwarden"
+    function.__globals__[alias] = replacement
+    names = tuple(alias if one == name else one for one in code.co_names)
+    function.__code__ = code.replace(co_names=names)
+
+
+def _patch_semaphores(module: "Any") -> None:
+    """The native class keeps all its names, since programs test for it with `isinstance`."""
     cls, is_loky = module.SemLock, hasattr(module, "_SemLock")
-    native = module._SemLock if is_loky else module._multiprocessing.SemLock
-    stock_init, stock_getstate, rebuild = cls.__init__, cls.__getstate__, native._rebuild
-    counted, largest = shim.COUNTED if is_loky else 0, native.SEM_VALUE_MAX
-    no_room, describe = errno.ENOSPC, os.strerror
-
-    def create(kind: int, value: int, maxvalue: int, name: str, unlink: bool) -> Any:
-        plain = type(value) is int and 0 <= value <= largest and "\0" not in name
-        if plain and not unlink and (shim.started or shim.start()):
-            options = shim.claim(shim.SEM) | counted
-            failure = -shim.make_semaphore(name.encode(), 0o600, value, options)
-            if failure == 0:
-                calls.semaphore = name
-                return rebuild(0, kind, maxvalue, name)
-            if failure == no_room:  # So would glibc, which leaves a file if it is killed meanwhile.
-                raise OSError(failure, describe(failure))
-        return native(kind, value, maxvalue, name, unlink)
-
-    @functools.wraps(stock_init)
-    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
-        outer, calls.semaphore = calls.semaphore, None
-        try:
-            stock_init(self, *args, **kwargs)
-            if calls.semaphore is not None:
-                shim.send_bytes(shim.FORGET, shim.SEM, calls.semaphore.encode(), 0)
-        finally:
-            calls.semaphore = outer
-
-    @functools.wraps(stock_getstate)
-    def __getstate__(self: Any) -> Any:
-        state = stock_getstate(self)
-        if shim.is_worker and shim.started and self._semlock.name:
-            shim.share(shim.SEM, self._semlock.name)
-        return state
-
-    vars(create).update(_rebuild=rebuild, SEM_VALUE_MAX=largest)
-    if is_loky:
-        module._SemLock = create
-    else:
-        module._multiprocessing = _with_replacements(module._multiprocessing, SemLock=create)
-    cls.__init__, cls.__getstate__ = __init__, __getstate__
+    holder = "_billiard" if hasattr(module, "_billiard") else "_multiprocessing"
+    path = ("_SemLock",) if is_loky else (holder, "SemLock")
+    native = module._SemLock if is_loky else getattr(module, holder).SemLock
+    maker = shim.stand_in("make_semaphore", native, (native._rebuild, is_loky, module, *path))
+    proxy = type(module)(holder)
+    vars(proxy).update(SemLock=maker, __getattr__=lambda name: getattr(vars(module)[holder], name))
+    _redirect_global(cls.__init__, path[0], maker if is_loky else proxy)
+    cls.__init__ = shim.stand_in("construct_semaphore", cls.__init__)
+    cls.__getstate__ = shim.stand_in("pickle_semaphore", cls.__getstate__)
 
 
 class _SwitchOnWhenUnpickled:
-    def __reduce__(self) -> tuple[Any, ...]:
-        return exec, (_hook.BOOT_CODE, {})
+    def __reduce__(self) -> "tuple[Any, ...]":
+        return exec, (BOOT_CODE, {})
 
 
-def _patch_spawn(module: Any, *_: object) -> None:
+def _patch_spawn(module: "Any") -> None:
     stock = module.get_preparation_data
 
-    @functools.wraps(stock)
-    def get_preparation_data(*args: Any, **kwargs: Any) -> dict[str, Any]:
+    def get_preparation_data(*args: "Any", **kwargs: "Any") -> "dict[str, Any]":
         return {"shmwarden": _SwitchOnWhenUnpickled(), **stock(*args, **kwargs)}
 
-    module.get_preparation_data = get_preparation_data
+    module.get_preparation_data = __import__("functools").wraps(stock)(get_preparation_data)
 
 
-def _patch_forkserver(module: Any, *_: object) -> None:
-    stock = module.util.spawnv_passfds
+def _patch_forkserver(module: "Any") -> None:
+    stock = getattr(module.util, "spawnv_passfds", None)
+    # Not at the start of the command, by which a frozen program knows that it is the server.
+    start = "forkserver import main; "
 
-    def spawnv_passfds(path: Any, args: list[Any], passfds: Any) -> Any:
-        at = args.index("-c") + 1 if _hook.by_install and "-c" in args else 0
-        if at and "forkserver import main" in args[at]:
-            args = [*args[:at], f"exec({_hook.BOOT_CODE!r}, {{}}); {args[at]}", *args[at + 1 :]]
-        return stock(path, args, passfds)
+    def spawnv_passfds(path: "Any", args: "list[Any]", passfds: "Any") -> "Any":
+        at = args.index("-c") + 1 if by_install and "-c" in args else 0
+        if at and start in args[at]:
+            command = args[at].replace(start, f"{start}exec({BOOT_CODE!r}, {{}}); ", 1)
+            args = [*args[:at], command, *args[at + 1 :]]
+        return stock(path, args, passfds)  # type: ignore[misc]
 
-    module.util.spawnv_passfds = spawnv_passfds
+    if stock is not None:
+        module.util.spawnv_passfds = spawnv_passfds
 
 
-_PATCHES: dict[str, Callable[[Any, Shim, _Calls], None]] = {
+_PATCHES = {
     "resource_tracker": _patch_tracker,
+    "semaphore_tracker": _patch_tracker,
     "shared_memory": _patch_shared_memory,
     "synchronize": _patch_semaphores,
     "spawn": _patch_spawn,
@@ -276,24 +206,10 @@ _PATCHES: dict[str, Callable[[Any, Shim, _Calls], None]] = {
 }
 
 
-def patch(module: ModuleType) -> None:
+def patch(module: "Any") -> None:
     apply = _PATCHES.get(module.__name__.rpartition(".")[2])
     try:
         if apply is not None:
-            apply(module, shim, _calls)
+            apply(module)
     except (AttributeError, TypeError) as failure:
-        cause = f"the internals of {module.__name__} are not recognised ({failure})"
-        if shim.started:
-            _hook.leave_stock_in_place(cause)
-        else:
-            shim.give_up(cause)
-
-
-def _before_fork() -> None:
-    caller = sys._getframe().f_back
-    name = caller.f_globals.get("__name__", "") if caller else ""
-    if name != "subprocess":  # Its child is about to exec.
-        shim.before_fork(starts_worker=name.endswith(".popen_fork"))
-
-
-os.register_at_fork(before=_before_fork, after_in_child=shim.after_fork_in_child)
+        shim.give_up(f"the internals of {module.__name__} are not recognised ({failure})")

@@ -9,39 +9,12 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-_PACKAGES = ("multiprocessing", "multiprocess")
-_MODULES = ("resource_tracker", "shared_memory", "synchronize", "spawn", "popen_fork", "forkserver")
-
-# Switches the shim on in another interpreter, whatever its environment and its path.
-BOOT_CODE = f"""\
-import sys
-sys.path.insert(0, {os.path.dirname(os.path.dirname(os.path.abspath(__file__)))!r})
-try:
-    import shmwarden._hook
-    shmwarden._hook.arm()
-except Exception:
-    pass
-finally:
-    del sys.path[0]
-"""
+_PACKAGES = ("multiprocessing", "multiprocess", "billiard")
+_TRACKERS = ("resource_tracker", "semaphore_tracker")
+_MODULES = (*_TRACKERS, "shared_memory", "synchronize", "spawn", "popen_fork", "forkserver")
 
 armed = False
-by_install = False
-_warned: "set[str]" = set()
-
-
-def warn_once(topic: str, message: str) -> None:
-    """Not through `warnings`, which the program may have told to raise."""
-    if topic not in _warned:
-        _warned.add(topic)
-        try:  # noqa: SIM105 (contextlib would be one more import)
-            print(f"shmwarden: warning: {message}", file=sys.stderr or sys.__stderr__, flush=True)
-        except Exception:
-            pass
-
-
-def leave_stock_in_place(cause: object) -> None:
-    warn_once("start", f"using the stock resource tracker: {cause}")
+_has_failed = False
 
 
 def _is_wanted(name: str) -> bool:
@@ -49,13 +22,27 @@ def _is_wanted(name: str) -> bool:
     return leaf in _MODULES and (package in _PACKAGES or package.endswith("loky.backend"))
 
 
-def _patch(module: "ModuleType") -> None:
+def _load_patches() -> "Any":
+    """None if they cannot be loaded, which is said once."""
+    global _has_failed
+    if _has_failed:
+        return None
     try:
         from . import _cpython
     except Exception as failure:
-        leave_stock_in_place(failure)
-    else:
-        _cpython.patch(module)
+        _has_failed = True
+        message = f"shmwarden: warning: using the stock resource tracker: {failure}"
+        try:  # noqa: SIM105 (contextlib would be one more import)
+            print(message, file=sys.stderr or sys.__stderr__, flush=True)
+        except Exception:
+            pass
+        return None
+    return _cpython
+
+
+def _patch(module: "ModuleType") -> None:
+    if patches := _load_patches():
+        patches.patch(module)
 
 
 class _PatchingLoader:
@@ -99,10 +86,10 @@ def arm() -> bool:
 
 
 def install() -> bool:
-    global by_install
-    by_install = by_install or not armed
-    if not arm():
+    was_armed = armed
+    patches = _load_patches() if arm() else None
+    if patches is None:
         return False
+    patches.by_install |= not was_armed
     __import__("multiprocessing.resource_tracker")
-    shim = sys.modules.get("shmwarden._shim")
-    return shim is not None and bool(shim.shim.start())
+    return bool(patches.shim.start())

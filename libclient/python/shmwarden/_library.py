@@ -12,8 +12,6 @@ if TYPE_CHECKING:
 
 _PATH = os.path.join(os.path.dirname(os.path.abspath(__file__)), "libshmwarden.so")
 lib = ctypes.CDLL(_PATH)
-# For calls that as a rule take less time than to let go of the GIL and get it back.
-quick = ctypes.PyDLL(_PATH)
 lib.shmwarden_last_error.restype = ctypes.c_char_p
 lib.shmwarden_version.restype = ctypes.c_char_p
 lib.shmwarden_hook_numbers.restype = ctypes.c_char_p
@@ -33,24 +31,12 @@ KINDS, LIFETIMES, _CONSTANTS = _NUMBERS["kind"], _NUMBERS["lifetime"], _NUMBERS[
 
 class Wire:
     SHM = KINDS["shm"]
-    SEM = KINDS["sem"]
-    FILE = KINDS["file"]
-    DIR = KINDS["dir"]
     CREATE = _CONSTANTS["CREATE"]
     ATTACH = _CONSTANTS["ATTACH"]
     CREATE_OR_ATTACH = _CONSTANTS["CREATE_OR_ATTACH"]
-    REGISTER = _CONSTANTS["REGISTER"]
     UNREGISTER = _CONSTANTS["UNREGISTER"]
-    FORGET = _CONSTANTS["FORGET"]
-    SHARE = _CONSTANTS["SHARE"]
-    COUNT_DOWN = _CONSTANTS["COUNT_DOWN"]
-    FOLLOWS_FORK = _CONSTANTS["FOLLOWS_FORK"]
     ENDS_AT_EXEC = _CONSTANTS["ENDS_AT_EXEC"]
-    COUNTED = _CONSTANTS["COUNTED"]
-    EXPECTED = _CONSTANTS["EXPECTED"]
-    OR_ATTACH = _CONSTANTS["OR_ATTACH"]
     HOLD_ONLY = _CONSTANTS["HOLD_ONLY"]
-    AS_ATTACHER = _CONSTANTS["AS_ATTACHER"]
     LIFETIME_SHIFT = _CONSTANTS["LIFETIME_SHIFT"]
     IDENTITY_BYTES = _CONSTANTS["IDENTITY_BYTES"]
 

@@ -80,7 +80,7 @@ class SharedMemory:
     def _release(self) -> None:
         if self._attached:
             self._attached = False
-            shim.send_bytes(Wire.UNREGISTER, Wire.SHM, self._encoded, Wire.HOLD_ONLY)
+            lib.shmwarden_hook_send(Wire.UNREGISTER, Wire.SHM, self._encoded, Wire.HOLD_ONLY)
 
     def close(self) -> None:
         """Unmaps it here. The segment stays until it is unlinked or its lifetime ends."""

@@ -1,132 +1,123 @@
-"""What a resource tracker's calls mean to shmwarden, and which lifetime each object gets.
+"""Loads the shim's native functions, and does for them what is rare.
 
-Finalizers and signal handlers call in during a call, so there is no lock here. They also call in
-after module globals have been cleared at exit, so the methods that they reach use only `self`.
+Finalizers call in after module globals have been cleared at exit, so the methods that they reach
+use only `self`. Every Python under `shmwarden run` may load this, so it imports next to nothing.
 """
 
-from __future__ import annotations
-
+import _imp
 import os
 import sys
 
-from . import _hook
-from ._library import LIFETIMES, Wire, last_error, lib, quick
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
-_NOT_THE_CREATOR = ("multiprocess", "shmwarden", "loky.", "joblib.", "concurrent.")
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_NOT_THE_CREATOR = ("multiprocess", "shmwarden", "loky.", "joblib.", "concurrent.", "billiard.")
 
 
-class Shim(Wire):
+def _load_native() -> "Any":
+    # The dot gets this release's file even where an earlier one is loaded under the plain path.
+    name, path = "libshmwarden", f"{_HERE}/./libshmwarden.so"
+    # A free-threaded interpreter would switch its GIL on for an extension module.
+    if "t" not in sys.abiflags:
+        try:
+            return _imp.create_dynamic(type(sys.__spec__)(name, None, origin=path))  # type: ignore
+        except (ImportError, SystemError):
+            pass
+    import ctypes
+
+    module, fill = type(sys)(name), ctypes.PyDLL(path).shmwarden_hook_fill_module
+    if fill(ctypes.py_object(module), ctypes.py_object(object)) != 0:
+        raise ImportError(f"{sys.executable} does not export CPython's functions")
+    return module
+
+
+class Shim:
     def __init__(self) -> None:
-        self.started: bool | None = None
-        self.has_job = False
-        self.is_worker = False
-        self.has_created = False
-        self.is_preloaded = "SHMWARDEN_JOB" in os.environ
-        self.traces = os.environ.get("SHMWARDEN_TRACE") == "1"
-        self.chosen_lifetime = self._read_lifetime()
-        self.job_lifetime = LIFETIMES["job"] << self.LIFETIME_SHIFT
-        self.types = {
-            "shared_memory": (self.SHM, 0),
-            "semaphore": (self.SEM, 0),
-            "semlock": (self.SEM, self.COUNTED),
-            # joblib registers both before it makes them.
-            "file": (self.FILE, self.COUNTED | self.EXPECTED),
-            "folder": (self.DIR, self.COUNTED | self.EXPECTED),
-        }
-        self.ops = {
-            "REGISTER": self.REGISTER,
-            "UNREGISTER": self.UNREGISTER,
-            "MAYBE_UNLINK": self.COUNT_DOWN,
-        }
-        self.encoding = sys.getfilesystemencoding()
-        self.send_bytes = quick.shmwarden_hook_send
-        self.open_bytes = quick.shmwarden_hook_open
-        self.make_semaphore = quick.shmwarden_hook_semaphore
+        self.native = _load_native()
+        self.is_wanted = False  # In place of a tracker, and not only for our own SharedMemory.
+        self._warned: set[str] = set()
+        self._sys, self._encoding = sys, sys.getfilesystemencoding()
+        if not self.native.begin():
+            lifetime, advice = os.environ.get("SHMWARDEN_LIFETIME"), "use creator, job, last-user"
+            self.warn_once("lifetime", f"ignoring SHMWARDEN_LIFETIME={lifetime!r}; {advice}")
 
-    def _read_lifetime(self) -> int:
-        word = os.environ.get("SHMWARDEN_LIFETIME", "")
-        if word and word not in LIFETIMES:
-            choices = ", ".join(LIFETIMES)
-            _hook.warn_once("lifetime", f"ignoring SHMWARDEN_LIFETIME={word!r}; use {choices}")
-        return LIFETIMES.get(word, 0) << self.LIFETIME_SHIFT
+    def warn_once(self, topic: str, message: str) -> None:
+        """Not through `warnings`, which the program may have told to raise."""
+        if topic not in self._warned:
+            self._warned.add(topic)
+            try:
+                stream = self._sys.stderr or self._sys.__stderr__
+                print(f"shmwarden: warning: {message}", file=stream, flush=True)
+            except Exception:
+                pass
 
     def start(self) -> bool:
         """Whether shmwarden is the tracker here. The first answer stands."""
-        if self.started is None:
-            if lib.shmwarden_hook_start() == 0:
-                self.started = True
-            else:
-                self.give_up(last_error())
-        return bool(self.started)
+        answer = self.native.start()
+        if isinstance(answer, bytes):
+            self.give_up(answer.decode(errors="replace"))
+        return answer is True
 
     def give_up(self, cause: object) -> None:
-        self.started = False
-        _hook.leave_stock_in_place(cause)
+        self.native.give_up()
+        self.warn_once("start", f"using the stock resource tracker: {cause}")
 
     def claim(self, kind: int) -> int:
-        """The options for an object that this process is about to create or register."""
-        self.has_created = True
-        if self.traces:
-            lib.shmwarden_hook_origin(_origin())
-        options = self.ENDS_AT_EXEC | self.OR_ATTACH
-        if self.chosen_lifetime:
-            return options | self.chosen_lifetime
-        # A worker may queue the name and exit before its parent attaches.
-        if self.is_worker and kind != self.SEM:
-            return options | self.job_lifetime
-        return options | self.FOLLOWS_FORK
+        """The options for an object that this process is about to create."""
+        return self.native.claim(self, kind)  # type: ignore[no-any-return]
 
-    def report(self, command: str, name: str, rtype: str) -> None:
-        """A call that comes from no create or attach that the shim has seen."""
-        op = self.ops.get(command)
-        if op is not None and rtype in self.types:
-            kind, options = self.types[rtype]
-            options = options | self.claim(kind) if op == self.REGISTER else 0
-            text = f"{name}"
-            if "\0" not in text:  # As with the stock tracker, a bad name is no error.
-                self.send_bytes(op, kind, text.encode(self.encoding, "surrogateescape"), options)
-        elif op is not None and rtype not in ("noop", "dummy"):
-            _hook.warn_once(rtype, f"not tracking {name!r}: unknown resource type {rtype!r}")
+    def report(self, command: str, name: object, rtype: str = "semaphore") -> None:
+        """A tracker's call about a path, or with unusual arguments. A bad name is no error."""
+        encoded = f"{name}".encode(self._encoding, "surrogateescape")
+        if b"\0" not in encoded and not self.native.report(self, command, encoded, f"{rtype}"):
+            self.warn_once(f"{rtype}", f"not tracking {name!r}: unknown resource type {rtype!r}")
 
-    def open_job(self) -> int:
-        """A new descriptor of the job file, or a negative number."""
-        fd: int = lib.shmwarden_hook_job_fd() if self.start() else -1
-        self.has_job = self.has_job or fd >= 0
-        return fd
+    def origin(self) -> str:
+        frame = sys._getframe()
+        while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_CREATOR):
+            frame = frame.f_back
+        place = f"{frame.f_code.co_filename[-200:]}:{frame.f_lineno}"
+        return place.encode(errors="backslashreplace").decode()
 
-    def join(self, fd: int) -> None:
-        """A parent has passed on its tracker's descriptor. If that is a stock one, so be it."""
-        if lib.shmwarden_hook_join(fd) == 0:
-            self.has_job = self.is_worker = True
-        elif self.started is None:
-            self.started = False
+    def stand_in(self, role: str, stock: "Any", detail: object = None, **own: object) -> "Any":
+        """A native callable that shows `stock`'s attributes, but for those given as `own`."""
+        made = self.native.stand_in(role, stock, self, detail)
+        kind = type(made)
+        own["__reduce_ex__"] = lambda _: stock.__qualname__
+        for name in ("__call__", "__get__"):
+            if hasattr(made, name):
+                own[name] = getattr(made, name)
+        kind.__getattribute__ = lambda _, name: own[name] if name in own else getattr(stock, name)
+        kind.__setattr__ = lambda _, name, value: setattr(stock, name, value)
+        kind.__repr__ = lambda _: repr(stock)
+        return made
 
-    def share(self, kind: int, name: str | None) -> None:
-        """Gives one object to the job, or without a name all that this process owns."""
-        self._ensure_job()
-        self.send_bytes(self.SHARE, kind, name and name.encode(), 0)
-
-    def before_fork(self, starts_worker: bool) -> None:
-        if starts_worker:
-            self._ensure_job()
-        elif self.has_created and self.started and not self.chosen_lifetime:
-            self.share(0, None)
-
-    def after_fork_in_child(self) -> None:
-        self.is_worker = self.has_job
-        self.has_created = False
-
-    def _ensure_job(self) -> None:
-        fd = -1 if self.has_job else self.open_job()
-        if fd >= 0:
-            os.close(fd)
+    def replace_builtin(self, module: object, name: str, role: str, **own: object) -> None:
+        """Leaves alone what has been replaced already, by us or by the program."""
+        stock = getattr(module, name, None)
+        if type(stock) is type(len):
+            setattr(module, name, self.stand_in(role, stock, **own))
 
 
-def _origin() -> bytes:
-    frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(_NOT_THE_CREATOR):
-        frame = frame.f_back
-    return os.fsencode(f"{frame.f_code.co_filename[-200:]}:{frame.f_lineno}")
+def _before_fork() -> None:
+    caller = sys._getframe().f_back
+    if caller and caller.f_globals.get("__name__", "").endswith(".popen_fork"):
+        if shim.is_wanted:
+            shim.start()
+        shim.native.expect_worker()
+
+
+def _follow_forks_and_exits() -> None:
+    import _posixsubprocess
+
+    os.register_at_fork(before=_before_fork)
+    # `posix._exit` stays, so that a reference from before can still be pickled.
+    shim.replace_builtin(os, "_exit", "exit", __module__="os")
+    shim.replace_builtin(_posixsubprocess, "fork_exec", "fork_exec")
+    shim.replace_builtin(sys.modules.get("subprocess"), "_fork_exec", "fork_exec")
 
 
 shim = Shim()
+_follow_forks_and_exits()

@@ -16,7 +16,7 @@ def places() -> list[str]:
 
 
 def enable() -> None:
-    from shmwarden._hook import BOOT_CODE
+    from shmwarden._cpython import BOOT_CODE
 
     line = f"import os; os.environ.get('SHMWARDEN') == '0' or exec({BOOT_CODE!a}, {{}})\n"
     failure = None
