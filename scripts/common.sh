@@ -61,6 +61,14 @@ build_product() {
   build build -- shmwarden_program shmwarden shmwarden_preload manual_pages
 }
 
+oldest_and_newest() {
+  local python version='import sys; assert sys.version_info >= (3, 9); print(sys.version_info[1], sys.executable)'
+  for python in /usr/bin/python3 $(compgen -c python3. | grep -xE 'python3\.[0-9]+') \
+    "$(pyenv root 2>/dev/null)"/versions/*/bin/python3; do
+    "$python" -c "$version" 2>/dev/null || true
+  done | sort -nu | sed -n '1p;$p' | uniq | cut -d' ' -f2- | xargs
+}
+
 # venv NAME REQUIREMENT...: makes build/NAME from Debian's Python, with those packages.
 venv() {
   local place=$root/build/$1
