@@ -100,6 +100,7 @@ class StatePlace {
   const std::string& usual_root() const { return usual_root_; }
   // False in a process that has changed its user since it chose this place.
   bool IsOurUsers() const;
+  uid_t user() const { return user_; }
   const std::string& scope_name() const { return scope_name_; }
   std::string usual_path() const { return usual_root_ + "/" + scope_name_; }
 

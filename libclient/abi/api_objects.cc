@@ -38,6 +38,7 @@ int AskAbout(int kind, const char* name, int lifetime, int pid, Make make) {
     SHMWARDEN_TRY(object);
     if (pid < 0) return Error{kNoProcess, Concat(pid, " is not a pid")};
     const Session client;
+    client.all().FollowUser();
     if (*chosen == Lifetime::kJob && pid == 0) SHMWARDEN_TRY(client->JobDescriptor());
     auto change = make(*object, Terms{*chosen});
     using Op = decltype(change);
@@ -114,7 +115,8 @@ int shmwarden_register(shmwarden_kind kind, const char* name, shmwarden_role rol
 int shmwarden_unregister(shmwarden_kind kind, const char* name) {
   return Exported([&] {
     Result<ObjectName> object = ObjectArgument(kind, name);
-    return object.ok() ? Session()->Send(op::Unregister{std::move(*object)}) : object.status();
+    return object.ok() ? Session().all().SendToAll(op::Unregister{std::move(*object)})
+                       : object.status();
   });
 }
 

@@ -28,7 +28,7 @@ Inside::~Inside() { --depth; }
 int Report(const Error& error) { return Fail(error.code.number, error.message); }
 
 int ReportException() noexcept {
-  Session()->SwitchOff();
+  Session().all().SwitchOff();
   try {
     throw;
   } catch (const std::bad_alloc&) {

@@ -61,7 +61,7 @@ Status SendClaim(ObjectName object, Claim claim, unsigned options) {
 
 Status SendCountDown(ObjectName object) {
   const Session client;
-  SHMWARDEN_TRY(client->Send(op::CountDown{std::move(object)}));
+  SHMWARDEN_TRY(client.all().SendToAll(op::CountDown{std::move(object)}));
   client->WakeTracker();  // joblib waits for the file to go.
   return {};
 }
@@ -96,7 +96,7 @@ int shmwarden_hook_start() {
 
 int shmwarden_hook_job_fd() {
   return Exported([]() -> Result<int> {
-    const Result<int> own = Session()->JobDescriptorForWorkers();
+    const Result<int> own = Session().all().JobDescriptorForWorkers();
     SHMWARDEN_TRY(own);
     const int copy = fcntl(*own, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     if (copy < 0) return SystemError("cannot copy the job file's descriptor");
@@ -105,7 +105,7 @@ int shmwarden_hook_job_fd() {
 }
 
 int shmwarden_hook_join(int fd) {
-  return Exported([&] { return Session()->JoinJob(fd); });
+  return Exported([&] { return Session().all().JoinJob(fd); });
 }
 
 void shmwarden_hook_at_fork(void (*before)(), void (*in_child)()) {
@@ -123,7 +123,8 @@ void shmwarden_hook_origin(const char* origin) {
 
 int shmwarden_hook_send(int what, int kind, const char* name, unsigned options) {
   return Exported([&]() -> Status {
-    if (name == nullptr) return Session()->Send(op::ShareAll{.leaving = what == kHookLeave});
+    if (name == nullptr)
+      return Session().all().SendToAll(op::ShareAll{.leaving = what == kHookLeave});
     Claim claim = ClaimOf(options);
     Result<ObjectName> object = ObjectOrPath(kind, name);
     SHMWARDEN_TRY(object);
@@ -132,12 +133,13 @@ int shmwarden_hook_send(int what, int kind, const char* name, unsigned options) 
         if (!IsClaimable(kind, *object, options)) options |= kHookAsAttacher;
         return SendClaim(std::move(*object), std::move(claim), options);
       case kHookUnregister:
-        if ((options & kHookHoldOnly) != 0) return Session()->Send(op::Detach{std::move(*object)});
-        return Session()->Send(op::Unregister{std::move(*object)});
+        if ((options & kHookHoldOnly) != 0)
+          return Session().all().SendToAll(op::Detach{std::move(*object)});
+        return Session().all().SendToAll(op::Unregister{std::move(*object)});
       case kHookForget:
-        return Session()->Send(op::Forget{std::move(*object)});
+        return Session().all().SendToAll(op::Forget{std::move(*object)});
       case kHookShare:
-        return Session()->Send(op::Share{std::move(*object)});
+        return Session().all().SendToAll(op::Share{std::move(*object)});
       case kHookCountDown:
         return SendCountDown(std::move(*object));
       default:

@@ -180,6 +180,10 @@ Status Client::JoinJob(int fd) {
   });
 }
 
+std::optional<uid_t> Client::user() const {
+  return phase_ == Phase::kTracking ? std::optional(link_.place().user()) : std::nullopt;
+}
+
 StatePlace Client::place() const {
   return link_.has_place() ? link_.place() : StatePlace::OfThisProcess();
 }

@@ -61,6 +61,8 @@ class Client {
   Result<int> OpenTreeJob();
   JobId job() const { return job_.id(); }
 
+  // Whose tracker it has, once it has one.
+  std::optional<uid_t> user() const;
   // Where the tracker is, or will be looked for.
   StatePlace place() const;
   void SwitchOff() noexcept;

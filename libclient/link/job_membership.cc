@@ -41,7 +41,9 @@ void JobMembership::SettleIn(TrackerLink& link) {
   const std::optional<JobId> job = file_ ? file_->id() : tree;
   const bool is_at_home =
       file_ && file_->IsOurUsers() && file_->place().usual_path() == link.place().usual_path();
-  if (job && (!is_at_home || HasMovedAway())) OpenCopy(link.place(), *job);
+  // The tracker of a user that we no longer are must find the job's processes by itself.
+  if (job && (!is_at_home || HasMovedAway()) && link.place().IsOurUsers())
+    OpenCopy(link.place(), *job);
   if (first_file_ && file_ && file_->IsSameFileAs(*first_file_)) first_file_.reset();
   // Again in each process, since the tracker may be a new one.
   const Fd for_tracker = file_ && first_file_ ? first_file_->AdmitGuest(*file_) : Fd();

@@ -18,7 +18,7 @@ struct PerProcess {
 
 thread_local bool session_is_open = false;
 PerProcess* per_process = nullptr;
-Client* the_client = nullptr;  // Never destroyed: its locks must last as long as the process.
+Clients* the_clients = nullptr;  // Never destroyed: their locks must last as long as the process.
 pthread_once_t once = PTHREAD_ONCE_INIT;
 
 void BeforeFork() {
@@ -41,8 +41,8 @@ void SetUp() {
   const bool wipes = page != MAP_FAILED && madvise(page, sizeof(PerProcess), MADV_WIPEONFORK) == 0;
   per_process = wipes ? static_cast<PerProcess*>(page) : &without_wiping;
   // Not on the heap, so that to open a session cannot fail.
-  alignas(Client) static std::array<std::byte, sizeof(Client)> storage;
-  the_client = new (storage.data()) Client();
+  alignas(Clients) static std::array<std::byte, sizeof(Clients)> storage;
+  the_clients = new (storage.data()) Clients();
   pthread_atfork(BeforeFork, InParent, InChild);
 }
 
@@ -53,8 +53,8 @@ Session::Session() {
   pthread_once(&once, SetUp);
   session_is_open = true;
   pthread_mutex_lock(&per_process->mutex);
-  client_ = the_client;
-  if (!std::exchange(per_process->client_is_ours, true)) client_->AfterFork();
+  clients_ = the_clients;
+  if (!std::exchange(per_process->client_is_ours, true)) clients_->AfterFork();
 }
 
 Session::~Session() {

@@ -1,7 +1,7 @@
 // One thread's turn with the process's client. A fork waits for the turn to end.
 #pragma once
 
-#include "libclient/link/client.h"
+#include "libclient/link/clients.h"
 
 namespace shmwarden {
 
@@ -13,13 +13,14 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  Client* operator->() const { return client_; }
+  Client* operator->() const { return &clients_->current(); }
+  Clients& all() const { return *clients_; }
 
   // True in a signal handler that has interrupted one.
   static bool IsOpenOnThisThread();
 
  private:
-  Client* client_;
+  Clients* clients_;
 };
 
 }  // namespace shmwarden

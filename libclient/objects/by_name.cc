@@ -21,12 +21,14 @@ Status SendRegister(op::Register claim) {
     const StatePlace state = Session()->place();
     SHMWARDEN_TRY(Validate(claim, {state}));
   }
-  return Session()->Send(std::move(claim));
+  const Session client;
+  client.all().FollowUser();
+  return client.all().SendToAll(std::move(claim));
 }
 
 Status SendAttach(op::Attach attach) {
   if (!IdentifyQuickly(attach.object, attach.identity)) SHMWARDEN_TRY(Validate(attach));
-  return Session()->Send(std::move(attach));
+  return Session().all().SendToAll(std::move(attach));
 }
 
 }  // namespace shmwarden

@@ -155,7 +155,8 @@ void NoteNameGoing(const std::string& path, bool by_glob, bool is_removal) {
   NoteNameTaken(*notes, path);
   // What "notes.gz" held may now be only in "notes".
   for (const std::string& stem : StemsOf(path)) {
-    if (is_removal && Exists(stem)) (void)Session()->Send(op::Unregister{NameOfPath(stem)});
+    if (is_removal && Exists(stem))
+      (void)Session().all().SendToAll(op::Unregister{NameOfPath(stem)});
   }
 }
 

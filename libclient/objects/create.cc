@@ -27,6 +27,7 @@ Status CheckCreatable(const ObjectName& object, const OpenOptions& options) {
 
 Status TrackedCreate::UnderIntent(const Identity& known, const Step& step) {
   const Session client;
+  client.all().FollowUser();
   client->Intend({opened_.object, known, claim_.terms, BirthClockNow(), claim_.origin});
   if (!step()) {
     const int failure = errno;
@@ -75,7 +76,7 @@ Result<bool> OpenTracked(OpenObject& opened, Opening opening, const OpenOptions&
     if (!status.Is(ENOENT) || opening == Opening::kAttach) break;
   }
   SHMWARDEN_TRY(status);
-  (void)Session()->Send(op::Attach{opened.object, opened.identity});
+  (void)Session().all().SendToAll(op::Attach{opened.object, opened.identity});
   return false;
 }
 
@@ -92,11 +93,13 @@ Status RemoveTracked(const ObjectName& object, const Identity& identity) {
 }
 
 void ReportDetach(const ObjectName& object, const Identity& identity) {
-  (void)Session()->Send(op::Detach{object, identity});
+  (void)Session().all().SendToAll(op::Detach{object, identity});
 }
 
 bool Settle(const ObjectName& object) {
-  const Result<Reply> reply = Session()->Ask({op::Settle{object}});
+  const Session client;
+  client.all().FollowUser();
+  const Result<Reply> reply = client->Ask({op::Settle{object}});
   return reply.ok() && reply->gone;
 }
 
