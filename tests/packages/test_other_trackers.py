@@ -1,4 +1,4 @@
-"""loky, joblib's copy of it, and multiprocess. The interpreter must have all three."""
+"""loky, joblib's copy of it, multiprocess and billiard. The interpreter must have all four."""
 
 from pathlib import Path
 
@@ -68,3 +68,46 @@ class Multiprocess(Case):
         self.assert_stays(self.name())
         self.assertEqual(main.finish(), "")
         self.assert_goes(self.name())
+
+
+class Billiard(Case):
+    def main(self):
+        return self.program("""
+            import billiard
+            spawn = billiard.get_context("spawn")
+            def file_of(lock): return "sem." + lock._semlock.name[1:]
+            def lock_and_report(report):
+                lock = spawn.Lock()
+                report.send(file_of(lock))
+                park()
+            def start_worker():
+                global worker
+                ours, theirs = billiard.Pipe()
+                worker = spawn.Process(target=lock_and_report, args=[theirs])
+                worker.start()
+                return ours.recv()
+        """)
+
+    def test_a_pool_needs_no_tracker_process_and_leaves_nothing(self):
+        main = self.main().do("lock = spawn.Lock(); pool = spawn.Pool(1)")
+        main.do(f"pool.apply(make, [{self.name()!r}])")
+        self.assertNotIn("_tracker import", "".join(children_of(main.pid)))
+        semaphore = main.eval("file_of(lock)")
+        self.assert_stays(semaphore), self.assert_stays(self.name())
+        main.kill(group=True)
+        self.assert_goes(semaphore), self.assert_goes(self.name())
+        self.assertEqual(main.stderr, "")
+
+    def test_a_killed_workers_semaphore_goes_while_the_pool_lives(self):
+        main = self.main()
+        semaphore = main.eval("start_worker()")
+        self.assert_stays(semaphore)
+        main.do("os.kill(worker.pid, 9)")
+        self.assert_goes(semaphore)
+
+    def test_a_worker_without_the_shim_is_heard(self):
+        main = self.main().do("os.environ['SHMWARDEN'] = '0'")
+        semaphore = main.eval("start_worker()")
+        self.assertEqual(self.listed(semaphore.removeprefix("sem."))["lifetime"], "job")
+        main.kill(group=True)
+        self.assert_goes(semaphore)

@@ -5,6 +5,26 @@ import sys
 
 from tests.support import ROOT, Case
 
+FROZEN = """
+import multiprocessing as mp, os, sys
+from multiprocessing.shared_memory import SharedMemory
+import shmwarden
+
+def make(name):
+    SharedMemory(name, create=True, size=64)
+
+if __name__ == "__main__":
+    mp.freeze_support()
+    # A helper that took itself for the program would start another, without end.
+    assert "IS_A_HELPER" not in os.environ
+    os.environ["IS_A_HELPER"] = "1"
+    assert shmwarden.install()
+    with mp.get_context(sys.argv[1]).Pool(1) as pool:
+        pool.apply(make, [sys.argv[2]])
+        (row,) = (row for row in shmwarden.resources() if row["kind"] == "shm")
+        print(row["lifetime"], row["owner"]["pid"] == pool.apply(os.getpid))
+"""
+
 
 class Packages(Case):
     def venv_with(self, *requirements):
@@ -33,6 +53,19 @@ class Packages(Case):
         self.command(shmwarden, "disable")
         self.assertEqual(self.command(*is_loaded).stdout, "False\n")
         self.assertTrue(list(self.dir.glob("venv/lib/*/site-packages/shmwarden/py.typed")))
+
+    def test_pyinstaller_freezes_a_program_with_no_flag(self):
+        (wheel,) = (ROOT / "dist").glob("shmwarden-*-py3-none-*.whl")
+        tools = self.venv_with(wheel, "pyinstaller")
+        (self.dir / "frozen.py").write_text(FROZEN)
+        for form, program in [("--onedir", "onedir/frozen/frozen"), ("--onefile", "onefile/frozen")]:
+            place = form.lstrip("-")
+            self.command(tools / "pyinstaller", form, "--distpath", place, "frozen.py", timeout=300)
+            for method in ("fork", "spawn", "forkserver"):
+                self.kill_trackers()
+                done = self.command(program, method, self.name())
+                self.assertEqual((done.stdout, done.stderr), ("job True\n", ""), method)
+                self.assert_goes(self.name())
 
     def test_the_deb_runs_the_main_job(self):
         (package,) = (ROOT / "dist").glob("shmwarden_*.deb")

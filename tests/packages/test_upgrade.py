@@ -1,5 +1,7 @@
 """This build, installed over release 0.1 while that one's programs and tracker run."""
 
+import sys
+
 from tests.support import BUILD, ROOT, SHM, Case, ProgramError, until
 
 OLD_BUILD = ROOT / "build/release-0.1/build"
@@ -57,6 +59,24 @@ class Upgrade(Case):
         with self.assertRaisesRegex(ProgramError, "has been replaced"):
             old.do("first.unlink()")
         old.do("with shmwarden.Lock('lock'): assert shmwarden.resources()")
+        old.kill()
+        self.assert_goes(self.name("a")), self.assert_goes(self.name("b"))
+
+    def test_an_old_program_can_first_import_multiprocessing_after_the_upgrade(self):
+        script = f"""
+import sys, shmwarden
+shmwarden.SharedMemory({self.name("a")!r}, True, 64)
+print(flush=True); input()
+from multiprocessing import resource_tracker, shared_memory
+shared_memory.SharedMemory({self.name("b")!r}, True, 64)
+print(shmwarden.install(), resource_tracker._resource_tracker._pid, flush=True); input()
+"""
+        old = self.background(self.shmwarden, "run", "--", sys.executable, "-c", script)
+        old.stdout.readline()
+        self.install(BUILD)
+        print(file=old.stdin, flush=True)
+        self.assertEqual(old.stdout.readline(), "True None\n")
+        self.assert_stays(self.name("a")), self.assert_stays(self.name("b"))
         old.kill()
         self.assert_goes(self.name("a")), self.assert_goes(self.name("b"))
 

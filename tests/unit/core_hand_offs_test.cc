@@ -132,11 +132,36 @@ TEST_F(Sharing, AtAForkGivesTheJobWhatFollowsForksAndExistsByThen) {
   EXPECT_EQ(Reclaim(), (Lines{"/after owner-died", "/pinned owner-died"}));
 }
 
-TEST_F(Sharing, IsForTheOwnerAlone) {
+TEST_F(Sharing, OneNameIsOpenToItsJobAndToNobodyElse) {
   StartJob();
   Create(kMain, "/a", Lifetime::kDefault, kFollowsFork);
-  Send(kWorker, About<op::Share>("/a"));
+  Send(kStranger, About<op::Share>("/a"));
+  Send(kWorker, op::ShareAll{});
   EXPECT_EQ(RecordOf("/a").terms.lifetime, Lifetime::kCreator);
+  Send(kWorker, About<op::Share>("/a"));
+  EXPECT_EQ(RecordOf("/a").terms.lifetime, Lifetime::kJob);
+}
+
+TEST_F(Sharing, AtAnExitChangesNothingWithoutAJobFile) {
+  Create(kMain, "/a", Lifetime::kDefault, kFollowsFork);
+  Send(kMain, op::ShareAll{.leaving = true});
+  Die(kMain);
+  EXPECT_EQ(Reclaim(), Lines{"/a owner-died"});
+}
+
+TEST_F(Sharing, AtAnExecGivesWayToTheNewProgramAloneEvenAfterARestart) {
+  StartJob();
+  Create(kMain, "/forked", Lifetime::kDefault, kFollowsFork | kEndsAtExec);
+  Send(kMain, op::ShareAll{});
+  Create(kMain, "/left", Lifetime::kDefault, kFollowsFork | kEndsAtExec);
+  core_->ImageEnded(kMain, kFirstImage);
+  Commit();
+  Restart();
+  core_->GiveWay(RecordOf("/left").id, kStranger);
+  core_->GiveWay(RecordOf("/forked").id, kMain);
+  EXPECT_EQ(Reclaim(), Lines{});
+  core_->GiveWay(RecordOf("/left").id, kMain);
+  EXPECT_EQ(Reclaim(), Lines{"/left owner-exec"});
 }
 
 TEST_F(Sharing, IsNotUndoneByTheShimsNextRegister) {
