@@ -103,6 +103,9 @@ struct Detach {
   static constexpr std::string_view kName = Unregister::kName;
   ObjectName object;
   Identity identity;
+  // The sender has unlinked the name, after it last claimed anything. So what it owns under that
+  // name has gone, and the tracker need not look. The socket does not carry this.
+  bool removed = false;
   bool operator==(const Detach&) const = default;
 };
 

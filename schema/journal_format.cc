@@ -130,7 +130,7 @@ Flat Flatten(const op::Unregister& unregister) {
 
 Flat Flatten(const op::Detach& detach) {
   Flat flat = About(StoredOp::kUnregister, detach.object, detach.identity);
-  flat.flags = stored::kHoldOnly;
+  flat.flags = stored::kHoldOnly | stored::Bit(detach.removed, stored::kRemoved);
   return flat;
 }
 
@@ -180,7 +180,8 @@ std::optional<Change> Unflatten(const Flat& flat) {
     case StoredOp::kAdopt:
       return op::Adopt{std::move(object), flat.identity, terms, std::move(origin)};
     case StoredOp::kUnregister:
-      if (has(stored::kHoldOnly)) return op::Detach{std::move(object), flat.identity};
+      if (has(stored::kHoldOnly))
+        return op::Detach{std::move(object), flat.identity, has(stored::kRemoved)};
       return op::Unregister{std::move(object), flat.identity};
     case StoredOp::kForget:
       return op::Forget{std::move(object)};

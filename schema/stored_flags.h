@@ -19,6 +19,7 @@ enum Flag : uint16_t {
   kKillOrphans = 1 << 8,
   kSeen = 1 << 9,
   kLeft = 1 << 15,
+  kRemoved = 1 << 10,  // Only in journals.
   // The rest are only in the database.
   kAbandoned = 1 << 10,
   kJobEnded = 1 << 11,

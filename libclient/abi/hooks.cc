@@ -148,6 +148,19 @@ int shmwarden_hook_send(int what, int kind, const char* name, unsigned options) 
   });
 }
 
+uint64_t shmwarden_hook_claims() { return Client::CountClaims(); }
+
+int shmwarden_hook_removed(int kind, const char* name, uint64_t claims) {
+  return Exported([&]() -> Status {
+    Result<ObjectName> object = ObjectArgument(kind, name);
+    SHMWARDEN_TRY(object);
+    const Session client;
+    // Another thread may have made a successor since.
+    const bool is_last_word = claims == Client::CountClaims();
+    return client.all().SendToAll(op::Detach{std::move(*object), {}, is_last_word});
+  });
+}
+
 int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode, unsigned options) {
   return Exported([&]() -> Result<int> {
     const Claim claim = ClaimOf(options);

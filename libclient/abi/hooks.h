@@ -54,6 +54,10 @@ SHMWARDEN_API void shmwarden_hook_origin(const char* origin);
 // With a null `name` it shares all that this process owns, or with kHookLeave leaves it.
 SHMWARDEN_API int shmwarden_hook_send(int op, int kind, const char* name, unsigned options);
 
+// Reports an unlink. `claims` is what the first of these returned before it.
+SHMWARDEN_API uint64_t shmwarden_hook_claims();
+SHMWARDEN_API int shmwarden_hook_removed(int kind, const char* name, uint64_t claims);
+
 // With kind 0, `name` is a path, and the kind follows from where it leads.
 SHMWARDEN_API int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode,
                                       unsigned options);

@@ -1,5 +1,7 @@
 #include "libclient/link/client.h"
 
+#include <atomic>
+
 #include "common/base/text.h"
 #include "common/sys/settings.h"
 
@@ -7,6 +9,8 @@ namespace shmwarden {
 namespace {
 
 constexpr Duration kCheckUpPeriod = 1s;
+
+std::atomic<uint64_t> claims_so_far = 0;
 
 // The message is short enough to need no memory.
 Error TrackingIsOff() { return {SystemCode(ENOTRECOVERABLE), "tracking is off"}; }
@@ -102,7 +106,10 @@ void Client::CancelIntent() {
 Status Client::Send(const Change& change) {
   return Guarded([&]() -> Status {
     const auto* claim = std::get_if<op::Register>(&change);
-    if (claim != nullptr) PrepareFor(claim->terms);
+    if (claim != nullptr) {
+      ++claims_so_far;
+      PrepareFor(claim->terms);
+    }
     // A create has just been through Start, which must not replace the journal under its intent.
     const bool ends_intent = EndsIntent(change) && phase_ == Phase::kTracking;
     Status started = ends_intent ? Status() : Start();
@@ -121,6 +128,7 @@ Status Client::Send(const Change& change) {
 
 Result<Reply> Client::Ask(const Request& request) {
   return Guarded([&]() -> Result<Reply> {
+    ++claims_so_far;
     SHMWARDEN_TRY(Start());
     return recorder_.Ask(request);
   });
@@ -179,6 +187,8 @@ Status Client::JoinJob(int fd) {
     return {};
   });
 }
+
+uint64_t Client::CountClaims() { return claims_so_far; }
 
 std::optional<uid_t> Client::user() const {
   return phase_ == Phase::kTracking ? std::optional(link_.place().user()) : std::nullopt;

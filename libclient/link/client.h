@@ -61,6 +61,8 @@ class Client {
   Result<int> OpenTreeJob();
   JobId job() const { return job_.id(); }
 
+  // How many times this process has claimed or asked anything. It needs no session.
+  static uint64_t CountClaims();
   // Whose tracker it has, once it has one.
   std::optional<uid_t> user() const;
   // Where the tracker is, or will be looked for.

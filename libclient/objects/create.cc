@@ -88,7 +88,7 @@ Status RemoveTracked(const ObjectName& object, const Identity& identity) {
   }
   if (unlinked == Unlinked::kFailed)
     return SystemError("cannot remove " + Describe(object), failure);
-  ReportDetach(object, identity);
+  (void)Session().all().SendToAll(op::Detach{object, identity, identity.known()});
   return {};
 }
 

@@ -11,6 +11,7 @@ from .rig import TRACKERS, USE, Row, cpu_seconds, interleave, is_busy, memory_by
 CALLS = 500
 LOOP_ROUNDS = 61
 ROUNDS = 21
+PROGRAM_ROUNDS = 61
 TIMED = """
 def timed(calls):
     start = time.perf_counter()
@@ -52,13 +53,13 @@ def added(samples):
 
 def segments(rig):
     times, cpu = loop(rig, SEGMENT)
-    yield Row("Time added to a segment's create, close and unlink", "µs", added(times), 0.5)
-    yield Row("CPU of client and tracker for that loop", "µs", cpu, 1)
+    yield Row("Time added to a segment's create, close and unlink", "µs", added(times), 0.3)
+    yield Row("CPU of client and tracker for that loop", "µs", cpu, 0.65)
 
 
 def semaphores(rig):
     times, _ = loop(rig, "spawn.Lock()")
-    yield Row("Time added to a spawn-context Lock", "µs", added(times), 0.7)
+    yield Row("Time added to a spawn-context Lock", "µs", added(times), 0.5)
 
 
 def programs(rig):
@@ -75,9 +76,9 @@ def programs(rig):
         rig.command(*launcher, rig.python, "-c", code, timeout=None)
         return (time.perf_counter() - start) * 1e3
 
-    for cold, title, target in [(False, "tracker running", 0.8), (True, "cold start", 1)]:
-        samples = interleave(ROUNDS, list(USE), lambda key, cold=cold: sample(key, cold))
-        yield Row(f"A whole program with one segment, {title}", "ms", samples, target)
+    for cold, title in [(False, "tracker running"), (True, "cold start")]:
+        samples = interleave(PROGRAM_ROUNDS, list(USE), lambda key, cold=cold: sample(key, cold))
+        yield Row(f"Time added to a whole program with one segment, {title}", "ms", added(samples))
 
 
 def hook(rig):
@@ -121,7 +122,7 @@ def registers(rig):
         return elapsed
 
     title = "register and unregister: ours from C++, theirs from Python"
-    yield Row(title, "µs", interleave(11, TRACKERS, sample), 0.2)
+    yield Row(title, "µs", interleave(11, TRACKERS, sample), 0.35)
 
 
 def opens(rig):

@@ -50,7 +50,7 @@ def reclaim(rig):
             time.sleep(0.002)
         return (time.perf_counter() - start) * 1e3
 
-    yield Row("Reclaiming 50,000 segments", "ms", interleave(5, ["none", *TRACKERS], sample), 1.15)
+    yield Row("Reclaiming 50,000 segments", "ms", interleave(5, ["none", *TRACKERS], sample), 1)
 
 
 def locks(rig):

@@ -86,6 +86,8 @@ class Core {
   // A resource that would go along with that directory before it has passed the gate, or null.
   const Resource* FindOwnedInside(Kind kind, const std::string& name);
   void Requeue(const Due& due) { due_.AddAgain(due); }
+  // Undoes the NextDue that gave each of them.
+  void PutBack(std::span<const Due> dues) { due_.PutBack(dues); }
   void Gone(RowId id) { table_.Erase(Existing(id), true); }
   // `why` is what users are told.
   void Wait(RowId id, std::string why);

@@ -15,6 +15,13 @@ void DueQueue::AddAgain(const Due& due) {
   if (resource != nullptr && !std::exchange(resource->queued, true)) waiting_.push_back(due);
 }
 
+void DueQueue::PutBack(std::span<const Due> dues) {
+  for (auto due = dues.rbegin(); due != dues.rend(); ++due) {
+    Resource* resource = table_.Find(due->resource);
+    if (resource != nullptr && !std::exchange(resource->queued, true)) waiting_.push_front(*due);
+  }
+}
+
 std::optional<Due> DueQueue::Next() {
   while (!waiting_.empty()) {
     const Due then = waiting_.front();

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <span>
 
 #include "tracker/core/registry.h"
 #include "tracker/core/table.h"
@@ -24,6 +25,7 @@ class DueQueue {
   // Call it after any change that can end a lifetime.
   void AddIfDue(Resource& resource, int32_t cause_pid);
   void AddAgain(const Due& due);
+  void PutBack(std::span<const Due> dues);
   size_t size() const { return waiting_.size(); }
 
   // The resource of a Due from these three exists, is due and has an identity.

@@ -211,6 +211,12 @@ void Ownership::Unregister(Process* sender, const Job& job, const op::Unregister
 }
 
 void Ownership::Detach(Process& sender, const op::Detach& detach) {
+  Resource* named = detach.removed ? table_.Find(detach.object.kind, detach.object.name) : nullptr;
+  // To look for a name that has gone would cost more than all else about a short-lived object.
+  if (named != nullptr && named->owner == &sender && named->made &&
+      (!detach.identity.known() || detach.identity == named->identity)) {
+    return registry_.Drop(*named);
+  }
   Resource* resource = FindToRelease(detach.object, detach.identity);
   const uint32_t count = resource != nullptr ? HoldCount(sender, *resource) : 0;
   if (count > 0) LowerHold(sender, *resource, count - 1);

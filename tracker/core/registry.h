@@ -52,7 +52,9 @@ class Registry {
 
   // Whether its object is gone or replaced, beyond doubt.
   bool IsGone(const Resource& resource);
-  // Drops the record if so, and says so.
+  // For a record whose object is known to have gone.
+  void Drop(Resource& resource);
+  // Drops the record if its object has gone, and says so.
   bool DropIfGone(Resource& resource);
   // The same for all that a live process owns or holds.
   void DropGoneOf(const Process& process);
@@ -77,7 +79,6 @@ class Registry {
   void NoteExpected(const Resource& resource);
   Lookup LookAt(const Resource& resource, Identity::Scheme scheme);
   bool IsThere(const Resource& resource, const Identity& identity);
-  void Drop(Resource& resource);
 
   Table& table_;
   Host& host_;

@@ -133,6 +133,17 @@ void EventLoop::Offload(Task work, Task done) {
   }
 }
 
+void EventLoop::SideBySide(const Task& ours, const Task& theirs) noexcept {
+  std::thread other;
+  try {
+    other = std::thread(theirs);
+  } catch (const std::system_error&) {
+    theirs();
+  }
+  ours();
+  if (other.joinable()) other.join();
+}
+
 void EventLoop::Run() {
   uv_run(&state_->loop, UV_RUN_DEFAULT);
   state_->FinishWork(true);

@@ -24,6 +24,8 @@ class EventLoop {
   // Replaces the last such wish. With 0, the next turn comes without waiting.
   void WakeAfter(Duration delay);
   void Offload(Task work, Task done);
+  // Returns when both have run, `theirs` on another thread if one is to be had.
+  static void SideBySide(const Task& ours, const Task& theirs) noexcept;
 
   // Returns after Stop, once all offloaded work is done.
   void Run();

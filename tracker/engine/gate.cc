@@ -24,6 +24,11 @@ Removal Gate::Pass(Target target, Grounds grounds, Duration grace) {
   return objection ? std::move(*objection) : objects_.Remove(target, parents_);
 }
 
+bool Gate::AsksNothingOf(const Resource& resource) {
+  return HasPath(resource.kind) && !IsNamedByPath(resource.kind) && !HeedsLocks(resource.kind) &&
+         GroundsOf(resource) < Grounds::kPresumed;
+}
+
 std::optional<Removal> Gate::CheckUse(const Target& target, Grounds grounds) {
   // The kernel does not know who has got a System V id and is about to use it.
   const Resource* record =

@@ -29,8 +29,9 @@ class Objects {
   virtual Removal Remove(const Target& target, ParentCache& parents) = 0;
 };
 
+using Task = std::function<void()>;
 // Runs `work` on another thread, and then `done` on this one, between two turns.
-using Offload = std::function<void(std::function<void()> work, std::function<void()> done)>;
+using Offload = std::function<void(Task work, Task done)>;
 
 struct EngineInputs {
   Clock& clock;
@@ -42,6 +43,9 @@ struct EngineInputs {
   Watchers& watchers;
   Offload offload;
   std::function<void(std::span<const Takeover>)> tell_other_scopes = [](auto) {};
+  // Runs `ours` on this thread and `theirs` on another if there is one, and waits for both.
+  std::function<void(const Task& ours, const Task& theirs)> side_by_side =
+      [](const Task& ours, const Task& theirs) { theirs(), ours(); };
 };
 
 // Those who talk to the tracker over its socket. They act on the engine, so they are handed to each

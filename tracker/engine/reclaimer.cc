@@ -6,12 +6,16 @@
 #include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/sys/fd.h"
+#include "tracker/engine/bulk_removal.h"
 
 namespace shmwarden {
 namespace {
 
 // Each holds a descriptor.
 constexpr size_t kMostFreeing = 8;
+// A thread takes as long to start as ten removals, and a turn has time for some hundreds.
+constexpr size_t kFewestForBulk = 64;
+constexpr size_t kMostInBulk = 1024;
 // Ample for a waiter that has been woken to take its lock.
 constexpr Duration kLockGrace = 10ms;
 
@@ -42,6 +46,7 @@ void Reclaimer::RunFor(Duration duration) {
   const SteadyTime deadline = inputs_.clock.Steady() + duration;
   const uint64_t count = reclaimed_;
   const uint64_t bytes = reclaimed_bytes_;
+  if (core_.CountDue() >= kFewestForBulk && freeing_ == 0) ReclaimInBulk(deadline);
   Gate gate(core_, inputs_.objects);
   while (!saturated() && inputs_.clock.Steady() < deadline) {
     const std::optional<Due> due = Next();
@@ -51,6 +56,25 @@ void Reclaimer::RunFor(Duration duration) {
   if (reclaimed_ == count) return;
   LogInfo(
       fmt::format("reclaimed {} ({})", reclaimed_ - count, HumanBytes(reclaimed_bytes_ - bytes)));
+}
+
+void Reclaimer::ReclaimInBulk(SteadyTime deadline) {
+  std::vector<Due> dues;
+  while (dues.size() < kMostInBulk) {
+    const std::optional<Due> due = core_.NextDue();
+    if (!due) break;
+    if (!Gate::AsksNothingOf(*core_.table().Find(due->resource))) {
+      core_.PutBack({&*due, 1});
+      break;
+    }
+    dues.push_back(*due);
+  }
+  const auto conclude = [&](const Due& due, Removal removal) {
+    TakeOutcome(due, std::move(removal), inputs_.clock.Steady());
+  };
+  const size_t done =
+      dues.size() >= kFewestForBulk ? RemoveInBulk(core_, inputs_, dues, deadline, conclude) : 0;
+  core_.PutBack(std::span(dues).subspan(done));
 }
 
 std::optional<Due> Reclaimer::Next() {
@@ -78,6 +102,12 @@ void Reclaimer::Reclaim(Gate& gate, const Due& due) {
   const Duration grace = resource.objection ? kLockGrace : last_ending_ + kLockGrace - began;
   Removal removal =
       gate.Pass({resource.kind, resource.name, resource.identity}, GroundsOf(resource), grace);
+  TakeOutcome(due, std::move(removal), began);
+}
+
+void Reclaimer::TakeOutcome(const Due& due, Removal removal, SteadyTime began) {
+  const RowId id = due.resource;
+  const Resource& resource = *core_.table().Find(id);
   if (removal.outcome == Removal::kNotYet) {
     core_.Wait(id, std::move(removal.why));
     const SteadyTime now = inputs_.clock.Steady();

@@ -42,7 +42,9 @@ class Reclaimer {
 
  private:
   std::optional<Due> Next();
+  void ReclaimInBulk(SteadyTime deadline);
   void Reclaim(Gate& gate, const Due& due);
+  void TakeOutcome(const Due& due, Removal removal, SteadyTime began);
   // They may have waited for nothing but what was at that path.
   void RetryDirectoriesAbove(std::string path);
   // For an object whose name has gone. `record` is 0 if it has none.

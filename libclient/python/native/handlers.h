@@ -19,16 +19,19 @@ bool Report(const StandIn& stand_in, const char* command, const char* name, cons
 
 // segments.cc
 
-// `SharedMemory.__init__`. The detail is "_track", or None if the class has no such attribute.
-Object* ConstructSegment(const Invocation& call);
-Object* UnlinkSegment(const Invocation& call);
+// The stand-in of the constructor around it has the detail "_track", or None if there is no such
+// attribute.
 Object* ShmOpen(const Invocation& call);
-Object* ShmUnlink(const Invocation& call);
+
+// unlinks.cc
+
+// `SharedMemory.unlink` and `SemLock._cleanup`, and the `shm_unlink` and `sem_unlink` inside them.
+Object* UnlinkAndUnregister(const Invocation& call);
+Object* Unlink(const Invocation& call);
 
 // semaphores.cc
 
-// `SemLock.__init__` and `__getstate__` of the Python class.
-Object* ConstructSemaphore(const Invocation& call);
+// `SemLock.__getstate__`.
 Object* PickleSemaphore(const Invocation& call);
 // The native class, as that constructor calls it. The detail is a tuple: its `_rebuild`, whether
 // the tracker counts registers, a module, and the attributes that lead from there to the class.

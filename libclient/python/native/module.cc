@@ -5,9 +5,12 @@
 #include "libclient/abi/hooks.h"
 #include "libclient/python/native/family.h"
 #include "libclient/python/native/handlers.h"
+#include "libclient/python/native/stock_call.h"
 
 namespace shmwarden::python {
 namespace {
+
+Object* Construct(const Invocation& call) { return StockCall::Around(call, StockCall::kConstruct); }
 
 Object* Exit(const Invocation& call) {
   family::AnnounceExit();
@@ -26,15 +29,18 @@ struct Role {
   std::string_view name;
   Handler handler;
   bool is_method;
+  int kind = 0;
 };
 
 constexpr auto kRoles = std::to_array<Role>({
     {"send", Send, true},
-    {"construct_segment", ConstructSegment, true},
-    {"unlink_segment", UnlinkSegment, true},
+    {"construct_segment", Construct, true, SHMWARDEN_SHM},
     {"shm_open", ShmOpen, false},
-    {"shm_unlink", ShmUnlink, false},
-    {"construct_semaphore", ConstructSemaphore, true},
+    {"unlink_segment", UnlinkAndUnregister, true, SHMWARDEN_SHM},
+    {"shm_unlink", Unlink, false, SHMWARDEN_SHM},
+    {"construct_semaphore", Construct, true, SHMWARDEN_SEM},
+    {"unlink_semaphore", UnlinkAndUnregister, true, SHMWARDEN_SEM},
+    {"sem_unlink", Unlink, false, SHMWARDEN_SEM},
     {"pickle_semaphore", PickleSemaphore, true},
     {"make_semaphore", MakeSemaphore, false},
     {"exit", Exit, false},
@@ -51,6 +57,7 @@ Object* NewStandIn(Object* /*module*/, Object* arguments) {
   }
   for (const Role& role : kRoles) {
     contents.handler = role.handler;
+    contents.kind = role.kind;
     if (role.name == name) return MakeStandIn(contents, role.is_method);
   }
   return NewReference(none);

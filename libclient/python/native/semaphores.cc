@@ -1,4 +1,4 @@
-// Stands around and under the stock SemLock.
+// Stands under the stock SemLock's constructor, and around its pickling.
 #include <semaphore.h>
 
 #include <cerrno>
@@ -64,14 +64,6 @@ Object* MakeTracked(const Invocation& call, StockCall& constructor) {
 }
 
 }  // namespace
-
-Object* ConstructSemaphore(const Invocation& call) {
-  StockCall* constructor = StockCall::Begin(StockCall::kConstruct, SHMWARDEN_SEM, call[0]);
-  if (constructor == nullptr) return PyErr_NoMemory();
-  Object* result = call.CallStock();
-  constructor->End(result != nullptr);
-  return result;
-}
 
 Object* PickleSemaphore(const Invocation& call) {
   Object* state = call.CallStock();

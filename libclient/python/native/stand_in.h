@@ -25,6 +25,7 @@ using Handler = Object* (*)(const Invocation& call);
 
 struct StandIn {
   Handler handler;
+  int kind;  // Of the objects that it deals with, if any.
   Object* stock;
   Object* shim;    // The `Shim`, whose methods do what is rare.
   Object* detail;  // Each handler says what it wants here.

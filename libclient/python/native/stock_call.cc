@@ -9,13 +9,32 @@ namespace {
 
 thread_local StockCall* innermost = nullptr;
 
+void RemoveFromList(const StockCall* call) {
+  StockCall** link = &innermost;
+  while (*link != call) link = &(*link)->outer;
+  *link = call->outer;
+}
+
 }  // namespace
 
-StockCall* StockCall::Begin(Purpose purpose, int kind, Object* self) {
-  auto* call = static_cast<StockCall*>(malloc(sizeof(StockCall)));
-  if (call == nullptr) return nullptr;
-  *call = {.purpose = purpose, .kind = kind, .self = self, .outer = innermost};
-  return innermost = call;
+Object* StockCall::Around(const Invocation& call, Purpose purpose) {
+  auto* entry = static_cast<StockCall*>(malloc(sizeof(StockCall)));
+  if (entry == nullptr) return PyErr_NoMemory();
+  *entry = {.purpose = purpose,
+            .kind = call.stand_in.kind,
+            .self = call[0],
+            .detail = call.stand_in.detail,
+            .claims = shmwarden_hook_claims(),
+            .outer = innermost};
+  innermost = entry;
+  Object* result = call.CallStock();
+  // What a constructor has made before it raised is in nobody's hands, and so stays tracked.
+  if (result != nullptr && entry->deed == kCreated)
+    shmwarden_hook_send(kHookForget, entry->kind, TextOf(entry->name), 0);
+  RemoveFromList(entry);
+  Py_DecRef(entry->name);
+  free(entry);
+  return result;
 }
 
 StockCall* StockCall::Innermost() { return innermost; }
@@ -43,14 +62,10 @@ void StockCall::Note(Deed what, Object* its_name) {
   deed = what;
 }
 
-void StockCall::End(bool has_returned) {
-  // What a constructor has made before it raised is in nobody's hands, and so stays tracked.
-  if (has_returned && deed == kCreated) shmwarden_hook_send(kHookForget, kind, TextOf(name), 0);
-  StockCall** link = &innermost;
-  while (*link != this) link = &(*link)->outer;
-  *link = outer;
-  Py_DecRef(name);
-  free(this);
+Object* StockCall::CallStockAndNote(const Invocation& call, Deed what) {
+  Object* result = call.CallStock();
+  if (result != nullptr) Note(what, call[0]);
+  return result;
 }
 
 }  // namespace shmwarden::python

@@ -10,7 +10,7 @@
 
 #include <cstdint>
 
-#include "libclient/python/native/interpreter.h"
+#include "libclient/python/native/stand_in.h"
 
 namespace shmwarden::python {
 
@@ -18,8 +18,8 @@ struct StockCall {
   enum Purpose : uint8_t { kConstruct, kUnlink };
   enum Deed : uint8_t { kNothing, kCreated, kAttached, kRemoved, kReported };
 
-  // Null if memory has run out. `self` must outlast it.
-  static StockCall* Begin(Purpose purpose, int kind, Object* self);
+  // Makes that call, with one of these on the list meanwhile.
+  static Object* Around(const Invocation& call, Purpose purpose);
   static StockCall* Innermost();
   // The innermost one, if it is of that sort and has yet to do its deed.
   static StockCall* Waiting(Purpose purpose, int kind);
@@ -28,15 +28,16 @@ struct StockCall {
 
   // `name` must be a str that C can take.
   void Note(Deed what, Object* its_name);
-  // Frees it.
-  void End(bool has_returned);
+  // The same for a call that succeeds, and whose first argument is the name.
+  Object* CallStockAndNote(const Invocation& call, Deed what);
 
   Purpose purpose;
   Deed deed;
   int kind;
   Object* self;
-  Object* track_attribute;  // The name of the one that says whether `self` is to be tracked.
+  Object* detail;  // Its stand-in's.
   Object* name;
+  uint64_t claims;  // For an unlink: the process's count of them when it began.
   StockCall* outer;
 };
 

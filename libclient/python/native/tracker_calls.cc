@@ -50,9 +50,13 @@ void Register(const StandIn& stand_in, const ResourceType& type, const char* nam
 
 void Unregister(const ResourceType& type, const char* name) {
   StockCall* call = StockCall::Unreported(StockCall::kUnlink, type.kind, name);
-  if (call != nullptr) call->deed = StockCall::kReported;
+  if (call == nullptr) {
+    shmwarden_hook_send(kHookUnregister, type.kind, name, 0);
+    return;
+  }
   // After an unlink, a plain unregister would keep a successor that the job has made in between.
-  shmwarden_hook_send(kHookUnregister, type.kind, name, call != nullptr ? kHookHoldOnly : 0U);
+  call->deed = StockCall::kReported;
+  shmwarden_hook_removed(type.kind, name, call->claims);
 }
 
 }  // namespace

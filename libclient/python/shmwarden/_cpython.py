@@ -164,6 +164,8 @@ def _patch_semaphores(module: "Any") -> None:
     _redirect_global(cls.__init__, path[0], maker if is_loky else proxy)
     cls.__init__ = shim.stand_in("construct_semaphore", cls.__init__)
     cls.__getstate__ = shim.stand_in("pickle_semaphore", cls.__getstate__)
+    cls._cleanup = staticmethod(shim.stand_in("unlink_semaphore", cls._cleanup))
+    shim.replace_builtin(module, "sem_unlink", "sem_unlink", __module__=module.__name__)
 
 
 class _SwitchOnWhenUnpickled:
