@@ -51,7 +51,7 @@ struct Rare {
   bool operator==(const Rare&) const = default;
 };
 
-static_assert(sizeof(Fixed) == 48 && sizeof(Rare) == 32);
+static_assert(sizeof(Fixed) == kFixedBytes && sizeof(Rare) == 32);
 static_assert(sizeof(Fixed) + sizeof(Rare) + limits::kPathBytes + limits::kOriginBytes <=
               kLongestRecord);
 
@@ -195,7 +195,7 @@ std::optional<Change> Unflatten(const Flat& flat) {
   return std::nullopt;
 }
 
-size_t EncodeFlat(const Flat& flat, SteadyTime time, uint64_t position, Buffer& out) {
+size_t EncodeFlat(const Flat& flat, SteadyTime time, uint64_t position, char* out) {
   SHMWARDEN_CHECK(flat.name.size() <= limits::kPathBytes);
   SHMWARDEN_CHECK(flat.note.size() <= limits::kOriginBytes);
   Fixed fixed{.flags = flat.flags,
@@ -213,16 +213,26 @@ size_t EncodeFlat(const Flat& flat, SteadyTime time, uint64_t position, Buffer& 
               .note_bytes = static_cast<uint16_t>(flat.note.size())};
   fixed.bytes = static_cast<uint16_t>(Length(fixed));
 
-  char* next = std::copy_n(reinterpret_cast<const char*>(&fixed), sizeof fixed, out.data());
+  char* next = std::copy_n(reinterpret_cast<const char*>(&fixed), sizeof fixed, out);
   if (fixed.has_rare != 0) {
     next = std::copy_n(reinterpret_cast<const char*>(&flat.rare), sizeof flat.rare, next);
   }
   next = std::ranges::copy(flat.name, next).out;
   next = std::ranges::copy(flat.note, next).out;
-  std::fill(next, out.data() + fixed.bytes, '\0');
-  const uint32_t checksum = Checksum({out.data(), fixed.bytes}, position);
-  std::memcpy(out.data(), &checksum, sizeof checksum);
+  std::fill(next, out + fixed.bytes, '\0');
+  const uint32_t checksum = Checksum({out, fixed.bytes}, position);
+  std::memcpy(out, &checksum, sizeof checksum);
   return fixed.bytes;
+}
+
+Flat FlatOf(StoredOp op, const Brief& brief, uint16_t flags) {
+  return {op,
+          brief.kind,
+          brief.name,
+          brief.identity,
+          Role::kCreator,
+          brief.terms.lifetime,
+          static_cast<uint16_t>(stored::FlagsOf(brief.terms) | flags)};
 }
 
 }  // namespace
@@ -245,11 +255,27 @@ std::optional<FileName> ParseFileName(std::string_view text) {
 
 size_t Encode(const Change& change, SteadyTime time, uint64_t position, Buffer& out) {
   return EncodeFlat(std::visit([](const auto& one) { return Flatten(one); }, change), time,
-                    position, out);
+                    position, out.data());
 }
 
 size_t EncodeIntent(const op::Intend& intent, Buffer& out) {
-  return EncodeFlat(Flatten(intent), {}, 0, out);
+  return EncodeFlat(Flatten(intent), {}, 0, out.data());
+}
+
+size_t EncodeIntent(const Brief& brief, SystemTime not_before, char* out) {
+  Flat flat = FlatOf(StoredOp::kIntend, brief, stored::kMade);
+  flat.rare.not_before = Nanoseconds(not_before);
+  return EncodeFlat(flat, {}, 0, out);
+}
+
+void EncodeRegister(const Brief& brief, bool made, SteadyTime time, uint64_t position, char* out) {
+  EncodeFlat(FlatOf(StoredOp::kRegister, brief, made ? stored::kMade : stored::kOrAttach), time,
+             position, out);
+}
+
+void EncodeRemoved(const Brief& brief, SteadyTime time, uint64_t position, char* out) {
+  EncodeFlat(FlatOf(StoredOp::kUnregister, brief, stored::kHoldOnly | stored::kRemoved), time,
+             position, out);
 }
 
 std::optional<op::Intend> DecodeIntent(std::string_view bytes) {

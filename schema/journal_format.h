@@ -31,6 +31,7 @@ constexpr size_t HeaderBytesFor(size_t file_bytes) {
 }
 inline constexpr uint64_t kLongestFile = uint64_t{16} << 20;
 inline constexpr size_t kRecordAlignment = 8;
+inline constexpr size_t kFixedBytes = 48;  // What every record starts with.
 inline constexpr size_t kLongestRecord = 3904;
 
 enum HeaderFlag : uint32_t {
@@ -87,6 +88,22 @@ std::optional<Record> Decode(std::string_view bytes, uint64_t position);
 // An intent on its own, as the header and the database hold it.
 size_t EncodeIntent(const op::Intend& intent, Buffer& out);
 std::optional<op::Intend> DecodeIntent(std::string_view bytes);
+
+// The three records of a short-lived object, for a writer that has no time to build a Change. The
+// last two take BytesOfBrief.
+struct Brief {
+  Kind kind;
+  std::string_view name;
+  Identity identity;
+  Terms terms;
+};
+constexpr size_t BytesOfBrief(std::string_view name) {
+  return (kFixedBytes + name.size() + kRecordAlignment - 1) / kRecordAlignment * kRecordAlignment;
+}
+size_t EncodeIntent(const Brief& brief, SystemTime not_before, char* out);
+// One that is not `made` is a claim that may count as an attach.
+void EncodeRegister(const Brief& brief, bool made, SteadyTime time, uint64_t position, char* out);
+void EncodeRemoved(const Brief& brief, SteadyTime time, uint64_t position, char* out);
 
 // The ring's memory. `memory` is shorter than `capacity` only if the file has been cut.
 struct Ring {

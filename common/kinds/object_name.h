@@ -65,4 +65,7 @@ ObjectName NameOfPath(std::string_view path);
 std::string Describe(Kind kind, std::string_view name);
 inline std::string Describe(const ObjectName& object) { return Describe(object.kind, object.name); }
 
+// Python's own names for segments are random, so nothing can be in their way.
+inline bool IsRandomName(std::string_view name) { return name.starts_with("/psm_"); }
+
 }  // namespace shmwarden

@@ -28,13 +28,8 @@ class Draft {
   Draft& operator=(const Draft&) = delete;
 
   bool LinkTo(const std::string& path) const {
-    // Quicker than the way through /proc, but privileged before Linux 6.10.
-    if (hidden_.empty()) {
-      if (linkat(file.get(), "", AT_FDCWD, path.c_str(), AT_EMPTY_PATH) == 0) return true;
-      if (errno == EEXIST) return false;
-    }
-    const std::string source = hidden_.empty() ? ProcPath(file.get()) : hidden_;
-    return linkat(AT_FDCWD, source.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    if (hidden_.empty()) return LinkNameless(file.get(), path.c_str());
+    return linkat(AT_FDCWD, hidden_.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
   }
 
   Fd file;
@@ -64,6 +59,13 @@ Status Reserve(const OpenObject& opened, const std::string& path, int fd, uint64
 }
 
 }  // namespace
+
+bool LinkNameless(int fd, const char* path) {
+  // Quicker than the way through /proc, but privileged before Linux 6.10.
+  if (linkat(fd, "", AT_FDCWD, path, AT_EMPTY_PATH) == 0) return true;
+  return errno != EEXIST &&
+         linkat(AT_FDCWD, ProcPath(fd).c_str(), AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
 
 Status CreateWhole(OpenObject& opened, const std::string& path, unsigned mode,
                    const std::function<Status(int)>& fill, CreateGuard& guard) {

@@ -9,6 +9,9 @@
 
 namespace shmwarden {
 
+// Gives a name to a file that was opened with O_TMPFILE. False with errno set.
+bool LinkNameless(int fd, const char* path);
+
 // Fails with EEXIST if the name is taken.
 Status CreateWhole(OpenObject& opened, const std::string& path, unsigned mode,
                    const std::function<Status(int fd)>& fill, CreateGuard& guard);

@@ -55,33 +55,42 @@ bool HasFullHandle(int directory, const char* leaf) {
   return name_to_handle_at(directory, leaf, &no_room, &mount, 0) != 0 && errno == EOVERFLOW;
 }
 
-Lookup ByHandle(int directory, const char* path) {
-  alignas(file_handle) std::array<char, sizeof(file_handle) + MAX_HANDLE_SZ> storage;
-  auto* handle = reinterpret_cast<file_handle*>(storage.data());
-  const auto ask = [&](int flags) {
-    int mount = 0;
-    handle->handle_bytes = MAX_HANDLE_SZ;
-    return name_to_handle_at(directory, path, handle, &mount, flags | AT_EMPTY_PATH) == 0;
-  };
+class Handle {
+ public:
+  bool Ask(int directory, const char* path, int flags, int* mount) {
+    header()->handle_bytes = MAX_HANDLE_SZ;
+    return name_to_handle_at(directory, path, header(), mount, flags | AT_EMPTY_PATH) == 0;
+  }
 
-  Identity identity{.scheme = Identity::Scheme::kHandle};
-  if (!ask(0)) {
-    if (errno != EOPNOTSUPP || !ask(kHandleForComparison)) return Missed();
-    // Such a handle may be no more than the inode number, so the birth time goes in as well.
-    const Lookup inode = ByInode(directory, path);
-    if (inode.presence != Lookup::kPresent) return inode;
-    identity.extra = static_cast<uint32_t>(Hash("", inode.identity.low));
+  Identity ToIdentity() {
+    const std::string_view bytes(storage_.data() + sizeof(file_handle), header()->handle_bytes);
+    std::array<uint64_t, 2> words{};
+    if (bytes.size() <= sizeof words) {
+      std::memcpy(words.data(), bytes.data(), bytes.size());
+    } else {
+      words = {Hash(bytes, 1), Hash(bytes, 2)};
+    }
+    return {words[0], words[1], static_cast<uint32_t>(header()->handle_type),
+            Identity::Scheme::kHandle};
   }
-  const std::string_view bytes(storage.data() + sizeof(file_handle), handle->handle_bytes);
-  std::array<uint64_t, 2> words{};
-  if (bytes.size() <= sizeof words) {
-    std::memcpy(words.data(), bytes.data(), bytes.size());
-  } else {
-    words = {Hash(bytes, 1), Hash(bytes, 2)};
-  }
-  identity.high = words[0];
-  identity.low = words[1];
-  identity.extra ^= static_cast<uint32_t>(handle->handle_type);
+
+ private:
+  file_handle* header() { return reinterpret_cast<file_handle*>(storage_.data()); }
+
+  alignas(file_handle) std::array<char, sizeof(file_handle) + MAX_HANDLE_SZ> storage_;
+};
+
+Lookup ByHandle(int directory, const char* path) {
+  Handle handle;
+  int mount = 0;
+  if (handle.Ask(directory, path, 0, &mount)) return {Lookup::kPresent, handle.ToIdentity()};
+  if (errno != EOPNOTSUPP || !handle.Ask(directory, path, kHandleForComparison, &mount))
+    return Missed();
+  // Such a handle may be no more than the inode number, so the birth time goes in as well.
+  const Lookup inode = ByInode(directory, path);
+  if (inode.presence != Lookup::kPresent) return inode;
+  Identity identity = handle.ToIdentity();
+  identity.extra ^= static_cast<uint32_t>(Hash("", inode.identity.low));
   return {Lookup::kPresent, identity};
 }
 
@@ -94,6 +103,11 @@ Lookup IdentifyAt(int directory, const char* path, Identity::Scheme scheme) {
     return lookup;
   }
   return ByInode(directory, path);
+}
+
+Identity IdentityByFullHandle(int directory, const char* path, int* mount) {
+  Handle handle;
+  return handle.Ask(directory, path, 0, mount) ? handle.ToIdentity() : Identity();
 }
 
 bool MayRepeat(int directory, const char* leaf, const Identity& identity) {

@@ -18,6 +18,8 @@ Lookup IdentifyAt(int directory, const char* path,
                   Identity::Scheme scheme = Identity::Scheme::kNone);
 
 inline Identity IdentityOf(int fd) { return IdentifyAt(fd, "").identity; }
+// What IdentifyAt gives if one system call will do, and else not known. That call writes `mount`.
+Identity IdentityByFullHandle(int directory, const char* path, int* mount);
 
 // Whether the file has that identity, and yet could be a later one: its file system uses numbers
 // again, and has neither sound handles nor birth times.

@@ -102,6 +102,10 @@ int shmwarden_register(shmwarden_kind kind, const char* name, shmwarden_role rol
   return Exported([&]() -> Status {
     const Result<Lifetime> chosen = LifetimeArgument(lifetime);
     SHMWARDEN_TRY(chosen);
+    if (kind == SHMWARDEN_SHM && role == SHMWARDEN_AS_CREATOR && name != nullptr &&
+        RegisterSegmentQuickly(name, {*chosen})) {
+      return {};
+    }
     Result<ObjectName> object = ObjectArgument(kind, name);
     SHMWARDEN_TRY(object);
     if (static_cast<unsigned>(role) > SHMWARDEN_AS_ATTACHER) {

@@ -24,12 +24,21 @@ namespace {
 
 thread_local std::array<char, limits::kOriginBytes + 1> next_origin;
 
+Terms TermsIn(unsigned options) {
+  return {.lifetime = static_cast<Lifetime>(options >> kHookLifetimeShift & 3),
+          .follows_fork = (options & kHookFollowsFork) != 0,
+          .ends_at_exec = (options & kHookEndsAtExec) != 0,
+          .counted = (options & kHookCounted) != 0,
+          .seen = (options & kHookSeen) != 0};
+}
+
+// What is seen or counted can have a name that others know, and a traced line takes more room.
+bool MayBeQuick(const char* name, unsigned options) {
+  return name != nullptr && (options & (kHookSeen | kHookCounted)) == 0 && next_origin[0] == '\0';
+}
+
 Claim ClaimOf(unsigned options) {
-  Claim claim{{.lifetime = static_cast<Lifetime>(options >> kHookLifetimeShift & 3),
-               .follows_fork = (options & kHookFollowsFork) != 0,
-               .ends_at_exec = (options & kHookEndsAtExec) != 0,
-               .counted = (options & kHookCounted) != 0,
-               .seen = (options & kHookSeen) != 0}};
+  Claim claim{TermsIn(options)};
   if (next_origin[0] != '\0') claim.origin = next_origin.data();
   next_origin[0] = '\0';
   return claim;
@@ -152,17 +161,23 @@ uint64_t shmwarden_hook_claims() { return Client::CountClaims(); }
 
 int shmwarden_hook_removed(int kind, const char* name, uint64_t claims) {
   return Exported([&]() -> Status {
-    Result<ObjectName> object = ObjectArgument(kind, name);
-    SHMWARDEN_TRY(object);
     const Session client;
     // Another thread may have made a successor since.
     const bool is_last_word = claims == Client::CountClaims();
+    if (is_last_word && client->PutOffRemoval(static_cast<Kind>(kind), name)) return {};
+    Result<ObjectName> object = ObjectArgument(kind, name);
+    SHMWARDEN_TRY(object);
     return client.all().SendToAll(op::Detach{std::move(*object), {}, is_last_word});
   });
 }
 
 int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode, unsigned options) {
   return Exported([&]() -> Result<int> {
+    const bool is_exclusive = (flags & O_CREAT) != 0 && (flags & O_EXCL) != 0;
+    if (kind == SHMWARDEN_SHM && is_exclusive && MayBeQuick(name, options)) {
+      const QuickClaim quick{QuickClaim::kCreateSegment, name, TermsIn(options), mode, flags};
+      if (Fd fd = Session()->ClaimQuickly(quick).fd) return fd.Release();
+    }
     const Claim claim = ClaimOf(options);
     Result<ObjectName> object = ObjectOrPath(kind, name);
     SHMWARDEN_TRY(object);
@@ -205,6 +220,10 @@ int shmwarden_hook_remove_segment(const char* name, const char* identity) {
 
 int shmwarden_hook_semaphore(const char* name, unsigned mode, unsigned value, unsigned options) {
   return Exported([&]() -> Status {
+    if (MayBeQuick(name, options)) {
+      const QuickClaim quick{QuickClaim::kCreateSemaphore, name, TermsIn(options), mode, 0, value};
+      if (Session()->ClaimQuickly(quick).is_recorded) return {};
+    }
     const Claim claim = ClaimOf(options);
     Result<ObjectName> object = ObjectOrPath(SHMWARDEN_SEM, name);
     SHMWARDEN_TRY(object);

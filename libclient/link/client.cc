@@ -126,6 +126,21 @@ Status Client::Send(const Change& change) {
   });
 }
 
+QuickLane::Outcome Client::ClaimQuickly(const QuickClaim& claim) {
+  const bool is_settled = phase_ == Phase::kTracking && checked_at_ &&
+                          SteadyNow() - *checked_at_ < kCheckUpPeriod &&
+                          (claim.terms.lifetime != Lifetime::kJob || job() != 0);
+  if (!is_settled) return {};
+  ++claims_so_far;
+  QuickLane::Outcome outcome = recorder_.ClaimQuickly(claim);
+  if (!outcome.fd || outcome.is_recorded) return outcome;
+  (void)Send(op::Register{.object = {Kind::kShm, std::string(claim.name)},
+                          .identity = IdentityOf(outcome.fd.get()),
+                          .terms = claim.terms,
+                          .made = true});
+  return {true, std::move(outcome.fd)};
+}
+
 Result<Reply> Client::Ask(const Request& request) {
   return Guarded([&]() -> Result<Reply> {
     ++claims_so_far;

@@ -42,6 +42,11 @@ class Client {
   void CancelIntent();
   // Records a change, without waiting for the tracker where there is a journal.
   Status Send(const Change& change);
+  // Either all is recorded or nothing has been done, in which case the usual way is to be taken.
+  QuickLane::Outcome ClaimQuickly(const QuickClaim& claim);
+  bool PutOffRemoval(Kind kind, std::string_view name) {
+    return phase_ == Phase::kTracking && recorder_.PutOffRemoval(kind, name);
+  }
   // Waits for the answer.
   Result<Reply> Ask(const Request& request);
   // Has the tracker read the journal now.

@@ -20,6 +20,7 @@ class Clients {
   Client& current() { return *current_; }
   // Before a claim, chooses the client of this process's present user, if one can be started.
   void FollowUser();
+  bool HasSeveral() const { return !others_.empty(); }
 
   // For a change about an object that any of the trackers may have.
   Status SendToAll(const Change& change);

@@ -110,15 +110,26 @@ JournalWriter::Whereabouts JournalWriter::Locate(const StatePlace& place) const 
 bool JournalWriter::Append(const Change& change, SteadyTime time) {
   journal::Buffer buffer;
   const size_t length = journal::Encode(change, time, head_, buffer);
-  if (head_ + length - header().tail.load(std::memory_order_acquire) > capacity()) return false;
+  seen_tail_ = header().tail.load(std::memory_order_acquire);
+  if (head_ + length - seen_tail_ > capacity()) return false;
   const journal::Ring ring{{mapping_.data() + journal::HeaderBytesFor(bytes()), capacity()},
                            capacity()};
   ring.Write(head_, {buffer.data(), length});
   if (const auto* join = std::get_if<op::Join>(&change)) header().job = join->job;
-  head_ += length;
+  Advance(length);
+  return true;
+}
+
+char* JournalWriter::FindRoom(size_t bytes) const {
+  const size_t offset = head_ % capacity();
+  if (offset + bytes > capacity() || head_ + bytes - seen_tail_ > capacity() / 2) return nullptr;
+  return mapping_.data() + (mapping_.size() - capacity()) + offset;
+}
+
+void JournalWriter::Advance(size_t bytes) {
+  head_ += bytes;
   // In full order with a later look at the flags: either the tracker sees this, or we see its flag.
   header().head = head_;
-  return true;
 }
 
 bool JournalWriter::TakeHalfFull() {
@@ -139,6 +150,12 @@ bool JournalWriter::SetIntent(const op::Intend& intent) {
   std::copy_n(buffer.data(), length, header().intent.data());
   header().intent_bytes.store(static_cast<uint32_t>(length), std::memory_order_release);
   return true;
+}
+
+void JournalWriter::SetIntent(const journal::Brief& brief, SystemTime not_before) {
+  SHMWARDEN_CHECK(brief.name.size() < journal::IntentBytesFor(bytes()) / 2);
+  const size_t length = journal::EncodeIntent(brief, not_before, header().intent.data());
+  header().intent_bytes.store(static_cast<uint32_t>(length), std::memory_order_release);
 }
 
 }  // namespace shmwarden

@@ -25,10 +25,16 @@ class JournalWriter {
 
   // False if there is no room.
   bool Append(const Change& change, SteadyTime time);
+  // The next that many bytes, if they are in one piece and need not wake the tracker. This touches
+  // nothing of the file. Call Advance when they hold records.
+  char* FindRoom(size_t bytes) const;
+  void Advance(size_t bytes);
   // True once each time that it fills past the half.
   bool TakeHalfFull();
   // False if it has no room for that one.
   bool SetIntent(const op::Intend& intent);
+  // The name must be no longer than a segment's.
+  void SetIntent(const journal::Brief& brief, SystemTime not_before);
   void ClearIntent() { header().intent_bytes.store(0, std::memory_order_release); }
   void Mark(journal::HeaderFlag flag) { header().flags |= flag; }
   // True once after the tracker has said that it is exiting, or that the file has been deleted.
@@ -64,6 +70,7 @@ class JournalWriter {
   Mapping mapping_;
   OwnView view_;
   uint64_t head_ = 0;
+  uint64_t seen_tail_ = 0;
   uint64_t reported_tail_ = UINT64_MAX;
 };
 

@@ -189,6 +189,16 @@ void Recorder::CancelIntent() {
   journal_ ? journal_->ClearIntent() : (void)SendOnSocket(op::CancelIntent{});
 }
 
+QuickLane::Outcome Recorder::ClaimQuickly(const QuickClaim& claim) {
+  if (!journal_ || is_alarmed_ || is_astray_) return {};
+  return lane_.Claim(*journal_, link_.place().user(), claim);
+}
+
+// A quiet writer's next record may be long in coming, and it has the time.
+bool Recorder::PutOffRemoval(Kind kind, std::string_view name) {
+  return journal_ && journal_->bytes() > kMiddleJournalBytes && lane_.PutOffRemoval(kind, name);
+}
+
 Status Recorder::Send(const Change& change) {
   const SteadyTime seen_at = AlertTrackersLeftBehind(change);
   Status status = SendHere(change);
@@ -205,6 +215,11 @@ Status Recorder::SendHere(const Change& change) {
     return Error{kForbidden,
                  "the tracker cannot see into this process's new root; start the program there"};
   }
+  // If there is no room for it, the tracker finds out by itself.
+  if (const std::optional<op::Detach> removal = lane_.TakeRemoval())
+    journal_->Append(*removal, SteadyNow());
+  if (const auto* claim = std::get_if<op::Register>(&change); claim != nullptr && claim->made)
+    lane_.NoteMade(claim->object.kind, claim->object.name, claim->identity);
   Status status = journal_->Append(change, SteadyNow()) ? Status() : SendPastFullJournal(change);
   if (EndsIntent(change)) journal_->ClearIntent();
   if (MustBeHeard(change)) MakeSureOfJournal(change);
@@ -354,6 +369,7 @@ void Recorder::SendOnlyToSpare(const Change& change) {
 void Recorder::AfterFork() {
   if (journal_) journal_->Forget();
   journal_.reset();
+  lane_ = {};
   flags_.DropAll();
   is_alarmed_ = is_astray_ = owes_report_ = false;
   joined_on_socket_ = has_intent_on_socket_ = is_known_ = false;

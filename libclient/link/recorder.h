@@ -18,6 +18,7 @@
 #include "libclient/link/job_membership.h"
 #include "libclient/link/journal_writer.h"
 #include "libclient/link/loss_flags.h"
+#include "libclient/link/quick_lane.h"
 #include "libclient/link/tracker_link.h"
 
 namespace shmwarden {
@@ -38,6 +39,9 @@ class Recorder {
   void Intend(const op::Intend& intent);
   void CancelIntent();
   Status Send(const Change& change);
+  QuickLane::Outcome ClaimQuickly(const QuickClaim& claim);
+  // False if the caller must send that news itself.
+  bool PutOffRemoval(Kind kind, std::string_view name);
   // A process without a journal talks to whichever tracker is at the path, and that is another
   // once it has a new /dev/shm.
   bool HasMovedAway() const { return flags_.AreAllElsewhere(); }
@@ -84,6 +88,7 @@ class Recorder {
   Transport transport_ = Transport::kJournal;
   ProcessKey self_;
   std::optional<JournalWriter> journal_;
+  QuickLane lane_;
   LossFlags flags_;
   SteadyTime crowded_until_;
   uint64_t written_at_check_ = 0;

@@ -26,6 +26,13 @@ Status SendRegister(op::Register claim) {
   return client.all().SendToAll(std::move(claim));
 }
 
+bool RegisterSegmentQuickly(std::string_view name, const Terms& terms) {
+  const Session client;
+  client.all().FollowUser();
+  return !client.all().HasSeveral() &&
+         client->ClaimQuickly({QuickClaim::kRegisterSegment, name, terms}).is_recorded;
+}
+
 Status SendAttach(op::Attach attach) {
   if (!IdentifyQuickly(attach.object, attach.identity)) SHMWARDEN_TRY(Validate(attach));
   return Session().all().SendToAll(std::move(attach));

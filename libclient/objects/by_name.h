@@ -10,5 +10,7 @@ namespace shmwarden {
 // Each takes the identity of whatever has the name now.
 Status SendRegister(op::Register claim);
 Status SendAttach(op::Attach attach);
+// The same as a register that may count as an attach. False if nothing has been done.
+bool RegisterSegmentQuickly(std::string_view name, const Terms& terms);
 
 }  // namespace shmwarden

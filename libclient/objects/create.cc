@@ -10,9 +10,6 @@ namespace {
 // Others can make and remove a name between a create and an attach, but not for ever.
 constexpr int kMostRaces = 1000;
 
-// Python's own names for segments are random, so nothing can be in their way.
-bool IsRandomName(const ObjectName& object) { return object.name.starts_with("/psm_"); }
-
 Status CheckCreatable(const ObjectName& object, const OpenOptions& options) {
   const KindOps& ops = OpsOf(object.kind);
   if (ops.traits.has_fixed_size && options.size == 0 && !options.call_flags) {
@@ -47,7 +44,7 @@ Status TrackedCreate::GiveName(const Step& link) { return UnderIntent(opened_.id
 Status TrackedCreate::MakeInPlace(const Step& make) {
   // An intent without an identity could be taken to mean a stranger's object that was there before.
   const ObjectName& object = opened_.object;
-  const bool is_taken = !IsRandomName(object) &&
+  const bool is_taken = !IsRandomName(object.name) &&
                         OpsOf(object.kind).Identify(object.name).presence == Lookup::kPresent;
   if (is_taken && !ClearName()) return opened_.Cannot("create", EEXIST);
   const Status status = UnderIntent({}, make);

@@ -33,6 +33,7 @@ bool FindInterpreter(const void* inside) {
 #define SHMWARDEN_FIND(result, name, parameters) has_all &= FindSymbol(library, #name, name);
   SHMWARDEN_PYTHON_FUNCTIONS(SHMWARDEN_FIND)
 #undef SHMWARDEN_FIND
+  FindSymbol(library, "PyObject_Vectorcall", PyObject_Vectorcall);
   if (!has_all) return false;
   Object* size = PyObject_GetAttrString(object_type, "__basicsize__");
   header_bytes = NumberOf(size);

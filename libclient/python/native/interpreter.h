@@ -41,13 +41,10 @@ struct TypeSpec {
 };
 
 #define SHMWARDEN_PYTHON_FUNCTIONS(F)                                       \
-  F(void, Py_IncRef, (Object*))                                             \
-  F(void, Py_DecRef, (Object*))                                             \
-  F(Object*, Py_BuildValue, (const char*, ...))                             \
   F(int, PyArg_ParseTuple, (Object*, const char*, ...))                     \
   F(Object*, PyBool_FromLong, (long))                                       \
-  F(int, PyDict_Next, (Object*, ssize_t*, Object**, Object**))              \
-  F(ssize_t, PyDict_Size, (Object*))                                        \
+  F(Object*, PyDict_New, ())                                                \
+  F(int, PyDict_SetItem, (Object*, Object*, Object*))                       \
   F(void, PyErr_Clear, ())                                                  \
   F(Object*, PyErr_NoMemory, ())                                            \
   F(Object*, PyErr_SetFromErrno, (Object*))                                 \
@@ -60,21 +57,29 @@ struct TypeSpec {
   F(Object*, PyModuleDef_Init, (void*))                                     \
   F(int, PyModule_AddFunctions, (Object*, const MethodDef*))                \
   F(Object*, PyObject_Call, (Object*, Object*, Object*))                    \
-  F(Object*, PyObject_CallFunction, (Object*, const char*, ...))            \
   F(Object*, PyObject_CallMethod, (Object*, const char*, const char*, ...)) \
   F(Object*, PyObject_GetAttr, (Object*, Object*))                          \
   F(Object*, PyObject_GetAttrString, (Object*, const char*))                \
   F(int, PyObject_IsTrue, (Object*))                                        \
   F(Object*, PyTuple_GetItem, (Object*, ssize_t))                           \
+  F(Object*, PyTuple_New, (ssize_t))                                        \
+  F(int, PyTuple_SetItem, (Object*, ssize_t, Object*))                      \
   F(ssize_t, PyTuple_Size, (Object*))                                       \
   F(Object*, PyType_FromSpec, (const TypeSpec*))                            \
   F(Object*, PyType_GenericAlloc, (Object*, ssize_t))                       \
-  F(const char*, PyUnicode_AsUTF8AndSize, (Object*, ssize_t*))
+  F(const char*, PyUnicode_AsUTF8AndSize, (Object*, ssize_t*))              \
+  F(Object*, PyVectorcall_Call, (Object*, Object*, Object*))                \
+  F(Object*, Py_BuildValue, (const char*, ...))                             \
+  F(void, Py_DecRef, (Object*))                                             \
+  F(void, Py_IncRef, (Object*))
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define SHMWARDEN_DECLARE(result, name, parameters) inline result(*name) parameters;
 SHMWARDEN_PYTHON_FUNCTIONS(SHMWARDEN_DECLARE)
 #undef SHMWARDEN_DECLARE
+
+// Null before 3.11, where it is no function of its own.
+inline Object* (*PyObject_Vectorcall)(Object*, Object* const*, size_t, Object*);
 
 inline Object* none;
 inline Object** os_error;

@@ -13,13 +13,10 @@ constexpr int kExclusiveCreate = O_CREAT | O_EXCL;
 
 // The third argument, or the only keyword. Negative if the call has another shape.
 int ModeOf(const Invocation& call) {
-  if (!call.has_keywords()) return call.size() == 3 ? NumberOf(call[2]) : -1;
-  ssize_t position = 0;
-  Object* key = nullptr;
-  Object* value = nullptr;
-  PyDict_Next(call.keywords, &position, &key, &value);
-  const bool is_alone = call.size() == 2 && PyDict_Size(call.keywords) == 1;
-  return is_alone && IsText(key, "mode") ? NumberOf(value) : -1;
+  const ssize_t keywords = call.CountKeywords();
+  const bool fits = call.size() + keywords == 3 &&
+                    (keywords == 0 || (keywords == 1 && IsText(ItemOf(call.keywords, 0), "mode")));
+  return fits ? NumberOf(call.arguments[2]) : -1;
 }
 
 bool WantsTracking(const StockCall& constructor) {

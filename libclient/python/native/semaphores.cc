@@ -1,6 +1,7 @@
 // Stands under the stock SemLock's constructor, and around its pickling.
 #include <semaphore.h>
 
+#include <array>
 #include <cerrno>
 
 #include "libclient/abi/hooks.h"
@@ -29,7 +30,7 @@ Object* FindCurrentClass(Object* detail) {
 }
 
 bool AsksForANamedOne(const Invocation& call) {
-  if (call.size() != kArgumentCount || call.has_keywords()) return false;
+  if (call.size() != kArgumentCount || call.CountKeywords() != 0) return false;
   const int sort = NumberOf(call[kSort]);
   return !IsTrue(call[kUnlinksAtOnce], true) && sort >= 0 && sort <= kLastSort &&
          NumberOf(call[kValue]) >= 0 && NumberOf(call[kMost]) >= 0 &&
@@ -50,8 +51,11 @@ Object* MakeTracked(const Invocation& call, StockCall& constructor) {
     return PyErr_SetFromErrno(*os_error);
   }
   if (failure != 0) return call.CallStock();
-  Object* semaphore = PyObject_CallFunction(ItemOf(detail, kRebuild), "iOOO", 0, call[kSort],
-                                            call[kMost], call[kName]);
+  Object* no_handle = PyLong_FromLong(0);
+  const std::array state{no_handle, call[kSort], call[kMost], call[kName]};
+  Object* semaphore =
+      Invocation{call.stand_in, state.data(), state.size()}.PassTo(ItemOf(detail, kRebuild));
+  Py_DecRef(no_handle);
   if (semaphore != nullptr) {
     constructor.Note(StockCall::kCreated, call[kName]);
     return semaphore;
@@ -81,7 +85,7 @@ Object* MakeSemaphore(const Invocation& call) {
   const int is_ours = may_track ? UsesOurTracker(call.stand_in) : 0;
   Object* result = nullptr;
   if (is_ours == 1) result = MakeTracked(call, *constructor);
-  if (is_ours == 0) result = PyObject_Call(current, call.arguments, call.keywords);
+  if (is_ours == 0) result = call.PassTo(current);
   Py_DecRef(current);
   return result;
 }

@@ -8,15 +8,18 @@ namespace shmwarden::python {
 
 struct StandIn;
 
-// One call of a stand-in.
+// One call of a stand-in, as the vectorcall protocol gives it.
 struct Invocation {
   const StandIn& stand_in;
-  Object* arguments;
-  Object* keywords;  // Null if there are none.
+  Object* const* arguments;  // The keywords' values follow the others.
+  size_t count_and_flag;
+  Object* keywords;  // A tuple of their names, or null.
 
-  Object* operator[](ssize_t index) const { return ItemOf(arguments, index); }
-  ssize_t size() const { return PyTuple_Size(arguments); }
-  bool has_keywords() const { return keywords != nullptr && PyDict_Size(keywords) > 0; }
+  // Of those without a keyword.
+  ssize_t size() const { return static_cast<ssize_t>(count_and_flag << 1 >> 1); }
+  Object* operator[](ssize_t index) const { return index < size() ? arguments[index] : nullptr; }
+  ssize_t CountKeywords() const { return keywords != nullptr ? PyTuple_Size(keywords) : 0; }
+  Object* PassTo(Object* function) const;
   Object* CallStock() const;
 };
 
@@ -29,12 +32,12 @@ struct StandIn {
   Object* stock;
   Object* shim;    // The `Shim`, whose methods do what is rare.
   Object* detail;  // Each handler says what it wants here.
+  // The interpreter uses these two.
   Object* weak_references;
+  Object* (*entry)(Object*, Object* const*, size_t, Object*);
 };
 
-inline Object* Invocation::CallStock() const {
-  return PyObject_Call(stand_in.stock, arguments, keywords);
-}
+inline Object* Invocation::CallStock() const { return PassTo(stand_in.stock); }
 
 // It has a type of its own, and is never freed. With `is_method` it binds as a function does.
 Object* MakeStandIn(const StandIn& contents, bool is_method);
