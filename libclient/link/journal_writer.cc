@@ -110,8 +110,7 @@ JournalWriter::Whereabouts JournalWriter::Locate(const StatePlace& place) const 
 bool JournalWriter::Append(const Change& change, SteadyTime time) {
   journal::Buffer buffer;
   const size_t length = journal::Encode(change, time, head_, buffer);
-  seen_tail_ = header().tail.load(std::memory_order_acquire);
-  if (head_ + length - seen_tail_ > capacity()) return false;
+  if (head_ + length - header().tail.load(std::memory_order_acquire) > capacity()) return false;
   const journal::Ring ring{{mapping_.data() + journal::HeaderBytesFor(bytes()), capacity()},
                            capacity()};
   ring.Write(head_, {buffer.data(), length});
@@ -122,7 +121,8 @@ bool JournalWriter::Append(const Change& change, SteadyTime time) {
 
 char* JournalWriter::FindRoom(size_t bytes) const {
   const size_t offset = head_ % capacity();
-  if (offset + bytes > capacity() || head_ + bytes - seen_tail_ > capacity() / 2) return nullptr;
+  const size_t most = reported_tail_ == seen_tail_ ? capacity() : capacity() / 2;
+  if (offset + bytes > capacity() || head_ + bytes - seen_tail_ > most) return nullptr;
   return mapping_.data() + (mapping_.size() - capacity()) + offset;
 }
 
@@ -130,6 +130,7 @@ void JournalWriter::Advance(size_t bytes) {
   head_ += bytes;
   // In full order with a later look at the flags: either the tracker sees this, or we see its flag.
   header().head = head_;
+  seen_tail_ = header().tail.load(std::memory_order_acquire);
 }
 
 bool JournalWriter::TakeHalfFull() {

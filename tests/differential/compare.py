@@ -123,13 +123,12 @@ class _Comparison:
         for name, number in ours["segments"].items():
             segment = history.segments[number]
             if name not in stock["segments"] and segment not in self.staying:
-                self.staying[segment] = excuses.for_staying(segment, ended)
+                self.staying[segment] = excuses.for_staying(segment, ended, history.processes())
 
     def check_leftovers(self):
         for name in sorted(self.ours["segments"].keys() - self.stock["segments"].keys()):
-            # Those rows let a segment stay for its job. Only its creator can keep it for good.
             segment = self.segment(self.ours, name)
-            row = self.staying[segment] if segment.is_kept else None
+            row = excuses.for_staying_for_good(segment, self.staying[segment])
             self.excuse(row, f"only shmwarden leaves a segment: {name}")
         if self.ours["semaphores"] > self.stock["semaphores"]:
             raise _DifferenceError("only shmwarden leaves a semaphore")

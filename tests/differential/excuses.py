@@ -5,6 +5,9 @@ Each function gives the row for one object at one event, or None.
 
 UNRELATED_ATTACHER = "An unrelated attacher exits"
 FORK_WITH_OWN_TRACKER = "A forked child with no stock tracker to share exits"
+PARENT_OF_SUCH_A_FORK = "The parent of such a child exits first"
+UNREGISTER_ACROSS_SUCH_A_FORK = "One of those two unregisters what the other has left to the job"
+ATTACH_AFTER_UNREGISTER = "An unregistered segment is attached to again"
 MAIN_KILLED = "The main process is killed, and a worker lingers"
 WORKER_KILLED = "A worker is killed with a semaphore that it never passed on"
 CREATE_AFTER_EXEC = (
@@ -14,6 +17,9 @@ WORKER_UNREGISTERS = "A worker attaches and unregisters"
 ROWS = [
     UNRELATED_ATTACHER,
     FORK_WITH_OWN_TRACKER,
+    PARENT_OF_SUCH_A_FORK,
+    UNREGISTER_ACROSS_SUCH_A_FORK,
+    ATTACH_AFTER_UNREGISTER,
     MAIN_KILLED,
     WORKER_KILLED,
     CREATE_AFTER_EXEC,
@@ -35,7 +41,7 @@ def for_going_early(resource, killed):
     return None
 
 
-def for_staying(segment, ended):
+def for_staying(segment, ended, processes):
     """Only the stock run has lost it. `ended` has the founder of each tracker that just ended."""
     for tracker, founder in ended.items():
         has_attached = tracker in segment.attachers_trackers
@@ -44,7 +50,20 @@ def for_staying(segment, ended):
             return FORK_WITH_OWN_TRACKER
         if has_attached and founder.program is not segment.creator.program:
             return UNRELATED_ATTACHER
-    return None
+        if has_attached and segment.is_kept:
+            return ATTACH_AFTER_UNREGISTER
+        if (has_attached or has_created) and any(
+            not process.has_left and process.is_forked_from(founder) for process in processes
+        ):
+            return PARENT_OF_SUCH_A_FORK
+    return for_staying_for_good(segment, None) if segment.tracker in ended else None
+
+
+def for_staying_for_good(segment, row_for_staying):
+    """The other rows let a segment stay for its job. Only an unregister keeps it beyond that."""
+    if segment.is_kept:
+        return row_for_staying
+    return UNREGISTER_ACROSS_SUCH_A_FORK if segment.is_unregistered_across_a_fork else None
 
 
 def for_replacing(segment, process):

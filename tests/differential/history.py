@@ -22,6 +22,14 @@ class Process:
     def program(self):
         return self if self.origin in ("program", "exec") else self.parent.program
 
+    def is_forked_from(self, other):
+        """Whether it descends from that process, by way of a fork."""
+        child, has_forked = self, False
+        while child is not None and child is not other:
+            has_forked |= child.origin in ("fork", "raw fork")
+            child = child.parent
+        return child is other and has_forked
+
     def is_exec_of(self, other):
         return self.origin == "exec" and (self.parent is other or self.parent.is_exec_of(other))
 
@@ -36,6 +44,7 @@ class Resource:
     creator_has_forked: bool = False
     is_kept: bool = False
     is_forgotten_by_worker: bool = False
+    is_unregistered_across_a_fork: bool = False
 
 
 class History:
@@ -47,6 +56,9 @@ class History:
 
     def doer(self, step):
         return self.actors.get(f"{step[0]}'s pool" if step[1] == "apply" else step[0])
+
+    def processes(self):
+        return list(self.actors.values())
 
     def is_held(self, lock):
         return any(lock in actor.locks and not actor.has_left for actor in self.actors.values())
@@ -121,3 +133,5 @@ class History:
             segment.is_kept = True
         elif tracker == segment.tracker and process is not process.program:
             segment.is_forgotten_by_worker = True
+        elif tracker != segment.tracker and process.program is segment.creator.program:
+            segment.is_unregistered_across_a_fork = True

@@ -68,9 +68,14 @@ TEST(JobLine, GivesNothingForAProbe) {
   EXPECT_FALSE(DecodeJobLine(R"({"cmd":"PROBE","rtype":"noop","base64_name":""})"));
 }
 
+TEST(JobLine, WithNoTypeIsBilliardsAndSoAboutASemaphore) {
+  const WorkerChange expected = op::Register{.object = {Kind::kSem, "/mp-a"}};
+  EXPECT_EQ(DecodeJobLine("REGISTER:/mp-a"), expected);
+}
+
 TEST(JobLine, GivesNothingForALineThatMakesNoSense) {
   for (const char* line :
-       {"", ":", "::", "REGISTER:/a", "REGISTER:/a:shared_mem", "DANCE:/a:shared_memory",
+       {"", ":", "::", "REGISTER", "REGISTER:/a:shared_mem", "DANCE:/a:shared_memory",
         "REGISTER::shared_memory", "REGISTER:/a/../b:shared_memory", "REGISTER:relative:file", "{",
         R"({"cmd":"REGISTER","rtype":"shared_memory"})", R"({"cmd":1,"rtype":[],"base64_name":{}})",
         R"({"cmd":"REGISTER","rtype":"shared_memory","base64_name":"!!"})"}) {
