@@ -41,7 +41,14 @@ def plot(rows, path):
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "shmwarden"})
     figure, axes = pyplot.subplots(figsize=(9, 4), layout="constrained")
     axes.barh(titles, median, xerr=spread, label="shmwarden: median and quartiles")
-    axes.scatter([row.target or float("nan") for row in rows], titles, s=200, c="red", marker="|", label="target")
+    axes.scatter(
+        [row.target or float("nan") for row in rows],
+        titles,
+        s=200,
+        c="red",
+        marker="|",
+        label="target",
+    )
     axes.axvline(1, color="grey", linestyle=":")
     axes.set_xlabel("cost as a share of the stock tracker's; less is better")
     figure.legend(loc="outside upper right", ncols=2, frameon=False)

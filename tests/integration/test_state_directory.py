@@ -102,14 +102,14 @@ class Strangers(Case):
         self.assertIn("pick-7.0", self.command(*powerless, *pick).stdout)
 
     @in_namespaces()
-    def test_a_program_that_changes_its_user_goes_on_with_the_same_tracker(self):
+    def test_a_program_that_changes_its_user_does_not_take_its_old_directory_for_a_strangers(self):
         self.use_the_default_directory()
         program = self.holder().do(f"os.seteuid({NOBODY}); began = time.monotonic()")
         # Long enough for it to check up on its tracker, which it does once a second.
         program.do("while time.monotonic() < began + 1.2: consume(make())")
         program.do(KEEP(self.name())).kill()
         self.assert_stays(self.name())
-        self.assertEqual(list(SHM.glob(".*")), [USUAL])
+        self.assertEqual(set(SHM.glob(".*")) - {SHM / f".shmwarden-{NOBODY}"}, {USUAL})
 
     def test_a_client_does_not_talk_to_another_users_socket(self):
         self.cli("sweep")

@@ -58,7 +58,10 @@ class Packages(Case):
         (wheel,) = (ROOT / "dist").glob("shmwarden-*-py3-none-*.whl")
         tools = self.venv_with(wheel, "pyinstaller")
         (self.dir / "frozen.py").write_text(FROZEN)
-        for form, program in [("--onedir", "onedir/frozen/frozen"), ("--onefile", "onefile/frozen")]:
+        for form, program in [
+            ("--onedir", "onedir/frozen/frozen"),
+            ("--onefile", "onefile/frozen"),
+        ]:
             place = form.lstrip("-")
             self.command(tools / "pyinstaller", form, "--distpath", place, "frozen.py", timeout=300)
             for method in ("fork", "spawn", "forkserver"):

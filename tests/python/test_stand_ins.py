@@ -86,7 +86,9 @@ class StandIns(Case):
     def test_a_create_through_a_spy_is_tracked_and_a_bare_one_is_not(self):
         program = self.program(DEFINITIONS)
         program.do("mock.patch('_posixshmem.shm_open', wraps=_posixshmem.shm_open).start()")
-        program.do(f"_posixshmem.shm_open({self.name('bare')!r}, os.O_CREAT | os.O_EXCL, mode=0o600)")
+        program.do(
+            f"_posixshmem.shm_open({self.name('bare')!r}, os.O_CREAT | os.O_EXCL, mode=0o600)"
+        )
         program.do(f"make({self.name()!r})").kill()
         self.assert_goes(self.name())
         self.assert_stays(self.name("bare"))

@@ -6,7 +6,6 @@ when the shim has not started. Like the shim, the patches use no module global a
 """
 
 import os
-import sys
 
 from . import _shim
 

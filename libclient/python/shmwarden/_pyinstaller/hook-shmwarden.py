@@ -1,4 +1,4 @@
-"""Has a frozen program carry the library, the tracker, and the modules that are imported by name."""
+"""Has a frozen program carry the library, the tracker, and the modules that load by name."""
 
 import os
 
