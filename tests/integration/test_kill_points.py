@@ -29,8 +29,8 @@ VICTIMS = """
 
 
 class KillPoints(Case):
-    def kill_at_each_step(self, code, exists):
-        parent = self.program(DEFINITIONS + VICTIMS)
+    def kill_at_each_step(self, code, exists, env=None):
+        parent = self.program(DEFINITIONS + VICTIMS, env=env)
         made = 0
         for step in itertools.count(1):
             pid = parent.eval(f"victim({code!r})")
@@ -54,6 +54,10 @@ class KillPoints(Case):
 
     def test_the_shims_segment_leaks_nothing(self):
         self.kill_at_each_step(f"make({self.name()!r})", (SHM / self.name()).exists)
+
+    def test_nor_does_it_off_the_quick_lane(self):
+        traced = {"SHMWARDEN_TRACE": "1"}
+        self.kill_at_each_step(f"make({self.name()!r})", (SHM / self.name()).exists, traced)
 
     def test_the_shims_semaphore_leaks_nothing(self):
         code = f"mp.current_process()._config['semprefix'] = '/{self.tag}'; kept = context.Lock()"

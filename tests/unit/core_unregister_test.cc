@@ -18,6 +18,18 @@ TEST_F(Unregistering, DropsTheRecordOfAnObjectThatIsGoneWhoeverSaysIt) {
   }
 }
 
+TEST_F(Unregistering, TakesOnlyItsMakersWordThatAnObjectIsRemoved) {
+  const ObjectName object{Kind::kShm, "/a"};
+  const Identity predecessor = host_.Make("/a");
+  Create(kMain, "/a");
+  host_.cannot_tell = true;
+  Send(kStranger, op::Detach{object, {}, true});
+  Send(kMain, op::Detach{object, predecessor, true});
+  EXPECT_TRUE(IsListed("/a"));
+  Send(kMain, op::Detach{object, {}, true});
+  EXPECT_FALSE(IsListed("/a"));
+}
+
 TEST_F(Unregistering, DropsTheRecordOfAnObjectThatWasReplaced) {
   Create(kMain, "/a");
   host_.Make("/a");

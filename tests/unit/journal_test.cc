@@ -38,6 +38,33 @@ TEST(JournalRecord, CarriesEveryFieldAtTheirLongest) {
   EXPECT_EQ(record.bytes, bytes.size());
 }
 
+TEST(JournalRecord, IsTheSameWhenItIsWrittenTheBriefWay) {
+  const ObjectName object{Kind::kSem, "/brief"};
+  const Identity identity{1, 2, 3, Identity::Scheme::kHandle};
+  const Terms terms{Lifetime::kJob, true, true};
+  const SteadyTime time(99ns);
+  std::string out(journal::BytesOfBrief(object.name), '?');
+  for (const bool made : {false, true}) {
+    journal::EncodeRegister({object.kind, object.name, identity, terms}, made, time, 64,
+                            out.data());
+    EXPECT_EQ(out, Encoded(op::Register{object, identity, terms, made, !made}, time, 64));
+  }
+  journal::EncodeRemoved({object.kind, object.name, identity}, time, 64, out.data());
+  EXPECT_EQ(journal::Decode(out, 64).value().change, Change(op::Detach{object, identity, true}));
+
+  journal::Buffer slot;
+  const size_t length =
+      journal::EncodeIntent({object.kind, object.name, {}, terms}, At(4ns), slot.data());
+  EXPECT_EQ(journal::DecodeIntent({slot.data(), length}), (op::Intend{object, {}, terms, At(4ns)}));
+}
+
+TEST(JournalRecord, TellsAnExitFromAFork) {
+  for (const bool leaving : {false, true}) {
+    const Change share = op::ShareAll{leaving};
+    EXPECT_EQ(journal::Decode(Encoded(share), 0).value().change, share);
+  }
+}
+
 TEST(JournalRecord, IsRefusedWhenTornAtAnyByte) {
   const std::string bytes = Encoded(kA);
   ASSERT_EQ(bytes.size(), kShortRecord);

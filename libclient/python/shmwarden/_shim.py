@@ -22,7 +22,7 @@ def _load_native() -> "Any":
     # A free-threaded interpreter would switch its GIL on for an extension module.
     if "t" not in sys.abiflags:
         try:
-            return _imp.create_dynamic(type(sys.__spec__)(name, None, origin=path))  # type: ignore
+            return _imp.create_dynamic(type(sys.__spec__)(name, None, origin=path))
         except (ImportError, SystemError):
             pass
     import ctypes
@@ -84,7 +84,7 @@ class Shim:
     def stand_in(self, role: str, stock: "Any", detail: object = None, **own: object) -> "Any":
         """A native callable that shows `stock`'s attributes, but for those given as `own`."""
         made = self.native.stand_in(role, stock, self, detail)
-        kind = type(made)
+        kind: Any = type(made)
         own["__reduce_ex__"] = lambda _: stock.__qualname__
         for name in ("__call__", "__get__"):
             if hasattr(made, name):
