@@ -126,8 +126,8 @@ struct Share {
 // The same for all that the sender owns.
 struct ShareAll {
   static constexpr std::string_view kName = Share::kName;
-  bool leaving =
-      false;  // It is about to exit. A release that does not know this shares all the same.
+  // It is about to exit. A release that does not know this shares all the same.
+  bool leaving = false;
   bool operator==(const ShareAll&) const = default;
 };
 

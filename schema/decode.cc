@@ -159,6 +159,10 @@ RequestBody ReadReap(RequestFields& fields) {
   return reap;
 }
 
+RequestBody ReadSettle(RequestFields& fields) {
+  return op::Settle{fields.ReadObject(), fields.Boolean("or_attach")};
+}
+
 RequestBody ReadStop(RequestFields& fields) { return op::Stop{fields.Boolean("if_idle")}; }
 
 struct OpReader {
@@ -178,7 +182,7 @@ constexpr auto kOpReaders = std::to_array<OpReader>({
     {op::ListHistory::kName, ReadListHistory},
     {op::Watch::kName, ReadBare<op::Watch>},
     {op::Sweep::kName, ReadBare<op::Sweep>},
-    {op::Settle::kName, ReadNamed<op::Settle>},
+    {op::Settle::kName, ReadSettle},
     {op::Clean::kName, ReadClean},
     {op::Reap::kName, ReadReap},
     {op::Stop::kName, ReadStop},

@@ -86,7 +86,10 @@ class RequestWriter {
   void Write(const op::ShareAll& share) { Unless0("leaving", share.leaving); }
   void Write(const op::CountDown& count_down) { Object(count_down.object); }
   void Write(const op::ListJobs& list) { Write(list.page); }
-  void Write(const op::Settle& settle) { Object(settle.object); }
+  void Write(const op::Settle& settle) {
+    Object(settle.object);
+    Unless0("or_attach", settle.or_attach);
+  }
   void Write(const op::Clean& clean) { Object(clean.object, clean.identity); }
   void Write(const op::Reap& reap) { Job(reap.job); }
   void Write(const op::Stop& stop) { Unless0("if_idle", stop.if_idle); }

@@ -75,6 +75,7 @@ struct Sweep {
 struct Settle {
   static constexpr std::string_view kName = "settle";
   ObjectName object;
+  bool or_attach = false;  // The sender will use the object if it stays.
   bool operator==(const Settle&) const = default;
 };
 

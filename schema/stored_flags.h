@@ -18,8 +18,9 @@ enum Flag : uint16_t {
   kWholeTree = 1 << 7,
   kKillOrphans = 1 << 8,
   kSeen = 1 << 9,
-  kLeft = 1 << 15,
-  kRemoved = 1 << 10,  // Only in journals.
+  kLeft = 1 << 15,  // A share at its sender's exit, or a resource that the job has from one.
+  // This is only in journals, and so can share its bit.
+  kRemoved = 1 << 10,
   // The rest are only in the database.
   kAbandoned = 1 << 10,
   kJobEnded = 1 << 11,

@@ -132,7 +132,7 @@ void shmwarden_hook_origin(const char* origin) {
 
 int shmwarden_hook_send(int what, int kind, const char* name, unsigned options) {
   return Exported([&]() -> Status {
-    if (name == nullptr)
+    if (name == nullptr && (what == kHookShare || what == kHookLeave))
       return Session().all().SendToAll(op::ShareAll{.leaving = what == kHookLeave});
     Claim claim = ClaimOf(options);
     Result<ObjectName> object = ObjectOrPath(kind, name);

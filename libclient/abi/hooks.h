@@ -7,7 +7,7 @@
 
 #include "shmwarden/shmwarden.h"
 
-// Python gets these numbers from shmwarden_hook_numbers.
+// What shmwarden_hook_send is to report.
 enum HookOp : int {
   kHookRegister = 3,
   kHookUnregister,
@@ -51,7 +51,7 @@ SHMWARDEN_API void shmwarden_hook_at_fork(void (*before)(), void (*in_child)());
 SHMWARDEN_API int shmwarden_hook_fill_module(void* module, const void* inside);
 // The line of code behind this thread's next create or register.
 SHMWARDEN_API void shmwarden_hook_origin(const char* origin);
-// With a null `name` it shares all that this process owns, or with kHookLeave leaves it.
+// With a null `name`, kHookShare and kHookLeave are about all that this process owns.
 SHMWARDEN_API int shmwarden_hook_send(int op, int kind, const char* name, unsigned options);
 
 // Reports an unlink. `claims` is what the first of these returned before it.

@@ -18,6 +18,7 @@ std::string ListNumbers() {
   for (const Lifetime lifetime : {Lifetime::kCreator, Lifetime::kJob, Lifetime::kLastUser}) {
     add("lifetime", NameOf(lifetime), lifetime);
   }
+  // None is dropped, since an earlier release's package can meet this library in an upgrade.
   const std::pair<std::string_view, int> constants[]{
       {"CREATE", SHMWARDEN_CREATE},
       {"ATTACH", SHMWARDEN_ATTACH},

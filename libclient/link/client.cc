@@ -131,8 +131,9 @@ QuickLane::Outcome Client::ClaimQuickly(const QuickClaim& claim) {
                           SteadyNow() - *checked_at_ < kCheckUpPeriod &&
                           (claim.terms.lifetime != Lifetime::kJob || job() != 0);
   if (!is_settled) return {};
-  ++claims_so_far;
   QuickLane::Outcome outcome = recorder_.ClaimQuickly(claim);
+  // Only now, so that an unlink that began during the create finds the count changed.
+  ++claims_so_far;
   if (!outcome.fd || outcome.is_recorded) return outcome;
   (void)Send(op::Register{.object = {Kind::kShm, std::string(claim.name)},
                           .identity = IdentityOf(outcome.fd.get()),

@@ -35,7 +35,7 @@ class Attempt {
         journal_(journal),
         user_(user),
         claim_(claim),
-        scratch_(reinterpret_cast<uid_t*>(end_of_room) - 2) {
+        probe_(reinterpret_cast<uid_t*>(end_of_room) - 2) {
     char* next = std::ranges::copy(kShmDirectory, path_.data()).out;
     *next++ = '/';
     if (brief.kind == Kind::kSem) next = std::ranges::copy(kSemPrefix, next).out;
@@ -79,12 +79,12 @@ class Attempt {
  private:
   // Whether the journal is whole and has its reader, and this process its user.
   bool IsAllAsBefore() {
-    return getresuid(scratch_, scratch_ + 1, scratch_) == 0 && scratch_[1] == user_ &&
+    return getresuid(probe_, probe_ + 1, probe_) == 0 && probe_[1] == user_ &&
            !journal_.IsReaderGone();
   }
 
   bool Identify(int directory, const char* path) {
-    brief.identity = IdentityByFullHandle(directory, path, reinterpret_cast<int*>(scratch_));
+    brief.identity = IdentityByFullHandle(directory, path, reinterpret_cast<int*>(probe_));
     return brief.identity.known();
   }
 
@@ -96,7 +96,9 @@ class Attempt {
   JournalWriter& journal_;
   uid_t user_;
   const QuickClaim& claim_;
-  uid_t* scratch_;
+  // The last bytes of the record's room. A system call that writes there fails if the journal has
+  // been cut short, where a write of our own would raise SIGBUS.
+  uid_t* probe_;
   std::array<char, kShmDirectory.size() + kSemPrefix.size() + kLongestPlainName + 1> path_;
 };
 

@@ -111,7 +111,7 @@ std::optional<int> SlotLock::FindFreeSlot() {
   // A holder in a container that has gone is out of our sight, but not of the tracker's.
   for (int slot = 0; slot < slots_; ++slot) {
     const LockHolder& holder = holders_[static_cast<size_t>(slot)];
-    if (holder.state != LockHolder::kAlive && Settle(LockFileAt(holder.path))) return slot;
+    if (holder.state != LockHolder::kAlive && Settle({LockFileAt(holder.path)})) return slot;
   }
   return std::nullopt;
 }

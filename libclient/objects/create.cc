@@ -53,7 +53,9 @@ Status TrackedCreate::MakeInPlace(const Step& make) {
 
 Status TrackedCreate::MakeNameless(const Step& make) { return UnderIntent({}, make); }
 
-bool TrackedCreate::ClearName() { return Settle(opened_.object); }
+bool TrackedCreate::ClearName() {
+  return Settle({opened_.object, opening_ == Opening::kCreateOrAttach});
+}
 
 void TrackedCreate::MakeRoom() { (void)Session()->Ask({op::Sweep{}}); }
 
@@ -61,7 +63,7 @@ Result<bool> OpenTracked(OpenObject& opened, Opening opening, const OpenOptions&
                          const Claim& claim) {
   const KindOps& ops = OpsOf(opened.object.kind);
   if (opening != Opening::kAttach) SHMWARDEN_TRY(CheckCreatable(opened.object, options));
-  TrackedCreate guard(opened, claim);
+  TrackedCreate guard(opened, claim, opening);
   Status status;
   for (int race = 0; race < kMostRaces; ++race) {
     if (opening != Opening::kAttach) {
@@ -93,10 +95,10 @@ void ReportDetach(const ObjectName& object, const Identity& identity) {
   (void)Session().all().SendToAll(op::Detach{object, identity});
 }
 
-bool Settle(const ObjectName& object) {
+bool Settle(const op::Settle& request) {
   const Session client;
   client.all().FollowUser();
-  const Result<Reply> reply = client->Ask({op::Settle{object}});
+  const Result<Reply> reply = client->Ask({request});
   return reply.ok() && reply->gone;
 }
 

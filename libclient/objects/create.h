@@ -10,6 +10,7 @@
 
 #include "common/kinds/kind_ops.h"
 #include "schema/changes.h"
+#include "schema/queries.h"
 
 namespace shmwarden {
 
@@ -24,7 +25,8 @@ struct Claim {
 // Puts the creates of `opened` on record. Its name must have been resolved.
 class TrackedCreate final : public CreateGuard {
  public:
-  TrackedCreate(OpenObject& opened, const Claim& claim) : opened_(opened), claim_(claim) {}
+  TrackedCreate(OpenObject& opened, const Claim& claim, Opening opening = Opening::kCreate)
+      : opened_(opened), claim_(claim), opening_(opening) {}
 
   Status GiveName(const Step& link) override;
   Status MakeInPlace(const Step& make) override;
@@ -37,6 +39,7 @@ class TrackedCreate final : public CreateGuard {
 
   OpenObject& opened_;
   const Claim& claim_;
+  Opening opening_;
 };
 
 // Creates the object or attaches to it, and returns whether it created it. It maps nothing.
@@ -48,6 +51,6 @@ Status RemoveTracked(const ObjectName& object, const Identity& identity);
 // Gives back one attach.
 void ReportDetach(const ObjectName& object, const Identity& identity);
 // Whether the name is free, after the tracker has removed its object if that was due.
-bool Settle(const ObjectName& object);
+bool Settle(const op::Settle& request);
 
 }  // namespace shmwarden

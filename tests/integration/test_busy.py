@@ -1,4 +1,4 @@
-"""The short cuts for a busy program and for a mass removal spare and reclaim as the long way does."""
+"""The short cuts for a busy program and a mass removal spare and reclaim as the long way does."""
 
 import os
 

@@ -16,6 +16,8 @@ DEFINITIONS = """
         return worker.pid
     def start_grandchild(report):
         report.send(os.fork() or park())
+    def make_in_a_fork(name):
+        os.waitpid(os.fork() or (make(name), os.kill(os.getpid(), 9)), 0)
     def become_cat(*_):
         os.dup2(os.pipe()[0], 0); os.set_inheritable(os.open("/proc/self/fd/0", os.O_WRONLY), True)
         os.execv("/bin/cat", ["cat"])
@@ -118,6 +120,22 @@ class Ways(_Leaving):
             self.holder("b")
         self.assert_lasts_as_long_as(worker, main, self.name("b"))
 
+    def test_it_does_not_give_way_to_a_program_that_is_ready_to_attach_or_has(self):
+        main = self.main().do(f"make({self.name()!r}); make({self.name('b')!r})")
+        worker = main.eval("start_worker()")
+        main.exec_again().do(f"import shmwarden; held = SharedMemory({self.name('b')!r})")
+        self.assertFalse(main.eval(f"shmwarden.SharedMemory({self.name()!r}, None, 64).created"))
+        with self.assertRaisesRegex(Exception, "FileExistsError"):
+            main.do(f"make({self.name('b')!r})")
+        self.assert_lasts_as_long_as(worker, main)
+
+    def test_with_no_worker_left_that_program_gets_a_new_one(self):
+        main = self.main().do(f"make({self.name()!r})")
+        main.do("with mp.get_context('spawn').Pool(1) as pool: pool.apply(int)")
+        main.exec_again().do("import shmwarden")
+        self.assertTrue(main.eval(f"shmwarden.SharedMemory({self.name()!r}, None, 64).created"))
+        self.assert_stays(self.name())
+
 
 class WaysInAWholeTree(Ways):
     FLAGS = ("--native",)
@@ -133,12 +151,31 @@ class WaysInAWholeTree(Ways):
             until(lambda pid=pid: not is_running(pid), "its exit")
             self.assert_goes(self.name())
 
+    def test_the_next_gets_them_too_if_the_workers_go_later(self):
+        shell = ["--", "sh", "-c", '"$@"; "$@"', "sh"]
+        main = self.program(DEFINITIONS, run=None, prefix=[SHMWARDEN, "run", "--native", *shell])
+        pid, worker = main.do(f"make({self.name()!r})").eval("os.getpid(), start_worker()")
+        main.begin("os._exit(0)")
+        until(lambda: not is_running(pid), "its exit")
+        with self.assertRaisesRegex(Exception, "FileExistsError"):
+            main.do(f"make({self.name()!r})")
+        self.signal([worker], signal.SIGKILL)
+        until(lambda: not is_running(worker), "the worker's end")
+        main.do(f"make({self.name()!r}, 64)")
+        self.assertEqual(self.listed(self.name())["bytes"], 64)
+
 
 class Forks(_Leaving):
     def test_a_fork_of_an_attacher_is_a_worker(self):
         main = self.main().do(f"weights = SharedMemory({self.segment('weights')!r})")
         main.do(f"os.waitpid(os.fork() or (make({self.name()!r}), os._exit(0)), 0)")
         self.assertIn("--lifetime creator", self.cli("why", self.name()).stdout)
+        self.assert_lasts_as_long_as(main.pid, main)
+
+    def test_so_is_a_fork_of_a_worker_that_has_used_nothing(self):
+        main = self.main().do(f"how = dict(target=make_in_a_fork, args=[{self.name()!r}])")
+        main.do("worker = mp.get_context('spawn').Process(**how)")
+        main.do("worker.start(); worker.join()")
         self.assert_lasts_as_long_as(main.pid, main)
 
     def test_our_own_class_follows_a_daemon_with_or_without_the_shim(self):

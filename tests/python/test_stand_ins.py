@@ -63,6 +63,7 @@ QUESTIONS = [
     "frames_of_failure('synchronize.SemLock(7, 1, 1, ctx=spawn)')",
     "frames_of_failure('pickle.dumps(spawn.Lock())')",
     "frames_of_failure('os._exit()')",
+    "setattr(SharedMemory.unlink, 'mark', 1), delattr(SharedMemory.unlink, 'mark')",
 ]
 
 
@@ -82,6 +83,15 @@ class StandIns(Case):
             program.do(f"make({self.name(suffix)!r})").kill()
             self.assert_goes(self.name("tracked"))
             self.assert_stays(self.name(suffix))
+
+    def test_send_takes_keywords(self):
+        program = self.program().do("send = resource_tracker._resource_tracker._send")
+        one, other = (f"/{self.name(suffix)}" for suffix in "ab")
+        program.do(f"make({self.name('a')!r}); make({self.name('b')!r}); make({self.name('c')!r})")
+        program.do(f"send('UNREGISTER', {one!r}, rtype='shared_memory')")
+        program.do(f"send(rtype='shared_memory', name={other!r}, cmd='UNREGISTER')").kill()
+        self.assert_goes(self.name("c"))
+        self.assert_stays(self.name("a")), self.assert_stays(self.name("b"))
 
     def test_a_create_through_a_spy_is_tracked_and_a_bare_one_is_not(self):
         program = self.program(DEFINITIONS)

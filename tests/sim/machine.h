@@ -38,6 +38,7 @@ class FakeHost final : public Host, public Watchers {
   std::optional<Found> FindIntended(const op::Intend& intent, int32_t pid) override;
   bool HasEnded(const ProcessKey& process) override { return !world_.clients.contains(process); }
   bool IsInTree(const ProcessKey&, JobId) override { return false; }
+  bool MayHaveWorkers(const ProcessKey&, JobId) override { return true; }
   std::string CommandOf(const ProcessKey&) override { return "client"; }
   bool HasWatchers() const override { return false; }
   void Broadcast(const EventView&) override {}

@@ -164,6 +164,43 @@ TEST_F(Sharing, AtAnExecGivesWayToTheNewProgramAloneEvenAfterARestart) {
   EXPECT_EQ(Reclaim(), Lines{"/left owner-exec"});
 }
 
+TEST_F(Sharing, AtAnExecDoesNotGiveWayToAProgramThatHasAttached) {
+  StartJob();
+  Create(kMain, "/a", Lifetime::kDefault, kFollowsFork | kEndsAtExec);
+  core_->ImageEnded(kMain, kFirstImage);
+  Attach(kMain, "/a");
+  core_->GiveWay(RecordOf("/a").id, kMain);
+  EXPECT_EQ(Reclaim(), Lines{});
+}
+
+TEST_F(Sharing, InAWholeTreeIsTakenBackIfNoWorkerIsThere) {
+  StartJob(kWholeTree);
+  Create(kMain, "/forked", Lifetime::kDefault, kFollowsFork);
+  Send(kMain, op::ShareAll{});
+  Create(kMain, "/left", Lifetime::kDefault, kFollowsFork);
+  Send(kMain, op::ShareAll{.leaving = true});
+  host_.has_workers = false;
+  Die(kMain);
+  EXPECT_EQ(Reclaim(), Lines{"/left owner-died"});
+}
+
+TEST_F(Sharing, InAWholeTreeGivesWayOnceNoWorkerOrAttacherIsThere) {
+  StartJob(kWholeTree);
+  Create(kMain, "/a", Lifetime::kDefault, kFollowsFork);
+  Send(kMain, op::ShareAll{.leaving = true});
+  Die(kMain);
+  const auto want_its_name = [&] {
+    core_->GiveWay(RecordOf("/a").id, kStranger);
+    return Reclaim();
+  };
+  EXPECT_EQ(want_its_name(), Lines{});
+  host_.has_workers = false;
+  Attach(kOther, "/a");
+  EXPECT_EQ(want_its_name(), Lines{});
+  Detach(kOther, "/a");
+  EXPECT_EQ(want_its_name(), Lines{"/a owner-died"});
+}
+
 TEST_F(Sharing, IsNotUndoneByTheShimsNextRegister) {
   StartJob();
   Create(kMain, "/a", Lifetime::kCreator, kFollowsFork);

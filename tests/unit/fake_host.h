@@ -44,6 +44,7 @@ class FakeHost final : public Host, public Listener {
 
   bool HasEnded(const ProcessKey& process) override { return ended.contains(process); }
   bool IsInTree(const ProcessKey&, JobId) override { return false; }
+  bool MayHaveWorkers(const ProcessKey&, JobId) override { return has_workers; }
   std::string CommandOf(const ProcessKey& process) override { return Concat("pid", process.pid); }
   void Watch(const ProcessKey& process) override { watched.insert(process); }
   void KillOrphans(JobId job) override { killed.push_back(job); }
@@ -54,6 +55,7 @@ class FakeHost final : public Host, public Listener {
   std::map<std::string, Found> objects;
   std::map<std::string, std::string> aliases;  // Other names for those in `objects`.
   std::set<ProcessKey> ended;
+  bool has_workers = true;
   bool cannot_tell = false;
 
   std::set<ProcessKey> watched;

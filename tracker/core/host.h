@@ -34,7 +34,7 @@ class Host {
   // Whether it runs under the `run --native` of that job, though it may never have said so.
   virtual bool IsInTree(const ProcessKey& process, JobId job) = 0;
   // For a process of such a run that has ended: whether a worker or a fork of its own may live on.
-  virtual bool MayHaveWorkers(const ProcessKey& /*process*/, JobId /*job*/) { return true; }
+  virtual bool MayHaveWorkers(const ProcessKey& process, JobId job) = 0;
   virtual std::string CommandOf(const ProcessKey& process) = 0;
 };
 

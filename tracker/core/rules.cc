@@ -91,8 +91,9 @@ bool IsLeftToJob(const Resource& resource) {
 }
 
 bool GivesWayTo(const Resource& resource, const ProcessKey& creator) {
+  const auto is_creator = [&](const Process* attacher) { return attacher->key == creator; };
   return IsLeftToJob(resource) && resource.owner->ending == Ending::kExec &&
-         resource.owner->key == creator;
+         resource.owner->key == creator && std::ranges::none_of(resource.attachers, is_creator);
 }
 
 bool IsSpokenFor(const Resource& resource) {

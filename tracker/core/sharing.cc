@@ -30,9 +30,15 @@ void Sharing::TakeBackIfAlone(const Process& process) {
 }
 
 void Sharing::GiveWay(Resource& resource, const ProcessKey& creator) {
-  if (!GivesWayTo(resource, creator)) return;
+  if (!GivesWayTo(resource, creator) && !HasOutlastedItsWorkers(resource)) return;
   TakeBack(resource);
   due_.AddIfDue(resource, creator.pid);
+}
+
+// The end of a whole tree's workers is no event, so it is looked for when the name is wanted.
+bool Sharing::HasOutlastedItsWorkers(const Resource& resource) {
+  return IsLeftToJob(resource) && resource.job->whole_tree && resource.owner->ended() &&
+         resource.attachers.empty() && !host_.MayHaveWorkers(resource.owner->key, resource.job_id);
 }
 
 void Sharing::GiveToJob(Resource& resource, bool by_leaving) {

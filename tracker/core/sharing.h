@@ -25,6 +25,7 @@ class Sharing {
   void GiveWay(Resource& resource, const ProcessKey& creator);
 
  private:
+  bool HasOutlastedItsWorkers(const Resource& resource);
   void GiveToJob(Resource& resource, bool by_leaving);
   void TakeBack(Resource& resource);
 

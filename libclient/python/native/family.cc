@@ -42,7 +42,7 @@ void BeforeAnyFork() {
 
 void InAnyChild() {
   // Without the shim, a process's own objects are not its job's just because it was forked.
-  is_worker = has_job && tracker == Tracker::kOurs;
+  is_worker = is_worker || (has_job && tracker == Tracker::kOurs);
   has_created = false;
 }
 

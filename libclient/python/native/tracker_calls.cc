@@ -93,22 +93,23 @@ bool Report(const StandIn& stand_in, const char* command, const char* name, cons
 }
 
 Object* Send(const Invocation& call) {
-  const ssize_t count = call.size();
-  if (count < 3 || count > 4 || call[0] != PyLong_AsVoidPtr(call.stand_in.detail))
-    return call.CallStock();
+  if (call[0] != PyLong_AsVoidPtr(call.stand_in.detail)) return call.CallStock();
   const int is_ours = UsesOurTracker(call.stand_in);
   if (is_ours != 1) return is_ours < 0 ? nullptr : call.CallStock();
   const char* command = TextOf(call[1]);
   const char* name = TextOf(call[2]);
   // billiard's tracker knows one type, and so names none.
-  const char* word = count == 4 ? TextOf(call[3]) : "semaphore";
+  const char* word = call.size() > 3 ? TextOf(call[3]) : "semaphore";
   const ResourceType* type = FindType(word);
   // A path is in the file system's encoding, which need not be UTF-8.
-  const bool is_plain = command != nullptr && name != nullptr && type != nullptr &&
+  const bool is_plain = call.size() <= 4 && call.CountKeywords() == 0 && command != nullptr &&
+                        name != nullptr && type != nullptr &&
                         (type->kind == SHMWARDEN_SHM || type->kind == SHMWARDEN_SEM);
   if (!is_plain) {
-    return PyObject_CallMethod(call.stand_in.shim, "report", count == 4 ? "OOO" : "OO", call[1],
-                               call[2], call[3]);
+    Object* report = PyObject_GetAttrString(call.stand_in.shim, "report");
+    Object* result = report != nullptr ? call.PassTo(report) : nullptr;
+    Py_DecRef(report);
+    return result;
   }
   Report(call.stand_in, command, name, word);
   return NewReference(none);

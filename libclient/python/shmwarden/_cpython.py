@@ -6,6 +6,7 @@ when the shim has not started. Like the shim, the patches use no module global a
 """
 
 import os
+import sys
 
 from . import _shim
 
@@ -30,8 +31,9 @@ except Exception:
 finally:
     del sys.path[0]
 """
-# Whether only this process knows that the shim is on, and not its environment.
-by_install = False
+# Whether only this process knows that the shim is on, and not its environment. An earlier release's
+# `_hook`, from before an upgrade, has noted that itself.
+by_install: bool = getattr(sys.modules.get(f"{__package__}._hook"), "by_install", False)
 
 
 def _require(owner: object, *names: str) -> None:
@@ -90,11 +92,13 @@ def _also_tell(earlier: "Any", tracker: "Any") -> None:
     """A stock tracker that was running already must hear the end of what it was told."""
     send, tracker_id = type(tracker)._send, id(tracker)
 
-    def _send(self: object, command: str, name: str, *rtype: str) -> "Any":
-        if id(self) == tracker_id and command != "REGISTER" and f"{name}".isascii():
-            send(earlier, "REGISTER", name, *rtype)  # It complains of a name that it lacks.
-            send(earlier, command, name, *rtype)
-        return send(self, command, name, *rtype)
+    def _send(self: object, cmd: str, name: str, *rtype: str, **named: str) -> "Any":
+        if id(self) == tracker_id and cmd != "REGISTER" and f"{name}".isascii():
+            send(
+                earlier, "REGISTER", name, *rtype, **named
+            )  # It complains of a name that it lacks.
+            send(earlier, cmd, name, *rtype, **named)
+        return send(self, cmd, name, *rtype, **named)
 
     type(tracker)._send = _send
 

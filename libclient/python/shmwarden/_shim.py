@@ -68,10 +68,10 @@ class Shim:
         """The options for an object that this process is about to create."""
         return self.native.claim(self, kind)  # type: ignore[no-any-return]
 
-    def report(self, command: str, name: object, rtype: str = "semaphore") -> None:
-        """A tracker's call about a path, or with unusual arguments. A bad name is no error."""
+    def report(self, _tracker: object, cmd: str, name: object, rtype: str = "semaphore") -> None:
+        """A tracker's `_send` about a path, or with unusual arguments. A bad name is no error."""
         encoded = f"{name}".encode(self._encoding, "surrogateescape")
-        if b"\0" not in encoded and not self.native.report(self, command, encoded, f"{rtype}"):
+        if b"\0" not in encoded and not self.native.report(self, cmd, encoded, f"{rtype}"):
             self.warn_once(f"{rtype}", f"not tracking {name!r}: unknown resource type {rtype!r}")
 
     def origin(self) -> str:
@@ -91,6 +91,7 @@ class Shim:
                 own[name] = getattr(made, name)
         kind.__getattribute__ = lambda _, name: own[name] if name in own else getattr(stock, name)
         kind.__setattr__ = lambda _, name, value: setattr(stock, name, value)
+        kind.__delattr__ = lambda _, name: delattr(stock, name)
         kind.__repr__ = lambda _: repr(stock)
         return made
 
