@@ -27,6 +27,7 @@ struct EmptyHost final : Host, Listener {
   std::optional<Found> FindIntended(const op::Intend&, int32_t) override { return {}; }
   bool HasEnded(const ProcessKey&) override { return false; }
   bool IsInTree(const ProcessKey&, JobId) override { return false; }
+  bool MayHaveWorkers(const ProcessKey&, JobId) override { return true; }
   std::string CommandOf(const ProcessKey&) override { return "bench"; }
   void Watch(const ProcessKey&) override {}
   void KillOrphans(JobId) override {}
