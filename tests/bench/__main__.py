@@ -29,7 +29,7 @@ def line_for(row):
         for key in USE
     ]
     ratio = "{1:.2f} ({0:.2f} to {2:.2f})".format(*row.ratios()) if row.against in medians else ""
-    return f"| {row.title}, {row.unit} | {' | '.join(cells)} | {ratio} | {row.target or ''} |"
+    return f"| {row.title}, {row.unit} | {' | '.join(cells)} | {ratio} |"
 
 
 def plot(rows, path):
@@ -41,14 +41,6 @@ def plot(rows, path):
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "shmwarden"})
     figure, axes = pyplot.subplots(figsize=(9, 4), layout="constrained")
     axes.barh(titles, median, xerr=spread, label="shmwarden: median and quartiles")
-    axes.scatter(
-        [row.target or float("nan") for row in rows],
-        titles,
-        s=200,
-        c="red",
-        marker="|",
-        label="target",
-    )
     axes.axvline(1, color="grey", linestyle=":")
     axes.set_xlabel("cost as a share of the stock tracker's; less is better")
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
@@ -67,7 +59,7 @@ def main():
     version = subprocess.check_output([options.python, "--version"], text=True).strip()
     model = re.search(r"model name\s*: (.*)|$", Path("/proc/cpuinfo").read_text())[1]
     print(f"{version}, Linux {os.uname().release}, {os.cpu_count()} cores of {model}\n")
-    print(f"| Measure | {' | '.join(USE)} | Ratio (quartiles) | Target |\n{'|---' * 7}|")
+    print(f"| Measure | {' | '.join(USE)} | Ratio (quartiles) |\n{'|---' * 6}|")
     rows = []
     for name in options.measures or MEASURES:
         with Rig(options.python) as rig:

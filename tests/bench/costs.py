@@ -53,13 +53,13 @@ def added(samples):
 
 def segments(rig):
     times, cpu = loop(rig, SEGMENT)
-    yield Row("Time added to a segment's create, close and unlink", "µs", added(times), 0.3)
-    yield Row("CPU of client and tracker for that loop", "µs", cpu, 0.65)
+    yield Row("Time added to a segment's create, close and unlink", "µs", added(times))
+    yield Row("CPU of client and tracker for that loop", "µs", cpu)
 
 
 def semaphores(rig):
     times, _ = loop(rig, "spawn.Lock()")
-    yield Row("Time added to a spawn-context Lock", "µs", added(times), 0.5)
+    yield Row("Time added to a spawn-context Lock", "µs", added(times))
 
 
 def programs(rig):
@@ -99,7 +99,7 @@ def memory(rig):
             program.do("consume(name)").finish()
         return total / 2**20
 
-    yield Row("Tracker memory (PSS) for 8 programs", "MiB", interleave(3, TRACKERS, sample), 0.2)
+    yield Row("Tracker memory (PSS) for 8 programs", "MiB", interleave(3, TRACKERS, sample))
 
 
 def registers(rig):
@@ -122,7 +122,7 @@ def registers(rig):
         return elapsed
 
     title = "register and unregister: ours from C++, theirs from Python"
-    yield Row(title, "µs", interleave(11, TRACKERS, sample), 0.35)
+    yield Row(title, "µs", interleave(11, TRACKERS, sample))
 
 
 def opens(rig):
@@ -138,4 +138,4 @@ def opens(rig):
             return float(rig.command(*launcher, *words).stdout)
 
         samples = interleave(ROUNDS, ["none", "shmwarden"], sample)
-        yield Row(f"An open under --native, {title}", "ns", samples, 1.05, "none")
+        yield Row(f"An open under --native, {title}", "ns", samples, "none")

@@ -32,7 +32,7 @@ def latency(rig):
             after_pidfd.append((gone - (died or gone)) * 1e3)
         return (gone - start) * 1e3
 
-    yield Row("SIGKILL to name gone", "ms", interleave(21, TRACKERS, sample), 0.75)
+    yield Row("SIGKILL to name gone", "ms", interleave(21, TRACKERS, sample))
     yield Row("Of that, after the pidfd fires", "ms", {"shmwarden": after_pidfd})
 
 
@@ -50,7 +50,7 @@ def reclaim(rig):
             time.sleep(0.002)
         return (time.perf_counter() - start) * 1e3
 
-    yield Row("Reclaiming 50,000 segments", "ms", interleave(5, ["none", *TRACKERS], sample), 1)
+    yield Row("Reclaiming 50,000 segments", "ms", interleave(5, ["none", *TRACKERS], sample))
 
 
 def locks(rig):
@@ -71,4 +71,4 @@ def locks(rig):
         return (taken - start) * 1e3
 
     samples = interleave(21, list(take), sample)
-    yield Row("Lock hand-over after SIGKILL (none: a bare flock)", "ms", samples, None, "none")
+    yield Row("Lock hand-over after SIGKILL (none: a bare flock)", "ms", samples, "none")

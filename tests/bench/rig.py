@@ -33,7 +33,6 @@ class Row(NamedTuple):
     title: str
     unit: str
     samples: dict
-    target: float = None
     against: str = "stock"
 
     def ratios(self):
