@@ -1,6 +1,7 @@
 """Programs that do awkward things, and ways of switching the shim on."""
 
 import os
+import signal
 import sys
 
 from tests.support import BUILD, SHM, Case
@@ -115,6 +116,30 @@ class Switches(Case):
         self.assertEqual(self.listed(self.name())["lifetime"], "job")
         self.assertEqual(program.finish(), "")
         self.assert_goes(self.name())
+
+    def test_that_tracker_hears_the_workers_and_waits_for_them(self):
+        replace = """
+            def replace(name):
+                SharedMemory(name).unlink()
+                resource_tracker.unregister("/" + make(name), "shared_memory")
+            def start(method, *arguments, target):
+                worker = mp.get_context(method).Process(target=target, args=arguments)
+                worker.start()
+                return worker
+            def pass_on(method, name):
+                start(method, name, target=replace).join()
+        """
+        for method in ("fork", "spawn", "forkserver"):
+            kept, early = self.name(f"kept-{method}"), self.name(method)
+            program = self.program(replace, run=None, env={"PYTHONPATH": str(BUILD / "python")})
+            program.do(f"make({kept!r}); make({early!r}); import shmwarden; shmwarden.install()")
+            program.do(f"start({method!r}, 'spawn', {kept!r}, target=pass_on).join()")
+            worker = program.eval(f"start({method!r}, target=park).pid")
+            program.begin("os._exit(0)")
+            program.process.wait()
+            self.assert_stays(early)
+            self.signal([worker], signal.SIGKILL)
+            self.assert_goes(early), self.assert_stays(kept)
 
     def test_an_unusable_state_directory_gives_one_warning_and_the_stock_tracker(self):
         program = self.program(env={"SHMWARDEN_DIR": "/dev/null/state"})

@@ -34,6 +34,7 @@ finally:
 # Whether only this process knows that the shim is on, and not its environment. An earlier release's
 # `_hook`, from before an upgrade, has noted that itself.
 by_install: bool = getattr(sys.modules.get(f"{__package__}._hook"), "by_install", False)
+_earlier_trackers: "dict[str, object]" = {}  # By the name of each one's module.
 
 
 def _require(owner: object, *names: str) -> None:
@@ -88,19 +89,22 @@ def _open_job(
     return True
 
 
-def _also_tell(earlier: "Any", tracker: "Any") -> None:
-    """A stock tracker that was running already must hear the end of what it was told."""
-    send, tracker_id = type(tracker)._send, id(tracker)
+def _open_job_if_none(tracker: "Any") -> bool:
+    """Where the stock tracker would have a descriptor by now. The stock method then goes on."""
+    if tracker._fd is None:
+        _open_job(tracker)
+    return False
 
-    def _send(self: object, cmd: str, name: str, *rtype: str, **named: str) -> "Any":
-        if id(self) == tracker_id and cmd != "REGISTER" and f"{name}".isascii():
-            send(
-                earlier, "REGISTER", name, *rtype, **named
-            )  # It complains of a name that it lacks.
-            send(earlier, cmd, name, *rtype, **named)
-        return send(self, cmd, name, *rtype, **named)
 
-    type(tracker)._send = _send
+def _tracker_of(module: "Any") -> "Any":
+    return getattr(module, "_" + module.__name__.rpartition(".")[2])
+
+
+def inherit_earlier_tracker(module_name: str, fd: int) -> None:
+    from ._earlier import EarlierTracker
+
+    __import__(module_name)
+    _earlier_trackers[module_name] = EarlierTracker(_tracker_of(sys.modules[module_name]), fd)
 
 
 def _is_running(tracker: "Any") -> bool:
@@ -111,24 +115,26 @@ def _is_running(tracker: "Any") -> bool:
 
 
 def _patch_tracker(module: "Any") -> None:
-    tracker = getattr(module, "_" + module.__name__.rpartition(".")[2])
+    tracker = _tracker_of(module)
     cls = type(tracker)
     _require(tracker, "_fd", "_send", "ensure_running")
-    earlier = __import__("copy").copy(tracker) if _is_running(tracker) else None
-    if earlier is not None and hasattr(tracker, "maybe_unlink"):
+    is_running = _is_running(tracker)
+    if is_running and hasattr(tracker, "maybe_unlink"):
         return  # Its counts cannot be split between two trackers.
 
     # A program that has silenced it means that to hold for us too.
     if getattr(cls._send, "__qualname__", "").endswith("Tracker._send"):
         cls._send = shim.stand_in("send", cls._send, id(tracker))
     _replace_method(tracker, "ensure_running", _open_job)
+    if hasattr(cls, "_check_alive"):
+        _replace_method(tracker, "_check_alive", _open_job_if_none)
     if hasattr(cls, "_stop"):
         _replace_method(tracker, "_stop", lambda self: self._pid is None)
     if getattr(module.ensure_running, "__self__", None) is tracker:
         module.ensure_running = tracker.ensure_running
     cls._fd = _JoinsTheJob(tracker)
-    if earlier is not None:
-        _also_tell(earlier, tracker)
+    if is_running:
+        inherit_earlier_tracker(module.__name__, tracker._fd)
         vars(tracker).update((name, None) for name in ("_fd", "_pid") if hasattr(tracker, name))
     tracker._fd = tracker._fd
 
@@ -180,7 +186,11 @@ def _patch_spawn(module: "Any") -> None:
     stock = module.get_preparation_data
 
     def get_preparation_data(*args: "Any", **kwargs: "Any") -> "dict[str, Any]":
-        return {"shmwarden": _SwitchOnWhenUnpickled(), **stock(*args, **kwargs)}
+        return {
+            "shmwarden": _SwitchOnWhenUnpickled(),
+            **_earlier_trackers,
+            **stock(*args, **kwargs),
+        }
 
     module.get_preparation_data = __import__("functools").wraps(stock)(get_preparation_data)
 
