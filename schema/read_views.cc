@@ -47,7 +47,8 @@ ResourceView ReadResource(JsonReader fields) {
           .identity = fields.Parsed("identity", ParseIdentity, "an identity"),
           .origin = fields.Text("origin"),
           .doubt = fields.Text("doubt"),
-          .reason = fields.Text("reason")};
+          .reason = fields.Text("reason"),
+          .by_python = fields.Boolean("by_python")};
 }
 
 HistoryRow ReadEntry(JsonReader fields) {

@@ -103,6 +103,10 @@ int shmwarden_hook_start() {
   return Exported([] { return Session()->Start(); });
 }
 
+int shmwarden_hook_sweep() {
+  return Exported([] { return Session()->Ask({op::Sweep{}}).status(); });
+}
+
 int shmwarden_hook_job_fd() {
   return Exported([]() -> Result<int> {
     const Result<int> own = Session().all().JobDescriptorForWorkers();
@@ -282,9 +286,11 @@ int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to, u
     const auto facts = file ? StatAt(file.get(), "") : std::nullopt;
     if (!facts || !S_ISREG(facts->stx_mode)) return {};
     // A new name for a stranger's file does not make it ours, and nor does a stranger's name.
-    if (!IsClaimable(0, *target, options) || (Exists(to) && !WasMadeInOurJob(*target, true)))
+    if (!IsClaimable(0, *target, options) ||
+        (Exists(to) && MakerOf(*target, true) == Maker::kStranger))
       return {};
-    if (nameless ? facts->stx_nlink != 0 : !WasMadeInOurJob(*source, from_is_tracked != 0)) {
+    if (nameless ? facts->stx_nlink != 0
+                 : MakerOf(*source, from_is_tracked != 0) != Maker::kOurJob) {
       return {};
     }
     OpenObject moved{*target, IdentityOf(file.get())};

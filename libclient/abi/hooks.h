@@ -42,6 +42,8 @@ SHMWARDEN_API const char* shmwarden_hook_numbers();
 // Whether this thread is inside the library, whose own calls are not to be reported.
 SHMWARDEN_API int shmwarden_hook_inside();
 SHMWARDEN_API int shmwarden_hook_start();
+// Returns when all that is due has gone.
+SHMWARDEN_API int shmwarden_hook_sweep();
 // A new descriptor, which is the caller's to close.
 SHMWARDEN_API int shmwarden_hook_job_fd();
 SHMWARDEN_API int shmwarden_hook_join(int fd);

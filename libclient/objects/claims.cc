@@ -69,7 +69,7 @@ bool IsUsersOwn(const OwnedDir& notes, const std::string& path) {
   const auto facts = StatAt(AT_FDCWD, path.c_str());
   if (facts && S_ISDIR(facts->stx_mode))
     return ParentOf(path) == kShmDirectory && !notes.Has(NoteOfDirectory(path));
-  return facts && HasContent(*facts) && !WasMadeInOurJob(NameOfPath(path), true);
+  return facts && HasContent(*facts) && MakerOf(NameOfPath(path), true) == Maker::kStranger;
 }
 
 // "a.tar" and "a" for "a.tar.gz", and "db" for "db-wal".
@@ -114,16 +114,21 @@ bool MayClaim(const std::string& path, bool by_glob) {
   return notes.ok() && MayClaim(*notes, path, by_glob);
 }
 
-bool WasMadeInOurJob(const ObjectName& object, bool is_watched) {
+Maker MakerOf(const ObjectName& object, bool is_watched) {
   const Result<Reply> reply = Session()->Ask({op::ListResources{{object.kind, object.name}}});
   const JobId job = Session()->job();
-  if (!reply.ok() || job == 0) return false;
+  if (!reply.ok() || job == 0) return Maker::kStranger;
   const std::vector<ResourceView> rows = ReadResources(reply->line).rows;
-  if (!rows.empty()) return rows[0].job == job && rows[0].state != state::kKept;
-  if (is_watched) return false;
+  if (!rows.empty()) {
+    if (rows[0].job != job || rows[0].state == state::kKept) return Maker::kStranger;
+    return rows[0].by_python ? Maker::kOurPython : Maker::kOurJob;
+  }
+  if (is_watched) return Maker::kStranger;
   const SystemTime began = BirthOfOurJob();
   const Result<ObjectFacts> facts = OpsOf(object.kind).Inspect(object.name);
-  return facts.ok() && facts->uid == geteuid() && facts->born >= began && began != SystemTime();
+  const bool is_younger =
+      facts.ok() && facts->uid == geteuid() && facts->born >= began && began != SystemTime();
+  return is_younger ? Maker::kOurJob : Maker::kStranger;
 }
 
 void StartNotes() { (void)OpenNotes(true); }

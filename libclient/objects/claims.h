@@ -11,6 +11,7 @@
 // those may have been lost, no more files are claimed. Segments and semaphores need no notes.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "common/kinds/object_name.h"
@@ -22,9 +23,14 @@ namespace shmwarden {
 // `by_glob` says whether --files names it.
 bool MayClaim(const std::string& path, bool by_glob);
 
+enum class Maker : uint8_t {
+  kStranger,
+  kOurJob,
+  kOurPython,  // Of our job too. The stock tracker would know the object only by this name.
+};
 // Whether the object under that name is on record as this job's. If it is somewhere that is not
 // `watched`, it need only be younger than the job.
-bool WasMadeInOurJob(const ObjectName& object, bool is_watched);
+Maker MakerOf(const ObjectName& object, bool is_watched);
 
 // At the start of the run.
 void StartNotes();

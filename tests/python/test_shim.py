@@ -25,6 +25,8 @@ WORKERS = """
     def attach_and_unregister(name):
         SharedMemory(name).close()
         resource_tracker.unregister("/" + name, "shared_memory")
+    def unregister(name):
+        resource_tracker.unregister(name, "shared_memory")
     def in_subprocess(name):
         os.system(f"{sys.executable} -c 'from multiprocessing.shared_memory import *; "
                   f"SharedMemory(\\"{name}\\", True, 9)'")
@@ -72,6 +74,12 @@ class Spawn(Case):
         self.assertEqual(self.listed(self.name())["state"], "owned")
         self.assertEqual(main.finish(), "")
         self.assert_goes(self.name())
+
+    def test_a_workers_unregister_without_an_attach_keeps_it(self):
+        main = self.main().do(f"name = '/' + make({self.name()!r})")
+        main.do("in_worker(unregister, name)")
+        self.assertEqual(main.finish(), "")
+        self.assert_stays(self.name())
 
     def test_what_a_worker_runs_through_a_shell_is_a_job_of_its_own(self):
         self.main().do(f"in_worker(in_subprocess, {self.name()!r})")

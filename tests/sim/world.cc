@@ -71,7 +71,11 @@ void World::Adopt(Object& object, const ProcessKey& client, Lifetime lifetime) c
 }
 
 void World::Unregister(Object& object, const ProcessKey& client) const {
-  if (MayGiveUp(object, client)) object.kept = true;
+  const bool is_workers_keep = clients.at(client).has_shim && object.registered &&
+                               object.follows_fork && object.lifetime == Lifetime::kCreator &&
+                               object.jobs.contains(clients.at(client).job) &&
+                               !object.users.contains(client);
+  if (is_workers_keep || MayGiveUp(object, client)) object.kept = true;
   object.users.erase(client);
 }
 

@@ -201,6 +201,18 @@ TEST_F(Sharing, InAWholeTreeGivesWayOnceNoWorkerOrAttacherIsThere) {
   EXPECT_EQ(want_its_name(), Lines{"/a owner-died"});
 }
 
+TEST_F(Sharing, LetsAWorkerKeepWhatItHasNotAttachedTo) {
+  StartJob();
+  for (const char* name : {"/attached", "/kept", "/of-a-stranger"})
+    Create(kMain, name, Lifetime::kDefault, kFollowsFork);
+  Attach(kWorker, "/attached");
+  Unregister(kWorker, "/attached");
+  Unregister(kWorker, "/kept");
+  Unregister(kStranger, "/of-a-stranger");
+  Die(kMain);
+  EXPECT_EQ(Reclaim(), (Lines{"/attached owner-died", "/of-a-stranger owner-died"}));
+}
+
 TEST_F(Sharing, IsNotUndoneByTheShimsNextRegister) {
   StartJob();
   Create(kMain, "/a", Lifetime::kCreator, kFollowsFork);

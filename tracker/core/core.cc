@@ -40,7 +40,9 @@ Status Core::Apply(const ProcessKey& sender, const Change& change, SystemTime ti
           },
           [&](const op::Attach& attach) { status = ownership_.Attach(process, attach, time); },
           [&](const op::Adopt& adopt) { status = ownership_.Adopt(process, adopt, time); },
-          [&](const op::Unregister& done) { ownership_.Unregister(&process, *process.job, done); },
+          [&](const op::Unregister& done) {
+            ownership_.Unregister(&process, *process.job, done, true);
+          },
           [&](const op::Detach& detach) { ownership_.Detach(process, detach); },
           [&](const op::Forget& forget) { ownership_.Forget(process, forget); },
           [&](const op::Share& share) { sharing_.Share(process, share); },
@@ -63,14 +65,15 @@ void Core::ApplyFromWorker(JobId job_id, const WorkerChange& change, bool born_i
                            SystemTime time) {
   Job& job = table_.OpenJob(job_id);
   NoteLinesOf(job_id);
-  std::visit(Overloaded{
-                 [&](const op::Register& claim) {
-                   ownership_.RegisterForJob(job, claim, born_in_job, time);
-                 },
-                 [&](const op::Unregister& done) { ownership_.Unregister(nullptr, job, done); },
-                 [&](const op::CountDown& down) { ownership_.CountDown(0, down); },
-             },
-             change);
+  std::visit(
+      Overloaded{
+          [&](const op::Register& claim) {
+            ownership_.RegisterForJob(job, claim, born_in_job, time);
+          },
+          [&](const op::Unregister& done) { ownership_.Unregister(nullptr, job, done, false); },
+          [&](const op::CountDown& down) { ownership_.CountDown(0, down); },
+      },
+      change);
 }
 
 void Core::NoteLinesOf(JobId id) {
@@ -78,8 +81,9 @@ void Core::NoteLinesOf(JobId id) {
   if (job != nullptr && !std::exchange(job->has_lines, true)) table_.Touch(*job);
 }
 
-void Core::UnregisterFor(JobId id, const op::Unregister& unregister) {
-  if (const Job* job = table_.FindJob(id)) ownership_.Unregister(nullptr, *job, unregister);
+void Core::UnregisterFor(JobId id, const op::Unregister& unregister, bool by_client) {
+  if (const Job* job = table_.FindJob(id))
+    ownership_.Unregister(nullptr, *job, unregister, by_client);
 }
 
 bool Core::Refresh(RowId id) {

@@ -196,10 +196,14 @@ Resource* Ownership::FindToRelease(const ObjectName& object, const Identity& ide
   return !identity.known() || registry_.IsSameObject(*resource, identity) ? resource : nullptr;
 }
 
-void Ownership::Unregister(Process* sender, const Job& job, const op::Unregister& unregister) {
+void Ownership::Unregister(Process* sender, const Job& job, const op::Unregister& unregister,
+                           bool by_client) {
   Resource* resource = FindToRelease(unregister.object, unregister.identity);
   if (resource == nullptr) return;
-  if (MayGiveUp(*resource, sender, &job)) {
+  // With no attach to take back, a worker can only mean what the stock tracker takes it to.
+  const bool has_not_attached = sender != nullptr ? HoldCount(*sender, *resource) == 0 : by_client;
+  const bool is_workers_keep = has_not_attached && FollowsForksIn(*resource, job);
+  if (is_workers_keep || MayGiveUp(*resource, sender, &job)) {
     // Of an object that never came there is nothing to keep.
     if (!resource->identity.known()) {
       sparing_.Count();

@@ -27,8 +27,10 @@ class Ownership {
   // The resource, if the sender may transfer it.
   Result<Resource*> FindTransferable(const Process& sender, const op::Transfer& transfer);
   Status Transfer(Resource& resource, Process& heir, const op::Transfer& transfer);
-  // Without a sender, it comes from some worker of that job.
-  void Unregister(Process* sender, const Job& job, const op::Unregister& unregister);
+  // Without a sender, it comes from some worker of that job. Unless that is a client of ours, its
+  // attaches are not on record.
+  void Unregister(Process* sender, const Job& job, const op::Unregister& unregister,
+                  bool by_client);
   void Detach(Process& sender, const op::Detach& detach);
   void Forget(const Process& sender, const op::Forget& forget);
   void CountDown(int32_t sender_pid, const op::CountDown& count_down);

@@ -81,9 +81,13 @@ bool MayGiveUp(const Resource& resource, const Process* process, const Job* job)
   return resource.terms.lifetime == Lifetime::kJob && IsOfJob(resource, job);
 }
 
-bool MayShare(const Resource& resource, const Process& sharer) {
-  return (resource.owner == &sharer || resource.job == sharer.job) && resource.terms.follows_fork &&
+bool FollowsForksIn(const Resource& resource, const Job& job) {
+  return resource.job == &job && resource.terms.follows_fork &&
          resource.terms.lifetime == Lifetime::kCreator;
+}
+
+bool MayShare(const Resource& resource, const Process& sharer) {
+  return FollowsForksIn(resource, resource.owner == &sharer ? *resource.job : *sharer.job);
 }
 
 bool IsLeftToJob(const Resource& resource) {
@@ -174,6 +178,7 @@ ResourceView ViewOf(const Resource& resource) {
     view.owner = {owner->key.pid, owner->command, !owner->ended()};
     view.lifetime = resource.terms.lifetime;
     view.run = owner->run;
+    view.by_python = resource.terms.ends_at_exec && !resource.terms.seen;
   }
   for (const Process* attacher : resource.attachers) view.attachers.push_back(attacher->key.pid);
   return view;

@@ -47,6 +47,8 @@ Grounds GroundsOf(const Resource& resource);
 
 // Whether that process, or without one a worker of that job, may keep the object or pass it on.
 bool MayGiveUp(const Resource& resource, const Process* process, const Job* job);
+// Whether it goes with its creator only because no other process of that job has asked for it yet.
+bool FollowsForksIn(const Resource& resource, const Job& job);
 // Whether a share from that process gives the resource to its job.
 bool MayShare(const Resource& resource, const Process& sharer);
 bool IsLeftToJob(const Resource& resource);

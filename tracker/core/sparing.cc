@@ -24,7 +24,8 @@ void Sparing::KeepAllInReach(Process& process) {
   process.intent_in_doubt = true;
   for (Resource* resource : process.owned.all()) KeepInDoubt(*resource, Doubt::kRecordLost);
   for (Resource* resource : table_.ResourcesOf(*process.job)) {
-    if (resource->terms.counted || MayGiveUp(*resource, &process, process.job))
+    if (resource->terms.counted || MayGiveUp(*resource, &process, process.job) ||
+        FollowsForksIn(*resource, *process.job))
       KeepInDoubt(*resource, Doubt::kRecordLost);
   }
 }
