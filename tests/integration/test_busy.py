@@ -19,12 +19,30 @@ RACE = """
         with mock.patch.object(_posixshmem, "shm_unlink", unlink):
             segment.unlink()
 """
+CONTEST = """
+    import contextlib, threading
+    def contest(name):
+        wins = threading.Semaphore(0)
+        def contend():
+            while True:
+                with contextlib.suppress(FileExistsError):
+                    SharedMemory(name, True, 9).unlink()
+                    wins.release()
+        for _ in range(4): threading.Thread(target=contend).start()
+        for _ in range(20): wins.acquire()
+"""
 
 
 class BusyWriter(Case):
     def test_its_last_unlink_is_found_though_it_says_no_more(self):
         self.program().do(GET_BUSY)
         until(lambda: self.query("status")["resources"] == 0, "the last record to go")
+
+    def test_threads_that_race_for_one_name_leave_nothing_at_a_kill(self):
+        for attempt in range(25):
+            program = self.program(CONTEST).do(f"contest({self.name(attempt)!r})")
+            program.kill()
+            self.assert_goes(self.name(attempt))
 
     def test_late_news_of_an_unlink_does_not_touch_a_successor(self):
         program = self.program().do(GET_BUSY)

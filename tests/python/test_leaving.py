@@ -164,6 +164,27 @@ class WaysInAWholeTree(Ways):
         main.do(f"make({self.name()!r}, 64)")
         self.assertEqual(self.listed(self.name())["bytes"], 64)
 
+    def test_a_segment_that_is_published_under_another_name_stays(self):
+        main = self.main().do("os.chdir('/dev/shm'); drafts = make(), make()")
+        main.do(f"os.rename(drafts[0], {self.name('a')!r}); os.link(drafts[1], {self.name('b')!r})")
+        main.do("resource_tracker.unregister('/' + drafts[0], 'shared_memory'); consume(drafts[1])")
+        self.assertEqual(main.finish(), "")
+        self.assert_stays(self.name("a")), self.assert_stays(self.name("b"))
+
+
+class Parents(_Leaving):
+    def test_an_attach_does_not_find_what_a_finished_program_has_left(self):
+        # The last of so many is removed well after the program's end.
+        tool = "import sys, multiprocessing.shared_memory as m\n"
+        tool += "for n in range(3000): m.SharedMemory(f'{sys.argv[1]}{n}', True, 9).close()"
+        main = self.main().do(f"tool = [sys.executable, '-c', {tool!r}, {self.name()!r}]")
+        main.do(
+            "def finds(name):\n try: return bool(SharedMemory(name))\n except OSError: return False"
+        )
+        names = [f"{self.name()}{number}" for number in (2999, 0)]
+        found = main.eval(f"subprocess.run(tool).returncode or [finds(name) for name in {names}]")
+        self.assertEqual(found, [False, False])
+
 
 class Forks(_Leaving):
     def test_a_fork_of_an_attacher_is_a_worker(self):

@@ -63,6 +63,8 @@ QUESTIONS = [
     "frames_of_failure('synchronize.SemLock(7, 1, 1, ctx=spawn)')",
     "frames_of_failure('pickle.dumps(spawn.Lock())')",
     "frames_of_failure('os._exit()')",
+    "frames_of_failure('SharedMemory(taken, True, 9)')",
+    "resource_tracker._resource_tracker._check_alive()",
     "setattr(SharedMemory.unlink, 'mark', 1), delattr(SharedMemory.unlink, 'mark')",
 ]
 
@@ -70,6 +72,9 @@ QUESTIONS = [
 class StandIns(Case):
     def test_every_answer_is_the_stock_one(self):
         ours, stock = self.program(DEFINITIONS), self.program(DEFINITIONS, run=None)
+        for program in (ours, stock):
+            program.do(f"taken = {self.name()!r}")
+        self.segment()
         for question in QUESTIONS:
             with self.subTest(question):
                 self.assertEqual(ours.eval(question), stock.eval(question))

@@ -48,6 +48,7 @@ struct TypeSpec {
   F(void, PyErr_Clear, ())                                                  \
   F(Object*, PyErr_NoMemory, ())                                            \
   F(Object*, PyErr_SetFromErrno, (Object*))                                 \
+  F(Object*, PyErr_SetFromErrnoWithFilenameObject, (Object*, Object*))      \
   F(void, PyEval_RestoreThread, (void*))                                    \
   F(void*, PyEval_SaveThread, ())                                           \
   F(long, PyLong_AsLong, (Object*))                                         \

@@ -1,8 +1,11 @@
 // Stands under the stock SharedMemory's constructor.
 #include <fcntl.h>
 
+#include <cerrno>
+
 #include "common/sys/settings.h"
 #include "libclient/abi/hooks.h"
+#include "libclient/python/native/family.h"
 #include "libclient/python/native/handlers.h"
 #include "libclient/python/native/stock_call.h"
 
@@ -34,7 +37,10 @@ Object* ShmOpen(const Invocation& call) {
   const char* name = constructor != nullptr ? TextOf(call[0]) : nullptr;
   const int flags = name != nullptr ? NumberOf(call[1]) : -1;
   if (flags < 0) return call.CallStock();
-  if ((flags & O_CREAT) == 0) return constructor->CallStockAndNote(call, StockCall::kAttached);
+  if ((flags & O_CREAT) == 0) {
+    if (family::HasReapedChildren()) WithoutGil(family::AwaitChildrensRemovals);
+    return constructor->CallStockAndNote(call, StockCall::kAttached);
+  }
   const int mode = ModeOf(call);
   if ((flags & kExclusiveCreate) != kExclusiveCreate || mode < 0) return call.CallStock();
 
@@ -49,6 +55,11 @@ Object* ShmOpen(const Invocation& call) {
   const int fd =
       shmwarden_hook_open(SHMWARDEN_SHM, name, flags | O_NOFOLLOW, static_cast<unsigned>(mode),
                           ClaimFor(call.stand_in, SHMWARDEN_SHM));
+  // A second try by the stock function could succeed, with nothing on record.
+  if (fd == -EEXIST) {
+    errno = EEXIST;
+    return PyErr_SetFromErrnoWithFilenameObject(*os_error, call[0]);
+  }
   if (fd < 0) return call.CallStock();
   constructor->Note(StockCall::kCreated, call[0]);
   return PyLong_FromLong(fd);

@@ -46,7 +46,7 @@ Object* MakeTracked(const Invocation& call, StockCall& constructor) {
   const int failure =
       -shmwarden_hook_semaphore(name, kStockMode, static_cast<unsigned>(NumberOf(call[kValue])),
                                 ClaimFor(call.stand_in, SHMWARDEN_SEM) | counted);
-  if (failure == ENOSPC) {
+  if (failure == ENOSPC || failure == EEXIST) {
     errno = failure;
     return PyErr_SetFromErrno(*os_error);
   }
