@@ -48,7 +48,7 @@ struct ResourceView {
   std::string origin;
   std::string doubt;       // The name of a Doubt, or from a later release another. It may be empty.
   std::string reason;      // Why it waits or is in doubt, for people.
-  bool by_python = false;  // The shim or shmwarden.SharedMemory has registered it.
+  bool by_python = false;  // The shim or shmwarden.SharedMemory owns it.
 };
 
 struct JobView {

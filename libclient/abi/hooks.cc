@@ -14,6 +14,7 @@
 #include "libclient/abi/boundary.h"
 #include "libclient/objects/by_name.h"
 #include "libclient/objects/claims.h"
+#include "libclient/objects/leftovers.h"
 #include "libclient/objects/object.h"
 #include "schema/bounds.h"
 #include "schema/views.h"
@@ -103,8 +104,12 @@ int shmwarden_hook_start() {
   return Exported([] { return Session()->Start(); });
 }
 
-int shmwarden_hook_sweep() {
-  return Exported([] { return Session()->Ask({op::Sweep{}}).status(); });
+int shmwarden_hook_settle_leftover(int kind, const char* name) {
+  return Exported([&] {
+    const Result<ObjectName> object = ObjectArgument(kind, name);
+    if (object.ok()) SettleLeftover(*object);
+    return object.status();
+  });
 }
 
 int shmwarden_hook_job_fd() {
@@ -199,6 +204,7 @@ int shmwarden_hook_segment(const char* name, int opening, uint64_t size, unsigne
     const Claim claim = ClaimOf(options);
     Result<ObjectName> object = ObjectOrPath(SHMWARDEN_SHM, name);
     SHMWARDEN_TRY(object);
+    if (opening == SHMWARDEN_ATTACH && HasJustReaped()) SettleLeftover(*object);
     OpenObject opened{std::move(*object)};
     const Result<bool> made = OpenTracked(opened, static_cast<Opening>(opening), {size}, claim);
     SHMWARDEN_TRY(made);

@@ -26,7 +26,8 @@ bool MayClaim(const std::string& path, bool by_glob);
 enum class Maker : uint8_t {
   kStranger,
   kOurJob,
-  kOurPython,  // Of our job too. The stock tracker would know the object only by this name.
+  kOurPython,  // Of our job too. Under the stock tracker a new name for it would stay, so that is
+               // not claimed.
 };
 // Whether the object under that name is on record as this job's. If it is somewhere that is not
 // `watched`, it need only be younger than the job.

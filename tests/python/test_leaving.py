@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import unittest
 from pathlib import Path
 
@@ -173,17 +174,25 @@ class WaysInAWholeTree(Ways):
 
 
 class Parents(_Leaving):
-    def test_an_attach_does_not_find_what_a_finished_program_has_left(self):
+    def test_no_open_meets_what_a_finished_program_has_left(self):
         # The last of so many is removed well after the program's end.
         tool = "import sys, multiprocessing.shared_memory as m\n"
         tool += "for n in range(3000): m.SharedMemory(f'{sys.argv[1]}{n}', True, 9).close()"
         main = self.main().do(f"tool = [sys.executable, '-c', {tool!r}, {self.name()!r}]")
-        main.do(
-            "def finds(name):\n try: return bool(SharedMemory(name))\n except OSError: return False"
-        )
-        names = [f"{self.name()}{number}" for number in (2999, 0)]
-        found = main.eval(f"subprocess.run(tool).returncode or [finds(name) for name in {names}]")
-        self.assertEqual(found, [False, False])
+        main.do("""
+            import shmwarden
+            def outcome(call, name):
+                try: return bool(call(name))
+                except OSError as error: return type(error).__name__
+            def after_the_tool(call):
+                subprocess.run(tool, check=True)
+                return [outcome(call, f"{tool[-1]}{number}") for number in (2999, 0, 1500)]
+        """)
+        for call in ("SharedMemory", "shmwarden.SharedMemory"):
+            self.assertEqual(main.eval(f"after_the_tool({call})"), ["FileNotFoundError"] * 3)
+        if sys.version_info >= (3, 13):
+            call = "lambda name: SharedMemory(name, True, 9, track=False)"
+            self.assertEqual(main.eval(f"after_the_tool({call})"), [True] * 3)
 
 
 class Forks(_Leaving):

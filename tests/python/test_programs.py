@@ -141,6 +141,15 @@ class Switches(Case):
             self.signal([worker], signal.SIGKILL)
             self.assert_goes(early), self.assert_stays(kept)
 
+    def test_a_daemon_that_has_closed_that_trackers_pipe_can_reuse_the_number(self):
+        program = self.program(run=None, env={"PYTHONPATH": str(BUILD / "python")})
+        program.do("consume(make()); number = resource_tracker._resource_tracker._fd")
+        program.do("import shmwarden; shmwarden.install()")
+        program.do("os.dup2(os.open('own', os.O_CREAT | os.O_WRONLY), number); consume(make())")
+        program.do("os.close(number); worker = mp.get_context('spawn').Process(); worker.start()")
+        self.assertEqual(program.eval("worker.join() or worker.exitcode"), 0)
+        self.assertEqual((program.finish(), (self.dir / "own").read_text()), ("", ""))
+
     def test_an_unusable_state_directory_gives_one_warning_and_the_stock_tracker(self):
         program = self.program(env={"SHMWARDEN_DIR": "/dev/null/state"})
         program.do(

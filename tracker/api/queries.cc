@@ -45,8 +45,8 @@ Status Handle(const Call& call, const op::Settle& settle) {
     resource = engine.core().Find(object);
   }
   if (resource != nullptr) {
-    const std::optional<ProcessKey> creator = FindLiveProcess(call.client.peer());
-    if (creator && !settle.or_attach) engine.core().GiveWay(resource->id, *creator);
+    engine.core().GiveWay(resource->id,
+                          settle.or_attach ? std::nullopt : FindLiveProcess(call.client.peer()));
     engine.reclaimer().Settle(resource->id);
   }
   call.answer.Field("gone", OpsOf(object.kind).Identify(object.name).presence == Lookup::kGone);

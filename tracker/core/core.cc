@@ -41,7 +41,7 @@ Status Core::Apply(const ProcessKey& sender, const Change& change, SystemTime ti
           [&](const op::Attach& attach) { status = ownership_.Attach(process, attach, time); },
           [&](const op::Adopt& adopt) { status = ownership_.Adopt(process, adopt, time); },
           [&](const op::Unregister& done) {
-            ownership_.Unregister(&process, *process.job, done, true);
+            ownership_.Unregister(&process, *process.job, done, Attaches::kOnRecord);
           },
           [&](const op::Detach& detach) { ownership_.Detach(process, detach); },
           [&](const op::Forget& forget) { ownership_.Forget(process, forget); },
@@ -65,15 +65,16 @@ void Core::ApplyFromWorker(JobId job_id, const WorkerChange& change, bool born_i
                            SystemTime time) {
   Job& job = table_.OpenJob(job_id);
   NoteLinesOf(job_id);
-  std::visit(
-      Overloaded{
-          [&](const op::Register& claim) {
-            ownership_.RegisterForJob(job, claim, born_in_job, time);
-          },
-          [&](const op::Unregister& done) { ownership_.Unregister(nullptr, job, done, false); },
-          [&](const op::CountDown& down) { ownership_.CountDown(0, down); },
-      },
-      change);
+  std::visit(Overloaded{
+                 [&](const op::Register& claim) {
+                   ownership_.RegisterForJob(job, claim, born_in_job, time);
+                 },
+                 [&](const op::Unregister& done) {
+                   ownership_.Unregister(nullptr, job, done, Attaches::kUnseen);
+                 },
+                 [&](const op::CountDown& down) { ownership_.CountDown(0, down); },
+             },
+             change);
 }
 
 void Core::NoteLinesOf(JobId id) {
@@ -81,9 +82,9 @@ void Core::NoteLinesOf(JobId id) {
   if (job != nullptr && !std::exchange(job->has_lines, true)) table_.Touch(*job);
 }
 
-void Core::UnregisterFor(JobId id, const op::Unregister& unregister, bool by_client) {
+void Core::UnregisterFor(JobId id, const op::Unregister& unregister, Attaches attaches) {
   if (const Job* job = table_.FindJob(id))
-    ownership_.Unregister(nullptr, *job, unregister, by_client);
+    ownership_.Unregister(nullptr, *job, unregister, attaches);
 }
 
 bool Core::Refresh(RowId id) {

@@ -52,10 +52,12 @@ class Core {
   // Lines in a file may spare its objects, so it matters if that is lost.
   void NoteLinesOf(JobId id);
   // As from a member of that job that does not own the object.
-  void UnregisterFor(JobId id, const op::Unregister& unregister, bool by_client);
+  void UnregisterFor(JobId id, const op::Unregister& unregister, Attaches attaches);
   void Inherit(const Resource& theirs) { ownership_.Inherit(theirs); }
   // That process has found the resource's name taken, which may make the resource due.
-  void GiveWay(RowId id, const ProcessKey& creator) { sharing_.GiveWay(Existing(id), creator); }
+  void GiveWay(RowId id, const std::optional<ProcessKey>& creator) {
+    sharing_.GiveWay(Existing(id), creator);
+  }
 
   // Missing evidence. A record that may have spared an object is lost: one of that process's, of
   // that job's, or of anybody's.

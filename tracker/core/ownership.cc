@@ -197,11 +197,12 @@ Resource* Ownership::FindToRelease(const ObjectName& object, const Identity& ide
 }
 
 void Ownership::Unregister(Process* sender, const Job& job, const op::Unregister& unregister,
-                           bool by_client) {
+                           Attaches attaches) {
   Resource* resource = FindToRelease(unregister.object, unregister.identity);
   if (resource == nullptr) return;
   // With no attach to take back, a worker can only mean what the stock tracker takes it to.
-  const bool has_not_attached = sender != nullptr ? HoldCount(*sender, *resource) == 0 : by_client;
+  const bool has_not_attached =
+      attaches == Attaches::kOnRecord && (sender == nullptr || HoldCount(*sender, *resource) == 0);
   const bool is_workers_keep = has_not_attached && FollowsForksIn(*resource, job);
   if (is_workers_keep || MayGiveUp(*resource, sender, &job)) {
     // Of an object that never came there is nothing to keep.

@@ -9,6 +9,9 @@
 
 namespace shmwarden {
 
+// Those of whoever unregisters. A worker that speaks through its job's file has told us of none.
+enum class Attaches : uint8_t { kOnRecord, kUnseen };
+
 class Ownership {
  public:
   Ownership(Table& table, Registry& registry, DueQueue& due, Sparing& sparing, Host& host,
@@ -27,10 +30,9 @@ class Ownership {
   // The resource, if the sender may transfer it.
   Result<Resource*> FindTransferable(const Process& sender, const op::Transfer& transfer);
   Status Transfer(Resource& resource, Process& heir, const op::Transfer& transfer);
-  // Without a sender, it comes from some worker of that job. Unless that is a client of ours, its
-  // attaches are not on record.
+  // Without a sender, it comes from some worker of that job.
   void Unregister(Process* sender, const Job& job, const op::Unregister& unregister,
-                  bool by_client);
+                  Attaches attaches);
   void Detach(Process& sender, const op::Detach& detach);
   void Forget(const Process& sender, const op::Forget& forget);
   void CountDown(int32_t sender_pid, const op::CountDown& count_down);

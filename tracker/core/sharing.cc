@@ -29,10 +29,10 @@ void Sharing::TakeBackIfAlone(const Process& process) {
   }
 }
 
-void Sharing::GiveWay(Resource& resource, const ProcessKey& creator) {
-  if (!GivesWayTo(resource, creator) && !HasOutlastedItsWorkers(resource)) return;
+void Sharing::GiveWay(Resource& resource, const std::optional<ProcessKey>& creator) {
+  if (!(creator && GivesWayTo(resource, *creator)) && !HasOutlastedItsWorkers(resource)) return;
   TakeBack(resource);
-  due_.AddIfDue(resource, creator.pid);
+  due_.AddIfDue(resource, resource.owner->key.pid);
 }
 
 // The end of a whole tree's workers is no event, so it is looked for when the name is wanted.

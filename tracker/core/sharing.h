@@ -21,8 +21,8 @@ class Sharing {
   void ShareAll(const Process& sender, const op::ShareAll& share);
   // The process or its image is ending. If nobody is there to use what it has left, that goes now.
   void TakeBackIfAlone(const Process& process);
-  // That process wants the resource's name for a new object.
-  void GiveWay(Resource& resource, const ProcessKey& creator);
+  // Its name is about to be opened. `creator` is given if that process needs a new object there.
+  void GiveWay(Resource& resource, const std::optional<ProcessKey>& creator);
 
  private:
   bool HasOutlastedItsWorkers(const Resource& resource);

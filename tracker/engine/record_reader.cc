@@ -61,7 +61,7 @@ void RecordReader::RepeatLastLines() {
     const bool is_expected = resource != nullptr && !resource->identity.known();
     const bool has_successor =
         !is_expected && now.presence == Lookup::kPresent && then.RulesOut(now.identity);
-    if (!has_successor) core_.UnregisterFor(line.job, line.change, false);
+    if (!has_successor) core_.UnregisterFor(line.job, line.change, Attaches::kUnseen);
   }
 }
 
@@ -89,7 +89,8 @@ void RecordReader::RepeatUnregisters(const std::set<ProcessKey>& late_senders) {
       const Process* owner = resource != nullptr ? resource->owner : nullptr;
       // A process's own changes come in their order.
       if (owner != nullptr && owner->key != sender && late_senders.contains(owner->key))
-        core_.UnregisterFor(job, change, sender != ProcessKey{});
+        core_.UnregisterFor(job, change,
+                            sender != ProcessKey{} ? Attaches::kOnRecord : Attaches::kUnseen);
     }
   }
   // They age here and not at a read, since a turn whose read fails never gets to the sockets.

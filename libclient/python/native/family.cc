@@ -1,6 +1,5 @@
 #include "libclient/python/native/family.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -21,18 +20,10 @@ std::atomic<bool> uses_tracker = false;
 std::atomic<bool> has_created = false;
 std::atomic<bool> has_job = false;
 std::atomic<bool> is_worker = false;
-std::atomic<long> awaited_faults = 0;
 thread_local Fork next_fork = Fork::kRaw;
 
 void EnsureJob() {
   if (const int fd = OpenJob(); fd >= 0) close(fd);
-}
-
-// Each child adds some when it is reaped, however it was started.
-long PageFaultsOfChildren() {
-  rusage usage{};
-  getrusage(RUSAGE_CHILDREN, &usage);
-  return usage.ru_minflt;
 }
 
 bool MayOwnWhatFollowsForks() { return has_created && chosen_lifetime == SHMWARDEN_DEFAULT; }
@@ -53,7 +44,6 @@ void InAnyChild() {
   // Without the shim, a process's own objects are not its job's just because it was forked.
   is_worker = is_worker || (has_job && tracker == Tracker::kOurs);
   has_created = false;
-  awaited_faults = 0;
 }
 
 }  // namespace
@@ -99,17 +89,6 @@ bool Join(int fd) {
 void ShareSemaphore(const char* name) {
   if (!has_job) EnsureJob();
   shmwarden_hook_send(kHookShare, SHMWARDEN_SEM, name, 0);
-}
-
-bool HasReapedChildren() {
-  return tracker != Tracker::kStock && PageFaultsOfChildren() != awaited_faults;
-}
-
-int AwaitChildrensRemovals() {
-  const long faults = PageFaultsOfChildren();
-  const int result = shmwarden_hook_sweep();
-  awaited_faults = faults;
-  return result;
 }
 
 void Expect(Fork fork) { next_fork = fork; }

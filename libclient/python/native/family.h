@@ -31,12 +31,6 @@ int OpenJob();
 bool Join(int fd);
 void ShareSemaphore(const char* name);
 
-// A parent that has waited for a program's output has waited for that one's stock tracker too, and
-// so never attaches to what is about to be removed. The first of these asks whether any child has
-// been reaped since the second last ran.
-bool HasReapedChildren();
-int AwaitChildrensRemovals();
-
 enum class Fork : uint8_t {
   kRaw,     // The child may be a daemon, whose parent is about to exit unannounced.
   kWorker,  // Its parent will say so if it leaves.

@@ -5,6 +5,7 @@
 
 #include "common/sys/settings.h"
 #include "libclient/abi/hooks.h"
+#include "libclient/objects/leftovers.h"
 #include "libclient/python/native/family.h"
 #include "libclient/python/native/handlers.h"
 #include "libclient/python/native/stock_call.h"
@@ -30,6 +31,11 @@ bool WantsTracking(const StockCall& constructor) {
   return wants;
 }
 
+void AwaitLeftover(const char* name) {
+  if (family::ChosenTracker() != family::Tracker::kStock && HasJustReaped())
+    WithoutGil([&] { return shmwarden_hook_settle_leftover(SHMWARDEN_SHM, name); });
+}
+
 }  // namespace
 
 Object* ShmOpen(const Invocation& call) {
@@ -38,13 +44,14 @@ Object* ShmOpen(const Invocation& call) {
   const int flags = name != nullptr ? NumberOf(call[1]) : -1;
   if (flags < 0) return call.CallStock();
   if ((flags & O_CREAT) == 0) {
-    if (family::HasReapedChildren()) WithoutGil(family::AwaitChildrensRemovals);
+    AwaitLeftover(name);
     return constructor->CallStockAndNote(call, StockCall::kAttached);
   }
   const int mode = ModeOf(call);
   if ((flags & kExclusiveCreate) != kExclusiveCreate || mode < 0) return call.CallStock();
 
   if (!WantsTracking(*constructor)) {
+    AwaitLeftover(name);
     // The preload library sees the create, and cannot know that it is to be left alone.
     static const bool kIsPreloaded = settings::kJob.IsSet();
     return kIsPreloaded ? constructor->CallStockAndNote(call, StockCall::kCreated)

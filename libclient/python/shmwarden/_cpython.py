@@ -2,7 +2,7 @@
 
 It looks for features, never for version numbers. The stock classes and constructors stay, so a
 program's own patches and mocks meet what they expect. Each stand-in falls through to the stock code
-when the shim has not started. Like the shim, the patches use no module global at call time.
+when the shim has not started. Like the shim, what a finalizer can reach uses no module global.
 """
 
 import os
