@@ -17,6 +17,7 @@ constexpr size_t kLargeJournalBytes = size_t{256} << 10;
 // A writer is busy if it goes round a journal of one page once between two check-ups, or round a
 // larger one this many times.
 constexpr size_t kLapsOfABusyWriter = 8;
+constexpr Duration kTimeToFreeHalf = 5ms;
 constexpr Duration kCrowdedFor = 100ms;
 // A tracker looks at its clients' roots once a second.
 constexpr Duration kTimeToBeSeen = 1300ms;
@@ -271,9 +272,21 @@ bool Recorder::ReplaceJournal(size_t bytes, const Change* first) {
   return true;
 }
 
+// The tracker is at work on the first half by now. An answer would also wait for the second, and
+// then the two processes would take turns instead of running side by side.
+bool Recorder::AppendWhenFreed(const Change& change) {
+  const SteadyTime end = SteadyNow() + kTimeToFreeHalf;
+  while (!link_.stalled() && SteadyNow() < end) {
+    Nap(100us);
+    if (journal_->Append(change, SteadyNow())) return true;
+  }
+  return false;
+}
+
 Status Recorder::SendPastFullJournal(const Change& change) {
   const size_t larger = 4 * journal_->bytes();
   if (larger <= kLargeJournalBytes && ReplaceJournal(larger, &change)) return {};
+  if (journal_->bytes() == kLargeJournalBytes && AppendWhenFreed(change)) return {};
   // Any answer comes after the journals have been read and freed.
   const Result<Reply> reply = link_.Ask({op::Hello{}});
   if (journal_->Append(change, SteadyNow())) return {};

@@ -78,6 +78,7 @@ class Recorder {
   Status SendHere(const Change& change);
   void MakeSureOfJournal(const Change& change);
   bool FollowView();
+  bool AppendWhenFreed(const Change& change);
   Status SendPastFullJournal(const Change& change);
   bool WasHeard(const Result<Reply>& reply) const;
   void IntendOnSocket(const op::Intend& intent);
