@@ -9,7 +9,8 @@ from tests.support import BIN, ROOT, SHMWARDEN, until
 from .rig import TRACKERS, USE, Row, cpu_seconds, interleave, is_busy, memory_bytes
 
 CALLS = 500
-LOOP_ROUNDS = 61
+# The added time is a small difference between two large ones, so its median needs many rounds.
+LOOP_ROUNDS = 301
 ROUNDS = 21
 PROGRAM_ROUNDS = 61
 TIMED = """
