@@ -69,7 +69,8 @@ class _Comparison:
         if stock["outcome"] != ours["outcome"]:
             self.check_outcomes(stock["step"], stock["outcome"], ours["outcome"])
             return False
-        self.history.note(number, stock)
+        # An unregister also counts for a segment that only the stock run has lost.
+        self.history.note(number, {**stock, "segments": {**ours["segments"], **stock["segments"]}})
         self.check_objects(stock, ours)
         self.stock, self.ours = stock, ours
         return True

@@ -46,6 +46,10 @@ class Resource:
     is_forgotten_by_worker: bool = False
     is_unregistered_across_a_fork: bool = False
 
+    @property
+    def is_passed_to_job(self):
+        return not self.creator.is_main or self.creator_has_forked or self.creator.has_left
+
 
 class History:
     def __init__(self):
@@ -129,7 +133,7 @@ class History:
     @staticmethod
     def _note_unregister(segment, process, tracker):
         segment.attachers_trackers.discard(tracker)
-        if process is segment.creator:
+        if process is segment.creator or (tracker == segment.tracker and segment.is_passed_to_job):
             segment.is_kept = True
         elif tracker == segment.tracker and process is not process.program:
             segment.is_forgotten_by_worker = True

@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.differential.excuses import ROWS
+from tests.differential.excuses import ATTACH_AFTER_UNREGISTER, ROWS, UNRELATED_ATTACHER
 from tests.differential.generate import steps_for
 from tests.differential.runner import Runner
 from tests.support import ROOT, Case
@@ -17,6 +17,25 @@ class Differential(Case):
         if failures := [result for result in results if result[1].failure]:
             others = [runner.summary(*failure) for failure in failures[1:]]
             self.fail("\n".join([runner.replay(*failures[0]), *others]))
+
+    def assert_differs_by(self, row, program):
+        steps = [step.split() for step in program.split(",")]
+        verdict, _ = Runner(self, sys.executable).check(steps)
+        self.assertEqual((verdict.failure, verdict.rows), (None, {row}))
+
+    def test_an_attach_does_not_undo_a_jobs_unregister(self):
+        self.assert_differs_by(
+            ATTACH_AFTER_UNREGISTER,
+            "main run, main pool spawn, main apply create s0, "
+            "main attach s0, main unregister s0, main attach s0",
+        )
+
+    def test_a_creator_can_keep_what_an_attachers_stock_tracker_would_have_removed(self):
+        self.assert_differs_by(
+            UNRELATED_ATTACHER,
+            "maker run, maker create s0, reader run, reader attach s0, "
+            "reader leave return, maker unregister s0",
+        )
 
     def test_each_excuse_is_a_row_of_the_table(self):
         page = (ROOT / "docs/python.md").read_text()
