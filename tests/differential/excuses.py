@@ -50,7 +50,7 @@ def for_staying(segment, ended, processes):
             return FORK_WITH_OWN_TRACKER
         if has_attached and founder.program is not segment.creator.program:
             return UNRELATED_ATTACHER
-        if has_attached and segment.is_kept:
+        if has_attached and segment.may_be_kept:
             return ATTACH_AFTER_UNREGISTER
         if (has_attached or has_created) and any(
             not process.has_left and process.is_forked_from(founder) for process in processes
@@ -61,7 +61,7 @@ def for_staying(segment, ended, processes):
 
 def for_staying_for_good(segment, row_for_staying):
     """The other rows let a segment stay for its job. Only an unregister keeps it beyond that."""
-    if segment.is_kept:
+    if segment.may_be_kept:
         return row_for_staying
     return UNREGISTER_ACROSS_SUCH_A_FORK if segment.is_unregistered_across_a_fork else None
 

@@ -43,12 +43,14 @@ class Resource:
     is_pickled: bool = False
     creator_has_forked: bool = False
     is_kept: bool = False
+    # A creator that has left may still be joining its workers, and then has passed nothing on.
+    may_be_kept: bool = False
     is_forgotten_by_worker: bool = False
     is_unregistered_across_a_fork: bool = False
 
     @property
     def is_passed_to_job(self):
-        return not self.creator.is_main or self.creator_has_forked or self.creator.has_left
+        return not self.creator.is_main or self.creator_has_forked
 
 
 class History:
@@ -133,8 +135,9 @@ class History:
     @staticmethod
     def _note_unregister(segment, process, tracker):
         segment.attachers_trackers.discard(tracker)
+        segment.may_be_kept |= tracker == segment.tracker and segment.creator.has_left
         if process is segment.creator or (tracker == segment.tracker and segment.is_passed_to_job):
-            segment.is_kept = True
+            segment.is_kept = segment.may_be_kept = True
         elif tracker == segment.tracker and process is not process.program:
             segment.is_forgotten_by_worker = True
         elif tracker != segment.tracker and process.program is segment.creator.program:
