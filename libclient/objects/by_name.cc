@@ -27,6 +27,8 @@ Status SendRegister(op::Register claim) {
 }
 
 bool RegisterSegmentQuickly(std::string_view name, const Terms& terms) {
+  // The quick lane refuses such a name, and the usual way would then check the user a second time.
+  if (!name.starts_with('/')) return false;
   const Session client;
   client.all().FollowUser();
   return !client.all().HasSeveral() &&
