@@ -9,7 +9,7 @@ namespace {
 
 // So that a stream of deaths cannot keep the clients waiting.
 constexpr int kMostRounds = 4;
-constexpr Duration kRemovalSlice = 5ms;
+constexpr Duration kRemovalSlice = 3ms;
 
 }  // namespace
 
