@@ -17,12 +17,6 @@ namespace {
 
 constexpr size_t kLongestPlainName = 200;
 
-// One that needs no normalizing, and cannot be refused.
-bool IsPlainName(std::string_view name) {
-  return name.size() > 1 && name.size() <= kLongestPlainName && name.rfind('/') == 0 &&
-         name[1] != '.';
-}
-
 // The system calls of one claim. Each way fills in the identity, and has seen by its last call that
 // the journal is whole.
 class Attempt {
@@ -103,6 +97,11 @@ class Attempt {
 };
 
 }  // namespace
+
+bool QuickLane::IsPlainName(std::string_view name) {
+  return name.size() > 1 && name.size() <= kLongestPlainName && name.rfind('/') == 0 &&
+         name[1] != '.';
+}
 
 QuickLane::Outcome QuickLane::Claim(JournalWriter& journal, uid_t user, const QuickClaim& claim) {
   if (!IsPlainName(claim.name)) return {};

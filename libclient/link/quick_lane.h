@@ -34,6 +34,8 @@ class QuickLane {
     // register. With neither, nothing has been done.
     Fd fd;
   };
+  // The lane takes only such a name, which needs no normalizing and cannot be refused.
+  static bool IsPlainName(std::string_view name);
   // `user` is the one whose tracker reads the journal.
   Outcome Claim(JournalWriter& journal, uid_t user, const QuickClaim& claim);
 

@@ -1,6 +1,7 @@
 #include "libclient/objects/by_name.h"
 
 #include "common/kinds/kind_ops.h"
+#include "libclient/link/quick_lane.h"
 #include "libclient/link/session.h"
 #include "libclient/objects/validate.h"
 
@@ -27,8 +28,8 @@ Status SendRegister(op::Register claim) {
 }
 
 bool RegisterSegmentQuickly(std::string_view name, const Terms& terms) {
-  // The quick lane refuses such a name, and the usual way would then check the user a second time.
-  if (!name.starts_with('/')) return false;
+  // This comes first, or the usual way would check the user a second time.
+  if (!QuickLane::IsPlainName(name)) return false;
   const Session client;
   client.all().FollowUser();
   return !client.all().HasSeveral() &&
