@@ -1,5 +1,5 @@
 # The client without its C interface, for the command line to link as well.
-sources_in(sources link objects locks)
+sources_in(sources link objects seen locks)
 add_library(shmwarden_client STATIC ${sources})
 target_link_libraries(shmwarden_client PUBLIC shmwarden_schema Threads::Threads)
 
@@ -31,11 +31,25 @@ foreach(file __init__.py _boot/sitecustomize.py _cpython.py _earlier.py _hook.py
 endforeach()
 file(CREATE_LINK ../../lib/libshmwarden.so ${package_dir}/libshmwarden.so SYMBOLIC)
 
-add_library(shmwarden_preload MODULE preload/files.cc preload/interpose.cc preload/ipc.cc)
-# In the build tree CMake would pad the run path with an empty entry: the working directory.
+# These two are in every process of a run, so they do without the C++ runtime and any sanitizer.
+set(bare -fno-exceptions -fno-sanitize=all -U_FORTIFY_SOURCE)
+sources_in(sources launch)
+add_library(shmwarden_launch STATIC ${sources})
+target_include_directories(shmwarden_launch PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_options(shmwarden_launch PRIVATE ${bare})
+
+sources_in(sources preload)
+add_library(shmwarden_preload MODULE ${sources} preload/text.c)
 set_target_properties(shmwarden_preload PROPERTIES
-  OUTPUT_NAME shmwarden-preload INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
-target_include_directories(shmwarden_preload PRIVATE ${PROJECT_SOURCE_DIR})
-# It is loaded into every process, so it does without the C++ runtime.
-target_compile_options(shmwarden_preload PRIVATE -fno-exceptions -U_FORTIFY_SOURCE)
-target_link_libraries(shmwarden_preload PRIVATE shmwarden ${CMAKE_DL_LIBS})
+  OUTPUT_NAME shmwarden-preload C_VISIBILITY_PRESET hidden)
+set_source_files_properties(preload/text.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
+target_include_directories(shmwarden_preload PRIVATE include ${PROJECT_BINARY_DIR}/generated)
+target_compile_options(shmwarden_preload PRIVATE ${bare})
+target_compile_definitions(shmwarden_preload PRIVATE
+  CLIENT_LIBRARY="$<TARGET_SONAME_FILE_NAME:shmwarden>")
+# Each mapping that the loader makes or protects, and each symbol that it looks up, shows in the
+# time that a process takes to start.
+target_link_options(shmwarden_preload PRIVATE -nostartfiles -fno-sanitize=all
+  -Wl,-z,defs,-z,lazy,-z,norelro,-z,noseparate-code,--hash-style=gnu)
+target_link_libraries(shmwarden_preload PRIVATE shmwarden_launch)
+add_dependencies(shmwarden_preload shmwarden)

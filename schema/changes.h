@@ -15,6 +15,18 @@
 
 namespace shmwarden {
 
+// What a run's rules have said of an object. One that only `--native` claims has no ruling, unless
+// it is a directory or a special file.
+struct Ruling {
+  Fate fate = Fate::kNone;
+  bool is_tensor = false;   // It gets the time that PyTorch's own manager would give it.
+  bool is_listed = false;   // A directory that goes only if all in it is on its MadeList.
+  bool is_excused = false;  // --fail-on-leak does not count it.
+
+  explicit operator bool() const { return fate != Fate::kNone; }
+  bool operator==(const Ruling&) const = default;
+};
+
 // How an object is owned.
 struct Terms {
   Lifetime lifetime = Lifetime::kDefault;
@@ -22,6 +34,7 @@ struct Terms {
   bool ends_at_exec = false;  // The owner's exec counts as its death.
   bool counted = false;       // Each register counts up, and a count down to zero removes it.
   bool seen = false;          // Its program never asked for this: we only saw it being made.
+  Ruling ruling;              // Only a register has one.
 
   bool operator==(const Terms&) const = default;
 };
@@ -68,6 +81,7 @@ struct Register {
   bool expected = false;   // The file or directory need not exist yet.
   SystemTime not_before;   // The earliest that an expected object can be born.
   std::string origin;      // The line of code that made it.
+  JobId run = 0;           // With a ruling: the run that it belongs to, if not the sender's job.
   bool operator==(const Register&) const = default;
 };
 
@@ -95,6 +109,7 @@ struct Unregister {
   static constexpr std::string_view kName = "unregister";
   ObjectName object;
   Identity identity;
+  JobId reclaim_with = 0;  // What it would keep goes with this run instead, as --reclaim asks.
   bool operator==(const Unregister&) const = default;
 };
 
@@ -154,6 +169,10 @@ struct Transfer {
 using Change =
     std::variant<op::Join, op::Intend, op::CancelIntent, op::Register, op::Attach, op::Adopt,
                  op::Unregister, op::Detach, op::Forget, op::Share, op::ShareAll, op::CountDown>;
+
+inline Role RoleOf(const op::Register& claim) {
+  return claim.terms.ruling ? Role::kRuled : Role::kCreator;
+}
 
 // The object that a change is about, or null. For a Change, or a variant of some of its types.
 auto* ObjectOf(auto& change) {

@@ -45,6 +45,7 @@ struct Reply {
   std::string version;        // Hello.
   bool out_of_reach = false;  // Hello: the tracker cannot see the files that the client sees.
   bool gone = false;          // Settle, clean: the name is free. Stop: it is stopping.
+  bool taken = false;         // Settle: the object is now the sender's.
 };
 // A refusal comes back as its error.
 Result<Reply> DecodeReply(std::string line);

@@ -52,7 +52,9 @@ class RequestFields : public JsonReader {
   Identity ReadIdentity() {
     return Parsed("identity", ParseIdentity, "an identity as \"list\" gives it");
   }
-  JobId ReadJob() { return Parsed("job", ParseJobId, "a job as \"jobs\" gives it"); }
+  JobId ReadJob(const char* key = "job") {
+    return Parsed(key, ParseJobId, "a job as \"jobs\" gives it");
+  }
   Lifetime ReadLifetime() { return Word("lifetime", ParseLifetime); }
   std::string ReadOrigin() { return std::string(Prefix(Text("origin"), limits::kOriginBytes)); }
   SystemTime ReadNotBefore() { return SystemTime(Duration(Count<int64_t>("not_before_ns"))); }
@@ -102,7 +104,12 @@ RequestBody ReadIntend(RequestFields& fields) {
 
 RequestBody ReadRegister(RequestFields& fields) {
   const Role role = fields.Word("role", ParseRole);
-  const Terms terms = fields.ReadTerms();
+  Terms terms = fields.ReadTerms();
+  if (role == Role::kRuled) {
+    terms.ruling = {fields.Word("fate", ParseFate), fields.Boolean("tensor"),
+                    fields.Boolean("listed"), fields.Boolean("excused")};
+    fields.Need(static_cast<bool>(terms.ruling), "fate");
+  }
   if (role == Role::kAttacher) {
     return op::Attach{fields.ReadObject(), fields.ReadIdentity(), fields.ReadOrigin()};
   }
@@ -113,7 +120,8 @@ RequestBody ReadRegister(RequestFields& fields) {
                       .or_attach = fields.Boolean("or_attach"),
                       .expected = fields.Boolean("expected"),
                       .not_before = fields.ReadNotBefore(),
-                      .origin = fields.ReadOrigin()};
+                      .origin = fields.ReadOrigin(),
+                      .run = terms.ruling ? fields.ReadJob() : 0};
 }
 
 RequestBody ReadAdopt(RequestFields& fields) {
@@ -123,7 +131,7 @@ RequestBody ReadAdopt(RequestFields& fields) {
 
 RequestBody ReadUnregister(RequestFields& fields) {
   if (fields.Boolean("hold_only")) return op::Detach{fields.ReadObject(), fields.ReadIdentity()};
-  return op::Unregister{fields.ReadObject(), fields.ReadIdentity()};
+  return op::Unregister{fields.ReadObject(), fields.ReadIdentity(), fields.ReadJob("reclaim_with")};
 }
 
 RequestBody ReadShare(RequestFields& fields) {
@@ -160,9 +168,10 @@ RequestBody ReadReap(RequestFields& fields) {
 }
 
 RequestBody ReadSettle(RequestFields& fields) {
-  return op::Settle{fields.ReadObject(), fields.Boolean("or_attach")};
+  return op::Settle{fields.ReadObject(), fields.Boolean("or_attach"), fields.Boolean("or_take")};
 }
 
+RequestBody ReadSweep(RequestFields& fields) { return op::Sweep{fields.Boolean("hurry")}; }
 RequestBody ReadStop(RequestFields& fields) { return op::Stop{fields.Boolean("if_idle")}; }
 
 struct OpReader {
@@ -181,7 +190,7 @@ constexpr auto kOpReaders = std::to_array<OpReader>({
     {op::ListJobs::kName, ReadListJobs},
     {op::ListHistory::kName, ReadListHistory},
     {op::Watch::kName, ReadBare<op::Watch>},
-    {op::Sweep::kName, ReadBare<op::Sweep>},
+    {op::Sweep::kName, ReadSweep},
     {op::Settle::kName, ReadSettle},
     {op::Clean::kName, ReadClean},
     {op::Reap::kName, ReadReap},
@@ -249,7 +258,7 @@ Result<Reply> DecodeReply(std::string line) {
     return Error{CodeNamed(error.Text("code")), error.Text("message")};
   }
   return Reply{std::move(line), fields.Text("version"), fields.Boolean("out_of_reach"),
-               fields.Boolean("gone")};
+               fields.Boolean("gone"), fields.Boolean("taken")};
 }
 
 }  // namespace shmwarden

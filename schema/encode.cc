@@ -37,8 +37,10 @@ class RequestWriter {
 
   void Write(const op::Register& claim) {
     Object(claim.object, claim.identity);
-    json_.Field("role", NameOf(Role::kCreator));
+    json_.Field("role", NameOf(RoleOf(claim)));
     Write(claim.terms);
+    Write(claim.terms.ruling);
+    Job(claim.run);
     Unless0("made", claim.made);
     Unless0("or_attach", claim.or_attach);
     Unless0("expected", claim.expected);
@@ -80,7 +82,12 @@ class RequestWriter {
     if (list.since != SystemTime()) json_.Time("since", list.since);
   }
 
-  void Write(const op::Unregister& unregister) { Object(unregister.object, unregister.identity); }
+  void Write(const op::Unregister& unregister) {
+    Object(unregister.object, unregister.identity);
+    if (unregister.reclaim_with != 0) json_.Field("reclaim_with", JobText(unregister.reclaim_with));
+  }
+
+  void Write(const op::Sweep& sweep) { Unless0("hurry", sweep.hurry); }
   void Write(const op::Forget& forget) { Object(forget.object); }
   void Write(const op::Share& share) { Object(share.object); }
   void Write(const op::ShareAll& share) { Unless0("leaving", share.leaving); }
@@ -89,6 +96,7 @@ class RequestWriter {
   void Write(const op::Settle& settle) {
     Object(settle.object);
     Unless0("or_attach", settle.or_attach);
+    Unless0("or_take", settle.or_take);
   }
   void Write(const op::Clean& clean) { Object(clean.object, clean.identity); }
   void Write(const op::Reap& reap) { Job(reap.job); }
@@ -100,6 +108,13 @@ class RequestWriter {
     Unless0("ends_at_exec", terms.ends_at_exec);
     Unless0("counted", terms.counted);
     Unless0("seen", terms.seen);
+  }
+
+  void Write(const Ruling& ruling) {
+    Text("fate", NameOf(ruling.fate));
+    Unless0("tensor", ruling.is_tensor);
+    Unless0("listed", ruling.is_listed);
+    Unless0("excused", ruling.is_excused);
   }
 
   void Write(const Filter& filter) {

@@ -17,6 +17,8 @@ JobFileMode JobFileModeOf(const struct statx& facts) {
   return (facts.stx_mode & S_IXUSR) != 0 ? JobFileMode::kForALostOne : JobFileMode::kOriginal;
 }
 
+bool IsFileOfARun(const struct statx& facts) { return (facts.stx_mode & S_IXOTH) != 0; }
+
 void MarkAsHavingGuests(int job_file, const struct statx& facts) {
   fchmod(job_file, (facts.stx_mode & ACCESSPERMS) | S_ISVTX);
 }

@@ -15,8 +15,10 @@ enum class JobFileMode : uint16_t {
   kForALostOne = 0744,
   // The original is in another scope. Our tracker must read that, or else keep the job's objects.
   kForAGuest = 0754,
+  kOfARun = 0645,  // An original too, and JobFileModeOf gives it as one.
 };
 JobFileMode JobFileModeOf(const struct statx& facts);
+bool IsFileOfARun(const struct statx& facts);
 
 // Its tracker notes this when it reads a guest's line, so that a successor knows it too.
 void MarkAsHavingGuests(int job_file, const struct statx& facts);

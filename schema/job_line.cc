@@ -22,9 +22,11 @@ constexpr auto kResourceTypes = std::to_array<ResourceType>({
     {"semlock", Kind::kSem, true},
     {"file", Kind::kFile, true},
     {"folder", Kind::kDir, true},
-    // These two are our own, and only for an unregister.
+    // These are our own, and only for an unregister.
     {"sysv-shm", Kind::kSysvShm, false},
     {"sysv-sem", Kind::kSysvSem, false},
+    {"mq", Kind::kMq, false},
+    {"sysv-msg", Kind::kSysvMsg, false},
 });
 
 std::string EndOfLine(const std::optional<Inode>& told) {

@@ -40,7 +40,7 @@ struct Fixed {
   uint8_t has_rare;
   uint16_t name_bytes;
   uint16_t note_bytes;
-  uint16_t reserved;
+  uint16_t ruling;  // Release 0.1 writes 0.
 };
 
 struct Rare {
@@ -76,6 +76,7 @@ struct Flat {
   uint16_t flags = 0;
   std::string_view note;  // A join's command, or else the origin.
   Rare rare = {};
+  uint16_t ruling = 0;
 };
 
 Flat About(StoredOp op, const ObjectName& object, const Identity& identity = {},
@@ -110,7 +111,9 @@ Flat Flatten(const op::Register& claim) {
   flat.flags |= stored::Bit(claim.made, stored::kMade) |
                 stored::Bit(claim.or_attach, stored::kOrAttach) |
                 stored::Bit(claim.expected, stored::kExpected);
-  flat.rare.not_before = Nanoseconds(claim.not_before);
+  flat.role = RoleOf(claim);
+  flat.ruling = stored::BitsOf(claim.terms.ruling);
+  flat.rare = {.not_before = Nanoseconds(claim.not_before), .job = claim.run};
   return flat;
 }
 
@@ -125,7 +128,9 @@ Flat Flatten(const op::Adopt& adopt) {
 }
 
 Flat Flatten(const op::Unregister& unregister) {
-  return About(StoredOp::kUnregister, unregister.object, unregister.identity);
+  Flat flat = About(StoredOp::kUnregister, unregister.object, unregister.identity);
+  flat.rare.job = unregister.reclaim_with;
+  return flat;
 }
 
 Flat Flatten(const op::Detach& detach) {
@@ -156,7 +161,7 @@ std::optional<Change> UnflattenNameless(const Flat& flat) {
 
 // Names reach the file system, so a record is held to the same rules as a request.
 std::optional<Change> Unflatten(const Flat& flat) {
-  if (flat.role > Role::kAttacher || flat.lifetime > Lifetime::kLastUser ||
+  if (flat.role > Role::kRuled || flat.lifetime > Lifetime::kLastUser ||
       flat.identity.scheme > Identity::Scheme::kSysv) {
     return std::nullopt;
   }
@@ -165,7 +170,7 @@ std::optional<Change> Unflatten(const Flat& flat) {
 
   ObjectName object{flat.kind, std::string(flat.name)};
   std::string origin(flat.note);
-  const Terms terms = stored::TermsOf(flat.lifetime, flat.flags);
+  Terms terms = stored::TermsOf(flat.lifetime, flat.flags);
   const SystemTime not_before{Duration(flat.rare.not_before)};
   const auto has = [&](stored::Flag flag) { return stored::Has(flat.flags, flag); };
   switch (flat.op) {
@@ -174,15 +179,16 @@ std::optional<Change> Unflatten(const Flat& flat) {
     case StoredOp::kRegister:
       if (flat.role == Role::kAttacher)
         return op::Attach{std::move(object), flat.identity, std::move(origin)};
+      terms.ruling = stored::RulingOf(flat.ruling);
       return op::Register{std::move(object),  flat.identity,          terms,
                           has(stored::kMade), has(stored::kOrAttach), has(stored::kExpected),
-                          not_before,         std::move(origin)};
+                          not_before,         std::move(origin),      flat.rare.job};
     case StoredOp::kAdopt:
       return op::Adopt{std::move(object), flat.identity, terms, std::move(origin)};
     case StoredOp::kUnregister:
       if (has(stored::kHoldOnly))
         return op::Detach{std::move(object), flat.identity, has(stored::kRemoved)};
-      return op::Unregister{std::move(object), flat.identity};
+      return op::Unregister{std::move(object), flat.identity, flat.rare.job};
     case StoredOp::kForget:
       return op::Forget{std::move(object)};
     case StoredOp::kShare:
@@ -210,7 +216,8 @@ size_t EncodeFlat(const Flat& flat, SteadyTime time, uint64_t position, char* ou
               .lifetime = flat.lifetime,
               .has_rare = static_cast<uint8_t>(flat.rare != Rare{}),
               .name_bytes = static_cast<uint16_t>(flat.name.size()),
-              .note_bytes = static_cast<uint16_t>(flat.note.size())};
+              .note_bytes = static_cast<uint16_t>(flat.note.size()),
+              .ruling = flat.ruling};
   fixed.bytes = static_cast<uint16_t>(Length(fixed));
 
   char* next = std::copy_n(reinterpret_cast<const char*>(&fixed), sizeof fixed, out);
@@ -308,7 +315,8 @@ std::optional<Record> Decode(std::string_view bytes, uint64_t position) {
        .lifetime = fixed.lifetime,
        .flags = fixed.flags,
        .note = bytes.substr(fixed.name_bytes, fixed.note_bytes),
-       .rare = rare});
+       .rare = rare,
+       .ruling = fixed.ruling});
   if (!change) return std::nullopt;
   return Record{SteadyTime(Duration(fixed.time)), fixed.bytes, std::move(*change)};
 }

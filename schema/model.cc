@@ -10,7 +10,9 @@ namespace {
 
 using Names = std::span<const std::string_view>;
 
-constexpr std::array<std::string_view, 2> kRoles{"creator", "attacher"};
+constexpr std::array<std::string_view, 3> kRoles{"creator", "attacher", "ruled"};
+constexpr std::array<std::string_view, 8> kFates{
+    "", "job", "run", "run-or-kill", "next-create", "left", "spared", "kept"};
 constexpr std::array<std::string_view, 4> kLifetimes{"", "creator", "job", "last-user"};
 constexpr std::array<std::string_view, 7> kCauses{
     "owner-died",         "owner-exec",      "job-ended", "last-user-gone",
@@ -39,6 +41,7 @@ Result<Enum> Parse(Names names, std::string_view text, Code code, std::string_vi
 
 std::string_view NameOf(Role role) { return WordFor(kRoles, role); }
 std::string_view NameOf(Lifetime lifetime) { return WordFor(kLifetimes, lifetime); }
+std::string_view NameOf(Fate fate) { return WordFor(kFates, fate); }
 std::string_view NameOf(Cause cause) { return WordFor(kCauses, cause); }
 std::string_view NameOf(Doubt doubt) { return WordFor(kDoubts, doubt); }
 
@@ -47,6 +50,9 @@ Result<Role> ParseRole(std::string_view text) {
 }
 Result<Lifetime> ParseLifetime(std::string_view text) {
   return Parse<Lifetime>(kLifetimes, text, kUnknownLifetime, "lifetime");
+}
+Result<Fate> ParseFate(std::string_view text) {
+  return Parse<Fate>(kFates, text, kBadRequest, "fate");
 }
 Result<Cause> ParseCause(std::string_view text) {
   return Parse<Cause>(kCauses, text, kBadRequest, "cause");

@@ -13,8 +13,24 @@
 
 namespace shmwarden {
 
-enum class Role : uint8_t { kCreator, kAttacher };
+// A creator whose claim has a ruling is kRuled, which a release that has no rules refuses.
+enum class Role : uint8_t { kCreator, kAttacher, kRuled };
 enum class Lifetime : uint8_t { kDefault, kCreator, kJob, kLastUser };
+
+// What a run's rules have made of an object. docs/rules.md states them for users.
+enum class Fate : uint8_t {
+  kNone,
+  // These three are reclaimed.
+  kWithJob,
+  kWithRun,
+  kWithRunOrKill,  // If its maker is killed, it becomes kWithJob.
+  // These stay, and so count as kept.
+  kAtNextCreate,  // Once its maker has died, it passes to the next who wants the name.
+  kLeft,          // No rule reclaims it.
+  kSpared,        // It may hold data that its run did not make.
+  kKept,          // Someone has asked for that.
+};
+constexpr bool Stays(Fate fate) { return fate >= Fate::kAtNextCreate; }
 
 // Why an object was reclaimed.
 enum class Cause : uint8_t {
@@ -39,10 +55,12 @@ enum class Doubt : uint8_t {
 
 std::string_view NameOf(Role role);
 std::string_view NameOf(Lifetime lifetime);
+std::string_view NameOf(Fate fate);
 std::string_view NameOf(Cause cause);
 std::string_view NameOf(Doubt doubt);
 Result<Role> ParseRole(std::string_view text);
 Result<Lifetime> ParseLifetime(std::string_view text);
+Result<Fate> ParseFate(std::string_view text);
 Result<Cause> ParseCause(std::string_view text);
 
 // The main process's pid, and a number that tells its jobs apart. Written "4312-9f3a01c2".

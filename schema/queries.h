@@ -68,6 +68,7 @@ struct Watch {
 // Is answered when all that is due has gone.
 struct Sweep {
   static constexpr std::string_view kName = "sweep";
+  bool hurry = false;  // Tensors do not get their two seconds.
   bool operator==(const Sweep&) const = default;
 };
 
@@ -76,6 +77,7 @@ struct Settle {
   static constexpr std::string_view kName = "settle";
   ObjectName object;
   bool or_attach = false;  // The sender will use the object if it stays.
+  bool or_take = false;    // It becomes the sender's, if it is waiting for the next create.
   bool operator==(const Settle&) const = default;
 };
 

@@ -48,7 +48,8 @@ ResourceView ReadResource(JsonReader fields) {
           .origin = fields.Text("origin"),
           .doubt = fields.Text("doubt"),
           .reason = fields.Text("reason"),
-          .by_python = fields.Boolean("by_python")};
+          .by_python = fields.Boolean("by_python"),
+          .fate = fields.Word("fate", ParseFate)};
 }
 
 HistoryRow ReadEntry(JsonReader fields) {

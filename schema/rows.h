@@ -36,6 +36,9 @@ struct JobRow {
   bool has_no_file = false;    // It stands for one process that has never opened a job.
   bool has_lines = false;      // Workers without the shim write to its file.
   bool outlives_file = false;  // It was found to have a process that does not hold its file.
+  // It stands for a run, and holds what is to last as long as that. Unless it is also a whole tree,
+  // the run's processes are not its members, and have jobs of their own.
+  bool is_run = false;
 
   bool operator==(const JobRow&) const = default;
 };

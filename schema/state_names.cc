@@ -1,10 +1,12 @@
 #include "schema/state_names.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/sys/state_dir.h"
+#include "schema/job_file_marks.h"
 #include "schema/journal_format.h"
 
 namespace shmwarden {
@@ -12,6 +14,9 @@ namespace {
 
 constexpr std::string_view kInMemory = "/memfd:";
 constexpr std::string_view kDeleted = " (deleted)";
+constexpr std::string_view kMadeListEnd = ".made";
+// Past this, it takes a tracker to clear them away.
+constexpr size_t kMostIdleRunFiles = 16;
 
 bool IsBesideAJobFile(std::string_view leaf, std::string (*name_of)(const std::string&)) {
   const std::string job_file(leaf.substr(0, leaf.find('.')));
@@ -53,6 +58,15 @@ bool HasLostItsName(int fd) { return ReadLink(ProcPath(fd)).value_or("").ends_wi
 
 bool IsNotesName(std::string_view leaf) { return IsBesideAJobFile(leaf, NotesNameOf); }
 
+std::string MadeListNameOf(const Identity& directory) {
+  return Concat(Hex(Hash(ToText(directory)), 16), kMadeListEnd);
+}
+
+bool IsMadeListName(std::string_view leaf) {
+  return leaf.ends_with(kMadeListEnd) &&
+         ParseNumber<uint64_t>(leaf.substr(0, leaf.size() - kMadeListEnd.size()), 16);
+}
+
 bool IsDraftName(std::string_view leaf) {
   if (!leaf.starts_with('.')) return false;
   leaf.remove_prefix(1);
@@ -80,8 +94,15 @@ std::optional<ProcessKey> ClientOfLossFlag(std::string_view leaf) {
 }
 
 bool HasRecords(const OwnedDir& scope) {
-  return scope.Has(state_file::kDatabase) || HasJournals(scope) ||
-         HasAny(scope, state_file::kJobs, IsJobFileName);
+  if (scope.Has(state_file::kDatabase) || HasJournals(scope)) return true;
+  const Result<OwnedDir> jobs = scope.OpenChild(state_file::kJobs);
+  std::vector<std::string> leaves = jobs.ok() ? jobs->List() : std::vector<std::string>();
+  std::erase_if(leaves, std::not_fn(IsJobFileName));
+  return leaves.size() > kMostIdleRunFiles ||
+         std::ranges::any_of(leaves, [&](const std::string& leaf) {
+           const auto facts = jobs->Stat(leaf);
+           return facts && !IsFileOfARun(*facts);
+         });
 }
 
 }  // namespace shmwarden

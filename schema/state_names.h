@@ -29,9 +29,12 @@ std::optional<JobFileAddress> AddressOfJobFile(int fd);
 // The name by which it was opened, though it may have others.
 bool HasLostItsName(int fd);
 
-// A directory beside a job's file, with an empty file for each thing that `run --native` notes.
+// A directory beside a job's file, with an empty file for each thing that its run notes.
 inline std::string NotesNameOf(const std::string& job_file) { return job_file + ".notes"; }
 bool IsNotesName(std::string_view leaf);
+// The MadeList of the directory that has that identity. It lies beside the job files.
+std::string MadeListNameOf(const Identity& directory);
+bool IsMadeListName(std::string_view leaf);
 // A client makes its journal, job file or flag under this name, and renames it when it is whole.
 inline std::string DraftNameOf(const std::string& leaf) { return "." + leaf; }
 bool IsDraftName(std::string_view leaf);
@@ -46,7 +49,8 @@ std::string LossFlagNameOf(const ProcessKey& client);
 // Nothing for another name.
 std::optional<ProcessKey> ClientOfLossFlag(std::string_view leaf);
 
-// Whether the scope has a database, a journal or a job file.
+// Whether the scope has a database, a journal or a job file. A run's own file says nothing, so a
+// few of those do not count: a run that makes no object needs no tracker.
 bool HasRecords(const OwnedDir& scope);
 bool HasJournals(const OwnedDir& scope);
 

@@ -27,6 +27,7 @@ enum Flag : uint16_t {
   kHasNoFile = 1 << 12,
   kHasLines = 1 << 13,
   kOutlivesFile = 1 << 14,
+  kIsRun = 1 << 0,  // Of a job, which has no use for kMade.
 };
 
 constexpr uint16_t Bit(bool is_set, Flag flag) { return is_set ? flag : 0; }
@@ -40,6 +41,21 @@ constexpr uint16_t FlagsOf(const Terms& terms) {
 constexpr Terms TermsOf(Lifetime lifetime, uint16_t flags) {
   return {lifetime, Has(flags, kFollowsFork), Has(flags, kEndsAtExec), Has(flags, kCounted),
           Has(flags, kSeen)};
+}
+
+// A ruling has 16 bits of its own, of which the fate takes the lowest four.
+enum RulingBit : uint16_t { kFateBits = 15, kTensor = 1 << 4, kListed = 1 << 5, kExcused = 1 << 6 };
+
+constexpr uint16_t BitsOf(const Ruling& ruling) {
+  return static_cast<uint16_t>(ruling.fate) | (ruling.is_tensor ? kTensor : 0) |
+         (ruling.is_listed ? kListed : 0) | (ruling.is_excused ? kExcused : 0);
+}
+
+// What a later release has ruled, this one leaves.
+constexpr Ruling RulingOf(uint16_t bits) {
+  const auto fate = static_cast<Fate>(bits & kFateBits);
+  return {fate <= Fate::kKept ? fate : Fate::kSpared, (bits & kTensor) != 0, (bits & kListed) != 0,
+          (bits & kExcused) != 0};
 }
 
 }  // namespace shmwarden::stored

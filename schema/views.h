@@ -22,7 +22,9 @@ inline constexpr std::string_view kUnowned = "unowned";    // It has only attach
 inline constexpr std::string_view kExpected = "expected";  // It has not been made yet.
 inline constexpr std::string_view kDue = "due";
 inline constexpr std::string_view kWaiting = "waiting";  // It is due, and someone still needs it.
-inline constexpr std::array kAll{kOwned, kOrphaned, kKept, kUnowned, kExpected, kDue, kWaiting};
+inline constexpr std::string_view kLeft = "left";        // A run made it, and no rule reclaims it.
+inline constexpr std::array kAll{kOwned,    kOrphaned, kKept,    kUnowned,
+                                 kExpected, kDue,      kWaiting, kLeft};
 }  // namespace state
 
 struct ProcessView {
@@ -49,6 +51,7 @@ struct ResourceView {
   std::string doubt;       // The name of a Doubt, or from a later release another. It may be empty.
   std::string reason;      // Why it waits or is in doubt, for people.
   bool by_python = false;  // The shim or shmwarden.SharedMemory owns it.
+  Fate fate = Fate::kNone;
 };
 
 struct JobView {

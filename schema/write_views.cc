@@ -38,6 +38,7 @@ void Write(JsonWriter& json, const ResourceView& resource) {
   WriteLineage(json, resource.job, resource.run, resource.origin);
   if (!resource.doubt.empty()) json.Field("doubt", resource.doubt);
   if (!resource.reason.empty()) json.Field("reason", resource.reason);
+  if (resource.fate != Fate::kNone) json.Field("fate", NameOf(resource.fate));
   if (resource.by_python) json.Field("by_python", true);
   json.Close('}');
 }

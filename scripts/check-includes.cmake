@@ -20,8 +20,8 @@ endfunction()
 set(layers
   common/base common/sys common/kinds
   schema
-  libclient/include libclient/link libclient/objects libclient/locks libclient/abi
-  libclient/preload libclient/python libclient/examples
+  libclient/include libclient/link libclient/objects libclient/seen libclient/locks libclient/abi
+  libclient/launch libclient/preload libclient/python libclient/examples
   tracker/core tracker/store tracker/intake tracker/engine tracker/api tracker/daemon tracker/cli
   tracker/main.cc)
 

@@ -4,6 +4,7 @@ find_library(SQLITE_LIBRARY NAMES libsqlite3.a sqlite3 REQUIRED)
 find_library(UV_LIBRARY NAMES libuv_a.a libuv.a uv REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 # One library for each layer, from the bottom up.
 function(add_layer name)
@@ -33,7 +34,8 @@ target_link_libraries(shmwarden_daemon
   PUBLIC shmwarden_api PRIVATE spdlog::spdlog_header_only ${UV_LIBRARY})
 
 add_layer(cli cli/commands cli/output)
-target_link_libraries(shmwarden_cli PUBLIC shmwarden_daemon)
+target_link_libraries(shmwarden_cli PUBLIC shmwarden_daemon PRIVATE shmwarden_launch)
+target_include_directories(shmwarden_cli SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 
 add_executable(shmwarden_program main.cc)
 set_target_properties(shmwarden_program PROPERTIES OUTPUT_NAME shmwarden)

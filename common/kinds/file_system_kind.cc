@@ -12,27 +12,10 @@
 namespace shmwarden {
 namespace {
 
-constexpr size_t kLeafBytes = 255;
 // Freeing this much takes about a millisecond.
 constexpr uint64_t kSlowToFreeBytes = uint64_t{8} << 20;
 
 }  // namespace
-
-Result<std::string> FileSystemKind::NormalizePosixName(std::string_view name,
-                                                       size_t prefix_bytes) const {
-  // glibc skips any number of leading slashes.
-  const std::string_view leaf = name.substr(std::min(name.find_first_not_of('/'), name.size()));
-  const size_t longest = kLeafBytes - prefix_bytes;
-  if (leaf.empty()) return BadName(name, "is empty");
-  if (leaf.find('/') != std::string_view::npos) {
-    return BadName(name, "has a second '/'; only a leading slash is allowed");
-  }
-  if (prefix_bytes == 0 && (leaf == "." || leaf == "..")) {
-    return BadName(name, "stands for a directory");
-  }
-  if (leaf.size() > longest) return BadName(name, Concat("is over ", longest, " bytes"));
-  return Concat('/', leaf);
-}
 
 Result<std::string> FileSystemKind::NormalizePath(std::string_view name) const {
   if (!name.starts_with('/')) return BadName(name, "is not an absolute path");

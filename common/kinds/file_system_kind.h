@@ -37,8 +37,6 @@ class FileSystemKind : public KindOps {
   virtual bool IsEmpty(const std::string& name, const ObjectFacts& facts) const;
   virtual Removal RemoveEntry(int parent, const std::string& leaf, const Target& target) const;
 
-  // "/frames". The entry's name is that, without its slash, after `prefix_bytes` more.
-  Result<std::string> NormalizePosixName(std::string_view name, size_t prefix_bytes) const;
   Result<std::string> NormalizePath(std::string_view name) const;
 
   // `held` may be a descriptor of the file, which is then kept open until its name has gone.

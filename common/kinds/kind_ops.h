@@ -2,7 +2,7 @@
 // and never tests which one it has.
 //
 // Each kind is one file of this directory, with a row in the table in kinds.cc. Most of the work is
-// done by one of two bases: FileSystemKind and SysvKind.
+// as a rule done by one of two bases: FileSystemKind and SysvKind.
 //
 // Unless a function says otherwise, a name must have been through ResolveName.
 #pragma once
@@ -78,6 +78,11 @@ class KindOps {
   // Fails with kNotFound if there is none, and with kForbidden if it is of another type.
   virtual Result<ObjectFacts> Inspect(const std::string& name,
                                       Identity::Scheme scheme = {}) const = 0;
+  // The same for an object that may have been seen, and so can be of more types.
+  virtual Result<ObjectFacts> InspectSeen(const std::string& name,
+                                          Identity::Scheme scheme = {}) const {
+    return Inspect(name, scheme);
+  }
   // Adds what the object holds to its `facts`, looking at no more than `most_entries`.
   virtual void AddContents(const std::string& /*name*/, ObjectFacts& /*facts*/,
                            size_t /*most_entries*/) const {}
@@ -115,6 +120,8 @@ class KindOps {
   constexpr KindOps(Kind kind, Traits traits) : kind(kind), traits(traits) {}
   ~KindOps() = default;
 
+  // "/frames". The entry's name is that, without its slash, after `prefix_bytes` more.
+  Result<std::string> NormalizePosixName(std::string_view name, size_t prefix_bytes) const;
   Error BadName(std::string_view name, std::string_view why) const;
   // What errno says of a failed look.
   Error CannotSee(std::string_view name) const;
@@ -150,5 +157,7 @@ const KindOps& FileOps();
 const KindOps& DirOps();
 const KindOps& SysvShmOps();
 const KindOps& SysvSemOps();
+const KindOps& MqOps();
+const KindOps& SysvMsgOps();
 
 }  // namespace shmwarden

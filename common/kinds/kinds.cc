@@ -1,6 +1,7 @@
 // The table of kinds, and what follows from it.
 #include <algorithm>
 #include <array>
+#include <climits>
 
 #include "common/base/places.h"
 #include "common/base/text.h"
@@ -11,7 +12,8 @@ namespace shmwarden {
 namespace {
 
 // In the order of the enum.
-constexpr std::array kOpsTable{ShmOps, SemOps, FileOps, DirOps, SysvShmOps, SysvSemOps};
+constexpr std::array kOpsTable{ShmOps,     SemOps,     FileOps, DirOps,
+                               SysvShmOps, SysvSemOps, MqOps,   SysvMsgOps};
 
 constexpr auto kAllKinds = [] {
   std::array<Kind, kOpsTable.size()> kinds{};
@@ -130,6 +132,21 @@ bool NameOneObject(const ObjectName& one, const ObjectName& other) {
 
 std::string Describe(Kind kind, std::string_view name) {
   return Concat(NameOf(kind), ' ', Quoted(PlainName(name)));
+}
+
+Result<std::string> KindOps::NormalizePosixName(std::string_view name, size_t prefix_bytes) const {
+  // glibc skips any number of leading slashes.
+  const std::string_view leaf = name.substr(std::min(name.find_first_not_of('/'), name.size()));
+  const size_t longest = NAME_MAX - prefix_bytes;
+  if (leaf.empty()) return BadName(name, "is empty");
+  if (leaf.find('/') != std::string_view::npos) {
+    return BadName(name, "has a second '/'; only a leading slash is allowed");
+  }
+  if (prefix_bytes == 0 && (leaf == "." || leaf == "..")) {
+    return BadName(name, "stands for a directory");
+  }
+  if (leaf.size() > longest) return BadName(name, Concat("is over ", longest, " bytes"));
+  return Concat('/', leaf);
 }
 
 Error KindOps::BadName(std::string_view name, std::string_view why) const {

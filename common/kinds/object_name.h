@@ -16,7 +16,7 @@ namespace shmwarden {
 inline constexpr size_t kLongestPath = 3500;
 
 // The numbers are stored in journals, and are those of the C interface. They never change.
-enum class Kind : uint8_t { kNone, kShm, kSem, kFile, kDir, kSysvShm, kSysvSem };
+enum class Kind : uint8_t { kNone, kShm, kSem, kFile, kDir, kSysvShm, kSysvSem, kMq, kSysvMsg };
 
 // In the order of their numbers.
 std::span<const Kind> AllKinds();

@@ -22,6 +22,8 @@ struct Target {
   const std::string& name;
   const Identity& identity;
   bool heeds_locks = true;  // If its kind does.
+  bool is_seen = false;     // Then a file can also be a FIFO, a link or a socket.
+  bool is_listed = false;   // A directory that may go only if its run has made all that is in it.
 };
 
 struct Removal {
@@ -30,6 +32,7 @@ struct Removal {
     kNotThere,  // It is gone, or the name is another object's.
     kNotYet,    // It is in use, or a call has failed that may succeed next time.
     kRefused,   // To try again would not help.
+    kSpared,    // It holds something that is meant to stay.
   };
 
   // What errno means for the object, after that call has failed.

@@ -50,6 +50,10 @@ std::string SysvKind::NameFor(const Identity& identity) {
                             : SysvIdName(static_cast<int32_t>(identity.high >> 32));
 }
 
+uint32_t SysvKind::UserOf(const ipc_perm& rights) {
+  return rights.cuid == geteuid() ? rights.cuid : rights.uid;
+}
+
 ObjectFacts SysvKind::Summarize(const Facts& facts) {
   return {IdentityFrom(facts), facts.uid, facts.bytes, facts.bytes, facts.changed, facts.changed};
 }

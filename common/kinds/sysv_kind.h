@@ -43,8 +43,8 @@ class SysvKind : public KindOps {
     bool used = false;
   };
 
-  constexpr SysvKind(Kind kind, std::string_view word)
-      : KindOps(kind, {.word = word, .has_fixed_size = true, .can_be_nameless = true}) {}
+  constexpr SysvKind(Kind kind, std::string_view word, bool has_fixed_size = true)
+      : KindOps(kind, {.word = word, .has_fixed_size = has_fixed_size, .can_be_nameless = true}) {}
   ~SysvKind() = default;
 
   // The kind's own system calls. They fail with errno set.
@@ -56,6 +56,9 @@ class SysvKind : public KindOps {
   // Keeps the object's memory until the result is called. It may be empty.
   virtual std::function<void()> HoldMemory(int /*id*/) const { return {}; }
 
+  // A server that starts as root makes its object, and gives it to its workers' user. It stays the
+  // creator's to remove.
+  static uint32_t UserOf(const ipc_perm& rights);
   // Empty on failure, with errno set: ENOENT if there is no such object.
   std::optional<Facts> Stat(std::string_view name) const;
 

@@ -39,7 +39,7 @@ class SysvSemKind final : public SysvKind {
     if (semctl(id, 0, IPC_STAT, &set) != 0) return std::nullopt;
     return Facts{.id = id,
                  .key = set.sem_perm.__key,
-                 .uid = set.sem_perm.uid,
+                 .uid = UserOf(set.sem_perm),
                  .size = set.sem_nsems,
                  .changed = SystemTime(std::chrono::seconds(set.sem_ctime)),
                  .used = set.sem_otime != 0};

@@ -24,8 +24,13 @@ Membership ByEnvironment(const std::string& directory, std::string_view job) {
     return errno == EACCES || errno == EPERM ? Membership::kClosed : Membership::kNo;
   if (environment->empty() && ReadFile(directory + "/cmdline", 1) == "")
     return Membership::kInsideExec;
-  const std::string entry = Concat(settings::kJob.name, '=', job);
-  return std::ranges::count(Split(*environment, '\0'), entry) > 0 ? Membership::kYes
+  const std::string as_job = Concat(settings::kJob.name, '=', job);
+  const std::string start = Concat(settings::kRunFile.name, '=');
+  const std::string end = Concat('/', job);
+  const auto names_it = [&](std::string_view entry) {
+    return entry == as_job || (entry.starts_with(start) && entry.ends_with(end));
+  };
+  return std::ranges::any_of(Split(*environment, '\0'), names_it) ? Membership::kYes
                                                                   : Membership::kNo;
 }
 

@@ -15,7 +15,7 @@ struct TreeMembers {
   bool certain = true;
   std::vector<ProcessKey> closed;  // We may not look into these.
 };
-// The processes whose environment names the job, as it does under `run --native`.
+// The processes whose environment names the job, as it does for a run.
 TreeMembers FindTreeMembers(std::string_view job);
 // Those, and the processes that hold a job file of that name, though it may have been deleted.
 TreeMembers FindJobHolders(std::string_view job);

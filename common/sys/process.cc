@@ -155,4 +155,11 @@ Result<Fd> OpenProcess(const ProcessKey& process) {
   return pidfd;
 }
 
+bool Signal(const ProcessKey& process, int number) {
+  if (process.start == 0) return false;  // The pid may be another process's by now.
+  const Result<Fd> pidfd = OpenProcess(process);
+  if (pidfd.ok()) return syscall(SYS_pidfd_send_signal, pidfd->get(), number, nullptr, 0) == 0;
+  return !pidfd.Is(ESRCH) && kill(process.pid, number) == 0;
+}
+
 }  // namespace shmwarden

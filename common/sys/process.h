@@ -52,5 +52,7 @@ std::optional<ProcessKey> FindLiveProcess(int32_t pid);
 
 // A pidfd that is certain to be this process's. Fails with ESRCH if the process has ended.
 Result<Fd> OpenProcess(const ProcessKey& process);
+// Says whether it was sent. It never reaches a later process with that pid.
+bool Signal(const ProcessKey& process, int number);
 
 }  // namespace shmwarden

@@ -46,6 +46,24 @@ std::vector<Listed> OtherProcesses() {
   return processes;
 }
 
+std::vector<uint64_t> StartsOfProcessesNamed(std::string_view name) {
+  const std::string wanted = Concat(name.substr(0, 15), '\n');
+  std::vector<uint64_t> starts;
+  for (const auto& [pid, directory] : OtherProcesses()) {
+    const auto stat =
+        ReadFile(directory + "/comm") == wanted ? ReadStatIn(directory) : std::nullopt;
+    if (stat && !stat->ended) starts.push_back(stat->start);
+  }
+  return starts;
+}
+
+uint64_t TicksAt(SystemTime time) {
+  timespec since_boot{};
+  clock_gettime(CLOCK_BOOTTIME, &since_boot);
+  const Duration then = ToSystemTime(since_boot).time_since_epoch() - (SystemNow() - time);
+  return static_cast<uint64_t>(std::max(then, Duration()) / (Duration(1s) / sysconf(_SC_CLK_TCK)));
+}
+
 std::string VariableOf(int32_t pid, std::string_view name) {
   const auto environment = ReadFile(ProcDirectory(pid) + "/environ", kLongestProcFile).value_or("");
   for (const std::string_view entry : Split(environment, '\0')) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/clock.h"
 #include "common/base/identity.h"
 
 namespace shmwarden {
@@ -18,6 +19,12 @@ struct Listed {
   std::string directory;
 };
 std::vector<Listed> OtherProcesses();
+
+// When each process of that name was started, in the clock ticks of a ProcessKey. The kernel cuts
+// a name to 15 bytes.
+std::vector<uint64_t> StartsOfProcessesNamed(std::string_view name);
+// In those ticks, for a time in the past.
+uint64_t TicksAt(SystemTime time);
 
 // As it was when the process started, or "".
 std::string VariableOf(int32_t pid, std::string_view name);

@@ -40,12 +40,8 @@ struct Wanted {
   }
 };
 
-}  // namespace
-
-std::vector<User> FindUsers(const std::string& path, const std::set<Inode>& inside) {
+std::vector<User> FindUsersOf(const Wanted& wanted) {
   std::vector<User> users;
-  Wanted wanted{path, inside, {}};
-  if (lstat(path.c_str(), &wanted.facts) != 0) return users;
   for (const auto& [pid, directory] : OtherProcesses()) {
     // The start time first, so that it cannot be that of a later process with this pid.
     const auto stat = ReadStat(pid);
@@ -62,6 +58,20 @@ std::vector<User> FindUsers(const std::string& path, const std::set<Inode>& insi
     if (user.open || user.mapped) users.push_back(user);
   }
   return users;
+}
+
+}  // namespace
+
+std::vector<User> FindUsers(const std::string& path, const std::set<Inode>& inside) {
+  Wanted wanted{path, inside, {}};
+  return lstat(path.c_str(), &wanted.facts) == 0 ? FindUsersOf(wanted) : std::vector<User>();
+}
+
+std::vector<User> FindUsers(const Fd& file) {
+  const std::string path = ProcPath(file.get());
+  const std::set<Inode> nothing_inside;
+  Wanted wanted{path, nothing_inside, {}};
+  return fstat(file.get(), &wanted.facts) == 0 ? FindUsersOf(wanted) : std::vector<User>();
 }
 
 }  // namespace shmwarden

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/base/identity.h"
+#include "common/sys/fd.h"
 #include "common/sys/file_identity.h"
 
 namespace shmwarden {
@@ -20,5 +21,7 @@ struct User {
 // Other processes that have the file, or anything under the directory, open or mapped. Those that
 // know a directory under another path are found only through the inodes that are `inside` it.
 std::vector<User> FindUsers(const std::string& path, const std::set<Inode>& inside = {});
+// For an open file that has no path.
+std::vector<User> FindUsers(const Fd& file);
 
 }  // namespace shmwarden

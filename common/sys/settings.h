@@ -22,6 +22,7 @@ struct Setting {
   bool IsSet() const { return *Get() != '\0'; }
   // For the program that the command line is about to run.
   void Set(const char* value) const { setenv(name, value, 1); }
+  void Unset() const { unsetenv(name); }
 };
 
 inline constexpr Setting kSwitch{
@@ -44,15 +45,22 @@ inline constexpr std::array kForUsers{kSwitch, kDir,       kIdle,   kLifetime,
                                       kTrace,  kTransport, kNoColor};
 
 // What the commands tell the programs that they run.
+inline constexpr Setting kRunFile{"SHMWARDEN_RUN_FILE"};  // The file whose lock shows a run's life.
+inline constexpr Setting kRules{"SHMWARDEN_RULES"};       // Its rules, but for the catalogue.
+inline constexpr Setting kHints{"SHMWARDEN_HINTS"};       // libclient/preload/filter.h has these.
 inline constexpr Setting kJob{"SHMWARDEN_JOB"};           // The job of `run --native`.
 inline constexpr Setting kJobFile{"SHMWARDEN_JOB_FILE"};  // The path of that job's file.
-inline constexpr Setting kFiles{"SHMWARDEN_FILES"};       // The globs of --files, one on each line.
-inline constexpr Setting kRun{"SHMWARDEN_RUN"};           // Marks all that --fail-on-leak looks at.
+inline constexpr Setting kFiles{"SHMWARDEN_FILES"};  // Release 0.1's --files, one on each line.
+inline constexpr Setting kRun{"SHMWARDEN_RUN"};      // Marks all that --fail-on-leak looks at.
+inline constexpr Setting kBlindMark{"SHMWARDEN_BLIND_MARK"};  // Whoever can report removes it.
 inline constexpr Setting kKillOrphans{"SHMWARDEN_KILL_ORPHANS"};
 inline constexpr Setting kSlot{"SHMWARDEN_SLOT"};
 
 // Those that belong to others.
 inline constexpr Setting kHome{"HOME"};
+inline constexpr Setting kConfigHome{"XDG_CONFIG_HOME"};
+inline constexpr Setting kTemporary{"TMPDIR"};
+inline constexpr Setting kPytestTest{"PYTEST_CURRENT_TEST"};
 inline constexpr Setting kTerminal{"TERM"};
 inline constexpr Setting kPythonPath{"PYTHONPATH"};
 inline constexpr Setting kPreload{"LD_PRELOAD"};

@@ -9,13 +9,12 @@
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
 #include "common/kinds/object_name.h"
-#include "common/kinds/sysv_kind.h"
 #include "common/sys/file_identity.h"
 #include "libclient/abi/boundary.h"
 #include "libclient/objects/by_name.h"
-#include "libclient/objects/claims.h"
 #include "libclient/objects/leftovers.h"
 #include "libclient/objects/object.h"
+#include "libclient/seen/witness.h"
 #include "schema/bounds.h"
 #include "schema/views.h"
 
@@ -29,13 +28,12 @@ Terms TermsIn(unsigned options) {
   return {.lifetime = static_cast<Lifetime>(options >> kHookLifetimeShift & 3),
           .follows_fork = (options & kHookFollowsFork) != 0,
           .ends_at_exec = (options & kHookEndsAtExec) != 0,
-          .counted = (options & kHookCounted) != 0,
-          .seen = (options & kHookSeen) != 0};
+          .counted = (options & kHookCounted) != 0};
 }
 
-// What is seen or counted can have a name that others know, and a traced line takes more room.
+// What is counted can have a name that others know, and a traced line takes more room.
 bool MayBeQuick(const char* name, unsigned options) {
-  return name != nullptr && (options & (kHookSeen | kHookCounted)) == 0 && next_origin[0] == '\0';
+  return name != nullptr && (options & kHookCounted) == 0 && next_origin[0] == '\0';
 }
 
 Claim ClaimOf(unsigned options) {
@@ -43,20 +41,6 @@ Claim ClaimOf(unsigned options) {
   if (next_origin[0] != '\0') claim.origin = next_origin.data();
   next_origin[0] = '\0';
   return claim;
-}
-
-Result<ObjectName> ObjectOrPath(int kind, const char* name) {
-  if (kind != 0) return ObjectArgument(kind, name);
-  const Result<ObjectName> file = ObjectArgument(SHMWARDEN_FILE, name);
-  SHMWARDEN_TRY(file);
-  return NameOfPath(file->name);
-}
-
-// `kind` is as the hook got it, so 0 says that the program opens a file and not a segment.
-bool IsClaimable(int kind, const ObjectName& object, unsigned options) {
-  if ((options & kHookSeen) == 0 || kind != 0) return true;
-  return MayClaim(OpsOf(object.kind).PathOf(object.name).value_or(object.name),
-                  (options & kHookByGlob) != 0);
 }
 
 Status SendClaim(ObjectName object, Claim claim, unsigned options) {
@@ -79,23 +63,6 @@ Status SendCountDown(ObjectName object) {
 Opening OpeningOf(bool creates, bool exclusively) {
   if (!creates) return Opening::kAttach;
   return exclusively ? Opening::kCreate : Opening::kCreateOrAttach;
-}
-
-// Runs the program's own call exactly once, whatever becomes of the tracking around it.
-template <typename Track>
-int Around(int (*call)(void*), void* context, Track track) {
-  std::optional<int> result;
-  int failure = errno;
-  const auto run = [&] {
-    errno = failure;
-    result = call(context);
-    failure = errno;
-    return *result == 0;
-  };
-  Exported([&] { return track(run); });
-  if (!result) run();
-  errno = failure;
-  return *result;
 }
 
 }  // namespace
@@ -135,6 +102,8 @@ void shmwarden_hook_at_fork(void (*before)(), void (*in_child)()) {
   pthread_atfork(before, nullptr, in_child);
 }
 
+void shmwarden_hook_on_seen(bool (*open)()) { SetPythonJobOpener(open); }
+
 void shmwarden_hook_origin(const char* origin) {
   *std::ranges::copy(Prefix(origin, limits::kOriginBytes), next_origin.data()).out = '\0';
 }
@@ -144,11 +113,10 @@ int shmwarden_hook_send(int what, int kind, const char* name, unsigned options) 
     if (name == nullptr && (what == kHookShare || what == kHookLeave))
       return Session().all().SendToAll(op::ShareAll{.leaving = what == kHookLeave});
     Claim claim = ClaimOf(options);
-    Result<ObjectName> object = ObjectOrPath(kind, name);
+    Result<ObjectName> object = ObjectArgument(kind, name);
     SHMWARDEN_TRY(object);
     switch (what) {
       case kHookRegister:
-        if (!IsClaimable(kind, *object, options)) options |= kHookAsAttacher;
         return SendClaim(std::move(*object), std::move(claim), options);
       case kHookUnregister:
         if ((options & kHookHoldOnly) != 0)
@@ -188,9 +156,8 @@ int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode, un
       if (Fd fd = Session()->ClaimQuickly(quick).fd) return fd.Release();
     }
     const Claim claim = ClaimOf(options);
-    Result<ObjectName> object = ObjectOrPath(kind, name);
+    Result<ObjectName> object = ObjectArgument(kind, name);
     SHMWARDEN_TRY(object);
-    if (!IsClaimable(kind, *object, options)) return Error{kForbidden, "it is not the run's own"};
     OpenObject opened{std::move(*object)};
     const Opening opening = OpeningOf((flags & O_CREAT) != 0, (flags & O_EXCL) != 0);
     SHMWARDEN_TRY(OpenTracked(opened, opening, {.mode = mode, .call_flags = flags}, claim));
@@ -202,7 +169,7 @@ int shmwarden_hook_segment(const char* name, int opening, uint64_t size, unsigne
                            int* created) {
   return Exported([&]() -> Result<int> {
     const Claim claim = ClaimOf(options);
-    Result<ObjectName> object = ObjectOrPath(SHMWARDEN_SHM, name);
+    Result<ObjectName> object = ObjectArgument(SHMWARDEN_SHM, name);
     SHMWARDEN_TRY(object);
     if (opening == SHMWARDEN_ATTACH && HasJustReaped()) SettleLeftover(*object);
     OpenObject opened{std::move(*object)};
@@ -235,72 +202,9 @@ int shmwarden_hook_semaphore(const char* name, unsigned mode, unsigned value, un
       if (Session()->ClaimQuickly(quick).is_recorded) return {};
     }
     const Claim claim = ClaimOf(options);
-    Result<ObjectName> object = ObjectOrPath(SHMWARDEN_SEM, name);
+    Result<ObjectName> object = ObjectArgument(SHMWARDEN_SEM, name);
     SHMWARDEN_TRY(object);
     OpenObject opened{std::move(*object)};
     return OpenTracked(opened, Opening::kCreate, {value, mode}, claim).status();
-  });
-}
-
-int shmwarden_hook_sysv_get(int kind, int key, uint64_t size, int flags, unsigned options) {
-  return Exported([&]() -> Result<int> {
-    const bool nameless = key == IPC_PRIVATE;
-    OpenObject opened{{static_cast<Kind>(kind), nameless ? "" : SysvKeyName(key)}};
-    const Opening opening =
-        OpeningOf(nameless || (flags & IPC_CREAT) != 0, nameless || (flags & IPC_EXCL) != 0);
-    SHMWARDEN_TRY(
-        OpenTracked(opened, opening, {.size = size, .call_flags = flags}, ClaimOf(options)));
-    return opened.id;
-  });
-}
-
-int shmwarden_hook_sysv_remove(int kind, int id, int (*call)(void*), void* context) {
-  return Around(call, context, [&](const auto& run) -> Status {
-    if (id < 0) return {};
-    const Lookup before = OpsOf(static_cast<Kind>(kind)).Identify(SysvIdName(id));
-    if (run() && before.presence == Lookup::kPresent) {
-      ReportDetach({static_cast<Kind>(kind), SysvKind::NameFor(before.identity)}, before.identity);
-    }
-    return {};
-  });
-}
-
-void shmwarden_hook_name_going(const char* path, unsigned options, int is_removal) {
-  Exported([&] {
-    NoteNameGoing(path, (options & kHookByGlob) != 0, is_removal != 0);
-    return Status();
-  });
-}
-
-void shmwarden_hook_made_directory(const char* path) {
-  Exported([&] {
-    NoteDirectoryMade(path);
-    return Status();
-  });
-}
-
-int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to, unsigned options,
-                        int (*call)(void*), void* context) {
-  return Around(call, context, [&](const auto& run) -> Status {
-    // A nameless file is linked through /proc, and only its maker has it.
-    const bool nameless = std::string_view(from).starts_with("/proc/self/fd/");
-    const Result<ObjectName> source = ObjectOrPath(0, from);
-    const Result<ObjectName> target = ObjectOrPath(0, to);
-    SHMWARDEN_TRY(source);
-    SHMWARDEN_TRY(target);
-    const Fd file = Open(from, nameless ? O_PATH : O_PATH | O_NOFOLLOW);
-    const auto facts = file ? StatAt(file.get(), "") : std::nullopt;
-    if (!facts || !S_ISREG(facts->stx_mode)) return {};
-    // A new name for a stranger's file does not make it ours, and nor does a stranger's name.
-    if (!IsClaimable(0, *target, options) ||
-        (Exists(to) && MakerOf(*target, true) == Maker::kStranger))
-      return {};
-    if (nameless ? facts->stx_nlink != 0
-                 : MakerOf(*source, from_is_tracked != 0) != Maker::kOurJob) {
-      return {};
-    }
-    OpenObject moved{*target, IdentityOf(file.get())};
-    const Claim claim = ClaimOf(options);
-    return TrackedCreate(moved, claim).GiveName(run);
   });
 }

@@ -1,4 +1,4 @@
-// What the Python package and the preload library need beyond the public interface. They ship with
+// What the Python package needs beyond the public interface. It ships with
 // this library, so a release may add or drop one. It may not change one: an upgrade can leave a
 // running program with parts of two releases.
 #pragma once
@@ -25,9 +25,7 @@ enum HookOption : unsigned {
   kHookCounted = 1U << 3,
   kHookExpected = 1U << 4,
   kHookOrAttach = 1U << 5,
-  kHookHoldOnly = 1U << 6,  // It makes a detach of an unregister.
-  kHookSeen = 1U << 7,
-  kHookByGlob = 1U << 8,       // A glob of --files names the path.
+  kHookHoldOnly = 1U << 6,     // It makes a detach of an unregister.
   kHookAsAttacher = 1U << 24,  // It makes an attach of a register.
 };
 // A shmwarden_lifetime goes into `options` this far up.
@@ -49,6 +47,9 @@ SHMWARDEN_API int shmwarden_hook_job_fd();
 SHMWARDEN_API int shmwarden_hook_join(int fd);
 // As pthread_atfork, but `before` may call into the library.
 SHMWARDEN_API void shmwarden_hook_at_fork(void (*before)(), void (*in_child)());
+// `open` is called before a seen object is given to this Python's job. It says whether there is
+// one.
+SHMWARDEN_API void shmwarden_hook_on_seen(bool (*open)());
 // Adds the shim's functions to a Python module. `inside` is the address of a built-in object.
 SHMWARDEN_API int shmwarden_hook_fill_module(void* module, const void* inside);
 // The line of code behind this thread's next create or register.
@@ -60,7 +61,6 @@ SHMWARDEN_API int shmwarden_hook_send(int op, int kind, const char* name, unsign
 SHMWARDEN_API uint64_t shmwarden_hook_claims();
 SHMWARDEN_API int shmwarden_hook_removed(int kind, const char* name, uint64_t claims);
 
-// With kind 0, `name` is a path, and the kind follows from where it leads.
 SHMWARDEN_API int shmwarden_hook_open(int kind, const char* name, int flags, unsigned mode,
                                       unsigned options);
 SHMWARDEN_API int shmwarden_hook_segment(const char* name, int opening, uint64_t size,
@@ -70,15 +70,4 @@ SHMWARDEN_API int shmwarden_hook_identify(int fd, char* identity);
 SHMWARDEN_API int shmwarden_hook_remove_segment(const char* name, const char* identity);
 SHMWARDEN_API int shmwarden_hook_semaphore(const char* name, unsigned mode, unsigned value,
                                            unsigned options);
-SHMWARDEN_API int shmwarden_hook_sysv_get(int kind, int key, uint64_t size, int flags,
-                                          unsigned options);
-
-// Each of these two runs `call`, and returns its result with its errno.
-SHMWARDEN_API int shmwarden_hook_sysv_remove(int kind, int id, int (*call)(void*), void* context);
-// For `run --native`: just before a removal or a rename, and just after a mkdir.
-SHMWARDEN_API void shmwarden_hook_name_going(const char* path, unsigned options, int is_removal);
-SHMWARDEN_API void shmwarden_hook_made_directory(const char* path);
-// `call` renames or links `from` to `to`, where files are tracked.
-SHMWARDEN_API int shmwarden_hook_move(const char* from, int from_is_tracked, const char* to,
-                                      unsigned options, int (*call)(void*), void* context);
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/sys/settings.h"
+#include "libclient/link/run.h"
 
 namespace shmwarden {
 namespace {
@@ -84,14 +85,15 @@ void Client::MoveIn() {
 }
 
 void Client::PrepareFor(const Terms& terms) {
-  if (terms.lifetime == Lifetime::kJob && job() == 0) (void)JobDescriptor();
+  const bool is_ruled = terms.seen && terms.ruling;
+  if (terms.lifetime == Lifetime::kJob && job() == 0 && !is_ruled) (void)JobDescriptor();
 }
 
 void Client::Intend(const op::Intend& intent) {
   (void)Guarded([&]() -> Status {
     PrepareFor(intent.terms);
     SHMWARDEN_TRY(Start());
-    recorder_.Intend(intent);
+    if (!Run::OfThisProcess().Keeps(intent.object, intent.terms)) recorder_.Intend(intent);
     return {};
   });
 }
@@ -103,8 +105,10 @@ void Client::CancelIntent() {
   });
 }
 
-Status Client::Send(const Change& change) {
+Status Client::Send(const Change& given) {
   return Guarded([&]() -> Status {
+    const std::optional<Change> amended = Run::OfThisProcess().Amend(given);
+    const Change& change = amended ? *amended : given;
     const auto* claim = std::get_if<op::Register>(&change);
     if (claim != nullptr) {
       ++claims_so_far;
@@ -130,7 +134,7 @@ QuickLane::Outcome Client::ClaimQuickly(const QuickClaim& claim) {
   const bool is_settled = phase_ == Phase::kTracking && checked_at_ &&
                           SteadyNow() - *checked_at_ < kCheckUpPeriod &&
                           (claim.terms.lifetime != Lifetime::kJob || job() != 0);
-  if (!is_settled) return {};
+  if (!is_settled || Run::OfThisProcess().AmendsClaims()) return {};
   QuickLane::Outcome outcome = recorder_.ClaimQuickly(claim);
   // Only now, so that an unlink that began during the create finds the count changed.
   ++claims_so_far;
@@ -146,7 +150,9 @@ Result<Reply> Client::Ask(const Request& request) {
   return Guarded([&]() -> Result<Reply> {
     ++claims_so_far;
     SHMWARDEN_TRY(Start());
-    return recorder_.Ask(request);
+    const auto* change = std::get_if<Change>(&request.body);
+    const auto amended = change != nullptr ? Run::OfThisProcess().Amend(*change) : std::nullopt;
+    return recorder_.Ask(amended ? Request{*amended, request.for_pid, request.id} : request);
   });
 }
 

@@ -41,7 +41,7 @@ class Client {
   void Intend(const op::Intend& intent);
   void CancelIntent();
   // Records a change, without waiting for the tracker where there is a journal.
-  Status Send(const Change& change);
+  Status Send(const Change& given);
   // Either all is recorded or nothing has been done, in which case the usual way is to be taken.
   QuickLane::Outcome ClaimQuickly(const QuickClaim& claim);
   bool PutOffRemoval(Kind kind, std::string_view name) {

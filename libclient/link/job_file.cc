@@ -138,10 +138,10 @@ Fd JobFile::AdmitGuest(const JobFile& copy) {
   return Open(ProcPath(fd_), O_RDONLY);
 }
 
-Result<JobFile> JobFile::Create(const StatePlace& place) {
+Result<JobFile> JobFile::Create(const StatePlace& place, JobFileMode mode) {
   JobFile job(place,
               MakeJobId(getpid(), Hash("", static_cast<uint64_t>(Nanoseconds(SteadyNow())))));
-  if (!job.Make(JobFileMode::kOriginal).ok()) SHMWARDEN_TRY(job.MakeInMemory());
+  if (!job.Make(mode).ok()) SHMWARDEN_TRY(job.MakeInMemory());
   return job;
 }
 

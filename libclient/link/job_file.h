@@ -16,7 +16,7 @@ namespace shmwarden {
 class JobFile {
  public:
   // With this process as its main process.
-  static Result<JobFile> Create(const StatePlace& place);
+  static Result<JobFile> Create(const StatePlace& place, JobFileMode mode = JobFileMode::kOriginal);
   // If the file is not to be had, because it has been deleted or is in another scope, this makes a
   // copy. The tracker then looks for the job's other processes before it ends the job.
   static Result<JobFile> OpenOrCopy(const StatePlace& place, JobId id, bool is_guest);

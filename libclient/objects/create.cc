@@ -25,7 +25,11 @@ Status CheckCreatable(const ObjectName& object, const OpenOptions& options) {
 Status TrackedCreate::UnderIntent(const Identity& known, const Step& step) {
   const Session client;
   client.all().FollowUser();
-  client->Intend({opened_.object, known, claim_.terms, BirthClockNow(), claim_.origin});
+  // An intent has no room for a ruling. It needs none if all that it can remove is an empty object.
+  const bool is_ruled = static_cast<bool>(claim_.terms.ruling);
+  const Terms terms = is_ruled ? Terms{.lifetime = Lifetime::kCreator, .seen = true} : claim_.terms;
+  if (!is_ruled || !known.known())
+    client->Intend({opened_.object, known, terms, BirthClockNow(), claim_.origin});
   if (!step()) {
     const int failure = errno;
     client->CancelIntent();
@@ -35,7 +39,8 @@ Status TrackedCreate::UnderIntent(const Identity& known, const Step& step) {
                                   .identity = opened_.identity,
                                   .terms = claim_.terms,
                                   .made = true,
-                                  .origin = claim_.origin});
+                                  .origin = claim_.origin,
+                                  .run = claim_.run});
   return {};
 }
 

@@ -20,6 +20,7 @@ enum class Opening : uint8_t { kCreate, kAttach, kCreateOrAttach };
 struct Claim {
   Terms terms;
   std::string origin;
+  JobId run = 0;  // As in op::Register.
 };
 
 // Puts the creates of `opened` on record. Its name must have been resolved.

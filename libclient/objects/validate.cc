@@ -35,7 +35,10 @@ Status TakeIdentityToOwn(const ObjectName& object, const Result<ObjectFacts>& fa
 Status Validate(op::Register& claim, const Protected& places) {
   SHMWARDEN_TRY(CheckOwnable(claim.object, places));
   const SystemTime before = BirthClockNow();
-  const Result<ObjectFacts> facts = Examine(claim.object, claim.identity);
+  const Result<ObjectFacts> facts =
+      claim.terms.seen
+          ? OpsOf(claim.object.kind).InspectSeen(claim.object.name, claim.identity.scheme)
+          : Examine(claim.object, claim.identity);
   if (facts.Is(ENOENT) && claim.expected && OpsOf(claim.object.kind).traits.named_by_path) {
     if (claim.not_before == SystemTime()) claim.not_before = before;
     claim.identity = {};

@@ -1,127 +1,85 @@
-// Files in /dev/shm, and those that --files names.
+// The calls that open or create a regular file.
 #include <fcntl.h>
-#include <sys/stat.h>
 
+#include <array>
 #include <cstdarg>
 #include <cstdio>
-#include <cstring>
 
+#include "libclient/launch/bare.h"
+#include "libclient/preload/filter.h"
 #include "libclient/preload/interpose.h"
+#include "libclient/preload/surroundings.h"
 
 using namespace shmwarden;
+using namespace shmwarden::preload;
 
 namespace {
 
-constexpr int kCreateAnew = O_CREAT | O_EXCL;
-
-void ReportOpen(int fd, const Path& path, bool created) {
-  struct stat facts {};
-  if (fd < 0 || Quietly([&] { return fstat(fd, &facts); }) != 0 || !S_ISREG(facts.st_mode)) return;
-  Report(created ? Event::kCreated : Event::kAttached, 0, path.text());
+HookSight SightOfFile(HookSight::Deed deed, unsigned flags, int directory, const char* name) {
+  return {.deed = deed,
+          .flags = flags | HookSight::kGivesDescriptor,
+          .type = S_IFREG,
+          .directory = directory,
+          .name = name};
 }
 
-// Apart, so that the usual open does not pay for its large frame.
-[[gnu::noinline]] int OpenIfTracked(int directory, const char* name, int flags, mode_t mode,
-                                    auto real) {
-  Path path;
-  if ((flags & (O_PATH | O_DIRECTORY)) != 0 || !path.Resolve(directory, name)) return real();
-  // Only O_EXCL can tell a create from an attach.
-  if ((flags & O_CREAT) != 0) {
-    const int fd = Quietly([&] {
-      return shmwarden_hook_open(0, path.text(), flags | O_EXCL, mode, Claim(path.text()));
-    });
-    if (fd >= 0 && (flags & O_CLOEXEC) == 0) fcntl(fd, F_SETFD, 0);
-    if (fd >= 0) return fd;
-  }
-  const int fd = real();
-  ReportOpen(fd, path, (flags & kCreateAnew) == kCreateAnew);
+int Opened(int directory, const char* name, int fd) {
+  struct stat facts {};
+  if (fd < 0 || !Here().sees_attaches() || !bare::Stat(fd, "", facts) || !S_ISREG(facts.st_mode))
+    return fd;
+  HookSight sight = SightOfFile(HookSight::kAttached, 0, directory, name);
+  sight.result = fd;
+  Tell(sight);
   return fd;
 }
 
-int Open(int directory, const char* name, int flags, mode_t mode, auto real) {
-  const bool creates = (flags & O_CREAT) != 0;
-  if (creates ? IsPlainlyUntracked(directory, name) : !IsPlainlyInShm(name)) return real();
-  return OpenIfTracked(directory, name, flags, mode, real);
+// Only O_EXCL can tell a create from an attach.
+[[gnu::noinline]] int CreateFile(int directory, const char* name, int flags, auto real) {
+  const unsigned exclusive = (flags & O_EXCL) != 0 ? HookSight::kExclusive : 0U;
+  const Offer offer =
+      OfferCall(SightOfFile(HookSight::kCreate, exclusive | HookSight::kCanReopen, directory, name),
+                [&] { return real(flags | O_EXCL); });
+  if (offer.result >= 0) return offer.result;
+  if (offer.is_ready_to_open) return real((flags & ~O_EXCL) | O_NOFOLLOW);
+  return Opened(directory, name, real(flags));
+}
+
+// `real` takes the flags.
+int OpenFile(int directory, const char* name, int flags, auto real) {
+  if ((flags & (O_PATH | O_DIRECTORY)) != 0) return real(flags);
+  if ((flags & O_CREAT) != 0)
+    return MayMatter(directory, name) ? CreateFile(directory, name, flags, real) : real(flags);
+  const int fd = real(flags);
+  return fd >= 0 && IsPlainlyInShm(name) ? Opened(directory, name, fd) : fd;
 }
 
 bool TakesMode(int flags) { return (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE; }
 
 // The C library opens a stream by a route that cannot be wrapped. With "x" it tells a create.
 FILE* OpenStream(const char* name, const char* mode, FILE* (*real)(const char*, const char*)) {
-  Path path;
-  std::array<char, 64> exclusive{};
-  const bool creates = *mode == 'w' || *mode == 'a';
-  if (!creates || strlen(mode) + 2 > exclusive.size() || !path.Resolve(AT_FDCWD, name))
+  // It reads no more than seven letters before a comma.
+  std::array<char, 8> exclusive;
+  const bool creates = mode != nullptr && (*mode == 'w' || *mode == 'a');
+  const std::string_view letters = creates ? mode : "";
+  if (!creates || letters.size() + 2 > exclusive.size() || !MayMatter(AT_FDCWD, name))
     return real(name, mode);
-  (void)snprintf(exclusive.data(), exclusive.size(), "%cx%s", *mode, mode + 1);
-  const int before = errno;
-  FILE* stream = real(name, exclusive.data());
-  const bool created = stream != nullptr;
-  errno = before;
-  if (!created) stream = real(name, mode);
-  if (stream != nullptr) ReportOpen(fileno(stream), path, created);
+  bare::Write(exclusive.data(), letters, "x");
+  const bool is_exclusive = letters.find('x') != std::string_view::npos;
+  FILE* stream = nullptr;
+  OfferCall(
+      SightOfFile(HookSight::kCreate, is_exclusive ? HookSight::kExclusive : 0U, AT_FDCWD, name),
+      [&] { return (stream = real(name, exclusive.data())) != nullptr ? stream->_fileno : -1; });
+  if (stream == nullptr && (stream = real(name, mode)) != nullptr)
+    Opened(AT_FDCWD, name, stream->_fileno);
   return stream;
 }
 
-int ChangedDirectory(int result) {
-  ForgetWorkingDirectory();
-  return result;
-}
-
 int MadeTemporary(const char* name, int fd) {
-  Path path;
-  if (fd >= 0 && path.Resolve(AT_FDCWD, name)) ReportOpen(fd, path, true);
+  if (fd < 0 || !MayMatter(AT_FDCWD, name)) return fd;
+  HookSight sight = SightOfFile(HookSight::kCreated, HookSight::kTemporary, AT_FDCWD, name);
+  sight.result = fd;
+  Tell(sight);
   return fd;
-}
-
-[[gnu::noinline]] int RemoveIfTracked(int directory, const char* name, auto real) {
-  Path path;
-  if (!path.Resolve(directory, name)) return real();
-  {
-    const KeepErrno keep;
-    shmwarden_hook_name_going(path.text(), Claim(path.text()), 1);
-  }
-  const int result = real();
-  if (result == 0) Report(Event::kRemoved, 0, path.text());
-  return result;
-}
-
-int Remove(int directory, const char* name, auto real) {
-  return IsPlainlyUntracked(directory, name) ? real() : RemoveIfTracked(directory, name, real);
-}
-
-int MadeDirectory(int directory, const char* name, int result) {
-  Path path;
-  if (result != 0 || IsPlainlyUntracked(directory, name)) return result;
-  // Resolve takes no final slash.
-  std::array<char, PATH_MAX> plain{};
-  size_t length = strlen(strncpy(plain.data(), name, plain.size() - 1));
-  while (length > 1 && plain[length - 1] == '/') plain[--length] = '\0';
-  const KeepErrno keep;
-  if (path.Resolve(directory, plain.data())) shmwarden_hook_made_directory(path.text());
-  return result;
-}
-
-enum class Moving : uint8_t { kRename, kLink };
-
-int Move(Moving how, int from_directory, const char* from, int to_directory, const char* to,
-         auto real) {
-  Path source;
-  Path target;
-  const bool to_tracked = target.Resolve(to_directory, to);
-  const bool from_tracked = source.Resolve(from_directory, from);
-  if (from_tracked && how == Moving::kRename) {
-    const KeepErrno keep;
-    shmwarden_hook_name_going(source.text(), Claim(source.text()), 0);
-  }
-  const auto call = [](void* context) { return (*static_cast<decltype(real)*>(context))(); };
-  const int result = to_tracked && *source.text() != '\0'
-                         ? shmwarden_hook_move(source.text(), from_tracked ? 1 : 0, target.text(),
-                                               Claim(target.text()), call, &real)
-                         : real();
-  if (result == 0 && from_tracked && how == Moving::kRename)
-    Report(Event::kRemoved, 0, source.text());
-  return result;
 }
 
 }  // namespace
@@ -132,101 +90,48 @@ int Move(Moving how, int from_directory, const char* from, int to_directory, con
   const mode_t mode = TakesMode(flags) ? va_arg(rest, mode_t) : 0; \
   va_end(rest)
 
-// Each of these has a twin whose name ends in 64.
-#define INTERPOSE_OPENS(bits)                                                                      \
-  INTERPOSE(int, open##bits, (const char* name, int flags, ...)) {                                 \
-    READ_MODE();                                                                                   \
-    return Open(AT_FDCWD, name, flags, mode, [=] { return REAL(open##bits)(name, flags, mode); }); \
-  }                                                                                                \
-  INTERPOSE(int, openat##bits, (int at, const char* name, int flags, ...)) {                       \
-    READ_MODE();                                                                                   \
-    return Open(at, name, flags, mode, [=] { return REAL(openat##bits)(at, name, flags, mode); }); \
-  }                                                                                                \
-  INTERPOSE(int, creat##bits, (const char* name, mode_t mode)) {                                   \
-    return Open(AT_FDCWD, name, O_CREAT | O_WRONLY | O_TRUNC, mode,                                \
-                [=] { return REAL(creat##bits)(name, mode); });                                    \
-  }                                                                                                \
-  INTERPOSE(FILE*, fopen##bits, (const char* name, const char* mode)) {                            \
-    return OpenStream(name, mode, REAL(fopen##bits));                                              \
-  }                                                                                                \
-  INTERPOSE(int, mkstemp##bits, (char* name)) {                                                    \
-    return MadeTemporary(name, REAL(mkstemp##bits)(name));                                         \
-  }                                                                                                \
-  INTERPOSE(int, mkostemp##bits, (char* name, int flags)) {                                        \
-    return MadeTemporary(name, REAL(mkostemp##bits)(name, flags));                                 \
-  }                                                                                                \
-  INTERPOSE(int, mkstemps##bits, (char* name, int suffix)) {                                       \
-    return MadeTemporary(name, REAL(mkstemps##bits)(name, suffix));                                \
-  }                                                                                                \
-  INTERPOSE(int, mkostemps##bits, (char* name, int suffix, int flags)) {                           \
-    return MadeTemporary(name, REAL(mkostemps##bits)(name, suffix, flags));                        \
+// Each of these has a twin whose name ends in 64. _FORTIFY_SOURCE sends an open whose flags it
+// cannot see to those that end in _2, which never create.
+#define INTERPOSE_OPENS(bits)                                                          \
+  INTERPOSE(int, open##bits, (const char* name, int flags, ...)) {                     \
+    READ_MODE();                                                                       \
+    return OpenFile(AT_FDCWD, name, flags,                                             \
+                    [=](int how) { return REAL(open##bits)(name, how, mode); });       \
+  }                                                                                    \
+  INTERPOSE(int, openat##bits, (int at, const char* name, int flags, ...)) {           \
+    READ_MODE();                                                                       \
+    return OpenFile(at, name, flags,                                                   \
+                    [=](int how) { return REAL(openat##bits)(at, name, how, mode); }); \
+  }                                                                                    \
+  INTERPOSE(int, __open##bits##_2, (const char* name, int flags)) {                    \
+    return OpenFile(AT_FDCWD, name, flags & ~O_CREAT,                                  \
+                    [=](int) { return REAL(__open##bits##_2)(name, flags); });         \
+  }                                                                                    \
+  INTERPOSE(int, __openat##bits##_2, (int at, const char* name, int flags)) {          \
+    return OpenFile(at, name, flags & ~O_CREAT,                                        \
+                    [=](int) { return REAL(__openat##bits##_2)(at, name, flags); });   \
+  }                                                                                    \
+  INTERPOSE(int, creat##bits, (const char* name, mode_t mode)) {                       \
+    return OpenFile(AT_FDCWD, name, O_CREAT | O_WRONLY | O_TRUNC, [=](int how) {       \
+      return (how & O_EXCL) != 0 ? REAL(open##bits)(name, how, mode)                   \
+                                 : REAL(creat##bits)(name, mode);                      \
+    });                                                                                \
+  }                                                                                    \
+  INTERPOSE(FILE*, fopen##bits, (const char* name, const char* mode)) {                \
+    return OpenStream(name, mode, REAL(fopen##bits));                                  \
+  }                                                                                    \
+  INTERPOSE(int, mkstemp##bits, (char* name)) {                                        \
+    return MadeTemporary(name, REAL(mkstemp##bits)(name));                             \
+  }                                                                                    \
+  INTERPOSE(int, mkostemp##bits, (char* name, int flags)) {                            \
+    return MadeTemporary(name, REAL(mkostemp##bits)(name, flags));                     \
+  }                                                                                    \
+  INTERPOSE(int, mkstemps##bits, (char* name, int suffix)) {                           \
+    return MadeTemporary(name, REAL(mkstemps##bits)(name, suffix));                    \
+  }                                                                                    \
+  INTERPOSE(int, mkostemps##bits, (char* name, int suffix, int flags)) {               \
+    return MadeTemporary(name, REAL(mkostemps##bits)(name, suffix, flags));            \
   }
 
 INTERPOSE_OPENS()
 INTERPOSE_OPENS(64)
-
-// _FORTIFY_SOURCE sends an open whose flags it cannot see to these. They never create.
-#define INTERPOSE_CHECKED_OPENS(bits)                                         \
-  INTERPOSE(int, __open##bits##_2, (const char* name, int flags)) {           \
-    return Open(AT_FDCWD, name, flags & ~O_CREAT, 0,                          \
-                [=] { return REAL(__open##bits##_2)(name, flags); });         \
-  }                                                                           \
-  INTERPOSE(int, __openat##bits##_2, (int at, const char* name, int flags)) { \
-    return Open(at, name, flags & ~O_CREAT, 0,                                \
-                [=] { return REAL(__openat##bits##_2)(at, name, flags); });   \
-  }
-
-INTERPOSE_CHECKED_OPENS()
-INTERPOSE_CHECKED_OPENS(64)
-
-INTERPOSE(int, mkdir, (const char* name, mode_t mode)) {
-  return MadeDirectory(AT_FDCWD, name, REAL(mkdir)(name, mode));
-}
-
-INTERPOSE(int, mkdirat, (int at, const char* name, mode_t mode)) {
-  return MadeDirectory(at, name, REAL(mkdirat)(at, name, mode));
-}
-
-INTERPOSE(char*, mkdtemp, (char* name)) {
-  char* made = REAL(mkdtemp)(name);
-  MadeDirectory(AT_FDCWD, name, made != nullptr ? 0 : -1);
-  return made;
-}
-
-INTERPOSE(int, chdir, (const char* name)) { return ChangedDirectory(REAL(chdir)(name)); }
-INTERPOSE(int, fchdir, (int fd)) { return ChangedDirectory(REAL(fchdir)(fd)); }
-
-INTERPOSE(int, unlink, (const char* name)) {
-  return Remove(AT_FDCWD, name, [&] { return REAL(unlink)(name); });
-}
-INTERPOSE(int, remove, (const char* name)) {
-  return Remove(AT_FDCWD, name, [&] { return REAL(remove)(name); });
-}
-INTERPOSE(int, rmdir, (const char* name)) {
-  return Remove(AT_FDCWD, name, [&] { return REAL(rmdir)(name); });
-}
-
-INTERPOSE(int, unlinkat, (int at, const char* name, int flags)) {
-  return Remove(at, name, [&] { return REAL(unlinkat)(at, name, flags); });
-}
-
-INTERPOSE(int, rename, (const char* from, const char* to)) {
-  return Move(Moving::kRename, AT_FDCWD, from, AT_FDCWD, to,
-              [&] { return REAL(rename)(from, to); });
-}
-INTERPOSE(int, renameat, (int from_at, const char* from, int to_at, const char* to)) {
-  return Move(Moving::kRename, from_at, from, to_at, to,
-              [&] { return REAL(renameat)(from_at, from, to_at, to); });
-}
-INTERPOSE(int, renameat2,
-          (int from_at, const char* from, int to_at, const char* to, unsigned flags)) {
-  return Move(Moving::kRename, from_at, from, to_at, to,
-              [&] { return REAL(renameat2)(from_at, from, to_at, to, flags); });
-}
-INTERPOSE(int, link, (const char* from, const char* to)) {
-  return Move(Moving::kLink, AT_FDCWD, from, AT_FDCWD, to, [&] { return REAL(link)(from, to); });
-}
-INTERPOSE(int, linkat, (int from_at, const char* from, int to_at, const char* to, int flags)) {
-  return Move(Moving::kLink, from_at, from, to_at, to,
-              [&] { return REAL(linkat)(from_at, from, to_at, to, flags); });
-}

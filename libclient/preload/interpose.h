@@ -2,80 +2,66 @@
 //
 // Each wrapper gives the result and the errno that the C library would have given. Whenever the
 // tracked way fails, it makes the program's own call, so that the error is the real one.
+//
+// Nearly every process gets no further than the filter, and so never loads libshmwarden.
 #pragma once
 
-#include <dlfcn.h>
-
-#include <array>
 #include <atomic>
 #include <cerrno>
-#include <climits>
-#include <cstdint>
 
-#include "libclient/abi/hooks.h"
+#include "libclient/abi/sight.h"
+#include "libclient/preload/symbols.h"
 
 // Defines `symbol` without clashing with the system header's declaration of it.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define INTERPOSE(Result, symbol, parameters)                            \
   extern "C" SHMWARDEN_API Result Wrap_##symbol parameters asm(#symbol); \
   Result Wrap_##symbol parameters
-#define REAL(symbol) ::shmwarden::Next<&Wrap_##symbol>(#symbol)
+#define REAL(symbol) ::shmwarden::preload::Next<decltype(&Wrap_##symbol), #symbol>()
 // NOLINTEND(bugprone-macro-parentheses)
 
-namespace shmwarden {
+namespace shmwarden::preload {
 
-template <auto Wrapper>
-auto Next(const char* symbol) {
+template <size_t kBytes>
+struct SymbolName {
+  constexpr SymbolName(const char (&name)[kBytes]) {
+    for (size_t index = 0; index < kBytes; ++index) text[index] = name[index];
+  }
+  char text[kBytes]{};
+};
+
+// For a function that an older C library lacks, and that a program has found in ours.
+inline long NotImplemented() {
+  errno = ENOSYS;
+  return -1;
+}
+
+template <typename Function, SymbolName kName>
+Function Next() {
   static std::atomic<void*> next;
   void* found = next.load(std::memory_order_relaxed);
-  if (found == nullptr) next = found = dlsym(RTLD_NEXT, symbol);
-  return reinterpret_cast<decltype(Wrapper)>(found);
+  if (found == nullptr) next = found = FindNext(kName.text);
+  return reinterpret_cast<Function>(found != nullptr ? found
+                                                     : reinterpret_cast<void*>(NotImplemented));
 }
 
-class KeepErrno {
- public:
-  KeepErrno() = default;
-  ~KeepErrno() { errno = saved_; }
-  KeepErrno(const KeepErrno&) = delete;
-  KeepErrno& operator=(const KeepErrno&) = delete;
+// Hands it to libshmwarden, if that can be done here and now. It leaves errno as it was, and says
+// whether the answer was kHookReadyToOpen.
+bool Tell(HookSight sight);
 
- private:
-  int saved_ = errno;
+// Offers libshmwarden a call to make. `call` returns a negative number if it fails.
+struct Offer {
+  int result = -1;  // Negative unless the call has been made, and has succeeded.
+  bool is_ready_to_open = false;
 };
-
-// Runs a hook without touching errno.
-int Quietly(auto hook) {
-  const KeepErrno keep;
-  return hook();
+template <typename Call>
+Offer OfferCall(HookSight sight, Call call) {
+  Offer offer;
+  auto attempt = [&] { return offer.result = call(); };
+  sight.call = [](void* context) { return (*static_cast<decltype(attempt)*>(context))(); };
+  sight.context = &attempt;
+  offer.is_ready_to_open = Tell(sight);
+  return offer;
 }
 
-// Outside `run --native`, and inside libshmwarden, nothing is reported.
-bool IsReporting();
-// The options for a new object. `path` is for one that has been resolved.
-unsigned Claim(const char* path = nullptr);
-
-enum class Event : uint8_t { kCreated, kAttached, kRemoved };
-// With kind 0, `name` is a path.
-void Report(Event event, int kind, const char* name);
-
-// Decides whether a path is one of those that are tracked. For the usual one, which is not, it
-// allocates nothing and makes at most one system call.
-class Path {
- public:
-  // Says whether it is tracked. Either way, text() is then absolute or empty.
-  bool Resolve(int directory, const char* name);
-  const char* text() const { return text_.data(); }
-
- private:
-  bool MakeAbsolute(int directory, const char* name);
-  bool ResolveParent();
-
-  std::array<char, PATH_MAX> text_;
-};
-
-// Two tests that cost next to nothing. The first is for calls that create nothing.
-bool IsPlainlyInShm(const char* name);
-bool IsPlainlyUntracked(int directory, const char* name);
-void ForgetWorkingDirectory();
-
-}  // namespace shmwarden
+}  // namespace shmwarden::preload

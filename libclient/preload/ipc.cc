@@ -1,56 +1,79 @@
-// POSIX and System V segments and semaphores.
+// POSIX and System V segments, semaphores and queues.
 #include <fcntl.h>
 #include <semaphore.h>
 #include <sys/ipc.h>
-#include <sys/stat.h>
 
 #include <cstdarg>
 
+#include "libclient/launch/bare.h"
 #include "libclient/preload/interpose.h"
+#include "libclient/preload/surroundings.h"
 
 using namespace shmwarden;
+using namespace shmwarden::preload;
 
 namespace {
 
-int GetSysv(int kind, key_t key, uint64_t size, int flags, auto real) {
-  if (!IsReporting()) return real();
-  const int id = Quietly([&] { return shmwarden_hook_sysv_get(kind, key, size, flags, Claim()); });
-  return id >= 0 ? id : real();
-}
-
-int ControlSysv(int kind, int id, int command, auto real) {
-  if (command != IPC_RMID || !IsReporting()) return real();
-  return shmwarden_hook_sysv_remove(
-      kind, id, [](void* call) { return (*static_cast<decltype(real)*>(call))(); }, &real);
-}
-
-int Unlink(int kind, const char* name, int (*real)(const char*)) {
-  const int result = real(name);
-  if (result == 0 && IsReporting()) Report(Event::kRemoved, kind, name);
+// The kernel cannot say who uses an object that has no path, so there a hold is all that shows it.
+int Attached(HookSight sight, int result) {
+  const bool has_path = sight.kind == SHMWARDEN_SHM || sight.kind == SHMWARDEN_SEM;
+  if (result < 0 || !(has_path ? Here().sees_attaches() : Here().sees_all())) return result;
+  sight.deed = HookSight::kAttached;
+  sight.result = result;
+  Tell(sight);
   return result;
+}
+
+HookSight SightOfName(int kind, const char* name, int flags) {
+  return {.deed = HookSight::kCreate,
+          .flags = (flags & O_EXCL) != 0 ? HookSight::kExclusive : 0U,
+          .kind = kind,
+          .name = name};
+}
+
+// `real` takes the flags.
+int OpenByName(int kind, const char* name, int flags, auto real) {
+  if (name == nullptr) return real(flags);
+  HookSight sight = SightOfName(kind, name, flags);
+  sight.flags |= HookSight::kGivesDescriptor | HookSight::kCanReopen;
+  const Offer offer =
+      (flags & O_CREAT) != 0 ? OfferCall(sight, [&] { return real(flags | O_EXCL); }) : Offer();
+  if (offer.result >= 0) return offer.result;
+  return offer.is_ready_to_open ? real(flags & ~O_EXCL) : Attached(sight, real(flags));
+}
+
+int GetSysv(int kind, key_t key, int flags, auto real) {
+  const bool is_exclusive = key == IPC_PRIVATE || (flags & IPC_EXCL) != 0;
+  const HookSight sight{.deed = HookSight::kCreate,
+                        .flags = is_exclusive ? HookSight::kExclusive : 0U,
+                        .kind = kind,
+                        .key = key};
+  const bool creates = key == IPC_PRIVATE || (flags & IPC_CREAT) != 0;
+  const int id = creates ? OfferCall(sight, [&] { return real(flags | IPC_EXCL); }).result : -1;
+  return id >= 0 ? id : Attached(sight, real(flags));
+}
+
+// Python unlinks these at once, or else its tracker has them, and no rule but the user's wants
+// them.
+bool IsPythonsOwn(const char* name) {
+  return !Here().sees_all() && std::string_view(name).starts_with("/mp-");
 }
 
 }  // namespace
 
 INTERPOSE(int, shm_open, (const char* name, int flags, mode_t mode)) {
-  if ((flags & O_CREAT) != 0 && IsReporting()) {
-    const int fd = Quietly([&] {
-      return shmwarden_hook_open(SHMWARDEN_SHM, name, flags | O_EXCL | O_NOFOLLOW, mode, Claim());
-    });
-    if (fd >= 0) return fd;
-  }
-  const int fd = REAL(shm_open)(name, flags, mode);
-  const bool created = (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
-  if (fd >= 0 && IsReporting())
-    Report(created ? Event::kCreated : Event::kAttached, SHMWARDEN_SHM, name);
-  return fd;
+  return OpenByName(SHMWARDEN_SHM, name, flags,
+                    [=](int how) { return REAL(shm_open)(name, how, mode); });
 }
 
-INTERPOSE(int, shm_unlink, (const char* name)) {
-  return Unlink(SHMWARDEN_SHM, name, REAL(shm_unlink));
-}
-INTERPOSE(int, sem_unlink, (const char* name)) {
-  return Unlink(SHMWARDEN_SEM, name, REAL(sem_unlink));
+INTERPOSE(int, mq_open, (const char* name, int flags, ...)) {
+  va_list rest;
+  va_start(rest, flags);
+  const mode_t mode = (flags & O_CREAT) != 0 ? va_arg(rest, mode_t) : 0;
+  void* attributes = (flags & O_CREAT) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  return OpenByName(SHMWARDEN_MQ, name, flags,
+                    [=](int how) { return REAL(mq_open)(name, how, mode, attributes); });
 }
 
 INTERPOSE(sem_t*, sem_open, (const char* name, int flags, ...)) {
@@ -59,43 +82,37 @@ INTERPOSE(sem_t*, sem_open, (const char* name, int flags, ...)) {
   const mode_t mode = (flags & O_CREAT) != 0 ? va_arg(rest, mode_t) : 0;
   const unsigned value = (flags & O_CREAT) != 0 ? va_arg(rest, unsigned) : 0;
   va_end(rest);
-  if (!IsReporting()) return REAL(sem_open)(name, flags, mode, value);
+  if (name == nullptr || IsPythonsOwn(name)) return REAL(sem_open)(name, flags, mode, value);
 
-  if ((flags & O_CREAT) != 0 &&
-      Quietly([&] { return shmwarden_hook_semaphore(name, mode, value, Claim()); }) == 0) {
-    if (sem_t* semaphore = REAL(sem_open)(name, 0); semaphore != SEM_FAILED) return semaphore;
-    // Its mode shuts out even its creator, who must therefore be the one to make it.
-    if (errno != ENOENT) REAL(sem_unlink)(name);
-    flags |= O_EXCL;
+  sem_t* semaphore = SEM_FAILED;
+  const auto open = [&](int how) {
+    return (semaphore = REAL(sem_open)(name, how, mode, value)) != SEM_FAILED ? 0 : -1;
+  };
+  HookSight sight = SightOfName(SHMWARDEN_SEM, name, flags);
+  sight.mode = mode;
+  sight.value = value;
+  const Offer offer =
+      (flags & O_CREAT) != 0 ? OfferCall(sight, [&] { return open(flags | O_EXCL); }) : Offer();
+  if (offer.result >= 0 || (offer.is_ready_to_open && open(0) == 0)) return semaphore;
+  // Its mode shuts out even its creator, who must therefore be the one to make it.
+  if (offer.is_ready_to_open && errno != ENOENT) {
+    Next<decltype(&sem_unlink), "sem_unlink">()(name);
+    sight.deed = HookSight::kCreated;
+    if (open(flags | O_EXCL) == 0) Tell(sight);
+    if (semaphore != SEM_FAILED) return semaphore;
   }
-  sem_t* semaphore = REAL(sem_open)(name, flags, mode, value);
-  const bool created = (flags & (O_CREAT | O_EXCL)) == (O_CREAT | O_EXCL);
-  if (semaphore != SEM_FAILED)
-    Report(created ? Event::kCreated : Event::kAttached, SHMWARDEN_SEM, name);
+  Attached(sight, open(flags));
   return semaphore;
 }
 
 INTERPOSE(int, shmget, (key_t key, size_t size, int flags)) {
-  return GetSysv(SHMWARDEN_SYSV_SHM, key, size, flags,
-                 [&] { return REAL(shmget)(key, size, flags); });
+  return GetSysv(SHMWARDEN_SYSV_SHM, key, flags,
+                 [=](int how) { return REAL(shmget)(key, size, how); });
 }
-
 INTERPOSE(int, semget, (key_t key, int count, int flags)) {
-  const auto real = [&] { return REAL(semget)(key, count, flags); };
-  return count < 0 ? real()
-                   : GetSysv(SHMWARDEN_SYSV_SEM, key, static_cast<uint64_t>(count), flags, real);
+  return GetSysv(SHMWARDEN_SYSV_SEM, key, flags,
+                 [=](int how) { return REAL(semget)(key, count, how); });
 }
-
-INTERPOSE(int, shmctl, (int id, int command, void* facts)) {
-  return ControlSysv(SHMWARDEN_SYSV_SHM, id, command,
-                     [&] { return REAL(shmctl)(id, command, facts); });
-}
-
-INTERPOSE(int, semctl, (int id, int number, int command, ...)) {
-  va_list rest;
-  va_start(rest, command);
-  void* argument = va_arg(rest, void*);  // The union fits a register, and is passed on as it is.
-  va_end(rest);
-  return ControlSysv(SHMWARDEN_SYSV_SEM, id, command,
-                     [&] { return REAL(semctl)(id, number, command, argument); });
+INTERPOSE(int, msgget, (key_t key, int flags)) {
+  return GetSysv(SHMWARDEN_SYSV_MSG, key, flags, [=](int how) { return REAL(msgget)(key, how); });
 }

@@ -24,13 +24,13 @@ Status EndPage(JsonWriter& json, uint64_t next) {
 bool Matches(const Resource& resource, const Filter& filter) {
   return (filter.kind == Kind::kNone || filter.kind == resource.kind) &&
          (filter.job == 0 || filter.job == resource.job_id) &&
-         (filter.run == 0 || (resource.owner != nullptr && resource.owner->run == filter.run));
+         (filter.run == 0 || filter.run == MarkForLeakCheck(resource));
 }
 
 // The record of an object that turns out to be gone is dropped.
 bool WriteIfThere(Core& core, const Resource& resource, JsonWriter& json) {
   const KindOps& ops = OpsOf(resource.kind);
-  Result<ObjectFacts> facts = ops.Inspect(resource.name, resource.identity.scheme);
+  Result<ObjectFacts> facts = ops.InspectSeen(resource.name, resource.identity.scheme);
   const bool is_there = facts.ok() && facts->identity == resource.identity;
   if (!is_there && !core.Refresh(resource.id)) return false;
   ResourceView view = ViewOf(resource);
@@ -77,7 +77,7 @@ Status Handle(const Call& call, const op::ListJobs& list) {
   size_t rows = 0;
   for (auto next = jobs.upper_bound(list.page.after); next != jobs.end(); ++next) {
     const Job& job = next->second;
-    if (job.ended) continue;
+    if (job.ended || job.is_plain_run()) continue;
     Write(json, ViewOf(job));
     if (++rows == RowsWanted(list.page)) return EndPage(json, job.id);
   }

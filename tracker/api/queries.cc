@@ -27,9 +27,10 @@ Status Handle(const Call& call, const op::Watch& /*watch*/) {
   return {};
 }
 
-Status Handle(const Call& call, const op::Sweep& /*sweep*/) {
+Status Handle(const Call& call, const op::Sweep& sweep) {
   SweepAbandonedScopes(call.services.place, call.services.engine);
-  call.services.engine.reclaimer().RetryWaiting();
+  Reclaimer& reclaimer = call.services.engine.reclaimer();
+  sweep.hurry ? reclaimer.Hurry(SteadyNow() + 2s) : reclaimer.RetryWaiting();
   return {};
 }
 
@@ -45,8 +46,10 @@ Status Handle(const Call& call, const op::Settle& settle) {
     resource = engine.core().Find(object);
   }
   if (resource != nullptr) {
-    engine.core().GiveWay(resource->id,
-                          settle.or_attach ? std::nullopt : FindLiveProcess(call.client.peer()));
+    const auto creator = settle.or_attach ? std::nullopt : FindLiveProcess(call.client.peer());
+    if (settle.or_take && creator && engine.reclaimer().PassOn(resource->id, *creator))
+      call.answer.Field("taken", true);
+    engine.core().GiveWay(resource->id, creator);
     engine.reclaimer().Settle(resource->id);
   }
   call.answer.Field("gone", OpsOf(object.kind).Identify(object.name).presence == Lookup::kGone);

@@ -79,6 +79,8 @@ Command DoctorCommand();
 Command SweepCommand();
 Command CleanCommand();
 Command ReapCommand();
+Command RulesCommand();
+Command KeepCommand();
 Command TrackCommand();
 Command LockCommand();
 Command PickCommand();

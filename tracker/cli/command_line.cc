@@ -9,6 +9,7 @@
 #include "tracker/cli/manual.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
+#include "tracker/cli/program.h"
 
 namespace shmwarden {
 namespace {
@@ -55,6 +56,7 @@ Result<int> DispatchSafely(const Words& words) {
 }  // namespace
 
 int RunCommandLine(const Words& words) {
+  StandPreloadAside(/*from_exec_too=*/false);
   Result<int> status = DispatchSafely(words);
   if (status.ok() && (fflush(stdout) != 0 || ferror(stdout) != 0)) {
     status = Error{SystemCode(EIO), "cannot write the output"};

@@ -53,7 +53,8 @@ Result<ObjectReport> Investigate(Remote& remote, const Neighbours& neighbours,
   }
   // It goes by the name that it is listed under, whichever was typed.
   if (report.resource) report.object = {report.resource->kind, report.resource->name};
-  report.entry = Examine(object.kind, object.name);
+  const bool is_seen = report.resource && report.resource->fate != Fate::kNone;
+  report.entry = Examine(report.object.kind, report.object.name, is_seen);
   const std::optional<std::string> path = OpsOf(object.kind).PathOf(object.name);
   if (report.entry && path) report.users = FindUsers(*path);
   return report;

@@ -1,6 +1,7 @@
 #include "tracker/cli/program.h"
 #include <fmt/format.h>
 
+#include <dlfcn.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,20 +17,32 @@
 
 namespace shmwarden {
 
-int Exec(const std::vector<std::string>& program) {
+int Exec(const std::vector<std::string>& program, char* const* environment) {
   std::vector<char*> words;
   words.reserve(program.size() + 1);
   for (const std::string& word : program) words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
   (void)fflush(stdout);
-  execvp(words[0], words.data());
+  execvpe(words[0], words.data(), environment);
   const int failure = errno;
   Complain(failure == ENOENT ? fmt::format("cannot run {}: command not found", Quoted(program[0]))
                              : SystemError("cannot run " + Quoted(program[0]), failure).message);
   return failure == ENOENT ? kNoSuchCommand : kCannotRun;
 }
 
-int RunAndWatch(const std::function<int()>& child) {
+void Prepend(const settings::Setting& variable, const std::string& entry) {
+  const std::string list = variable.Get();
+  if ((list + ":").starts_with(entry + ":")) return;
+  variable.Set((list.empty() ? entry : fmt::format("{}:{}", entry, list)).c_str());
+}
+
+void StandPreloadAside(bool from_exec_too) {
+  void* found = dlsym(RTLD_DEFAULT, "shmwarden_preload_stand_aside");
+  if (found != nullptr) reinterpret_cast<void (*)(int)>(found)(from_exec_too ? 1 : 0);
+}
+
+int RunAndWatch(const std::function<int()>& child, const std::function<void()>& after_fork,
+                int ends_on) {
   sigset_t relayed;
   sigset_t before;
   sigfillset(&relayed);
@@ -47,6 +60,7 @@ int RunAndWatch(const std::function<int()>& child) {
     Complain(SystemError("cannot fork").message);
     return W_EXITCODE(kCannotRun, 0);
   }
+  if (after_fork) after_fork();
   while (true) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -54,6 +68,7 @@ int RunAndWatch(const std::function<int()>& child) {
     }
     siginfo_t info{};
     const int number = sigwaitinfo(&relayed, &info);
+    if (number == ends_on) return W_EXITCODE(0, SIGKILL);
     // A terminal signals the whole group, so the child has had that one.
     const bool from_terminal = info.si_code == SI_KERNEL && number != SIGHUP;
     if (number > 0 && number != SIGCHLD && !from_terminal) kill(pid, number);

@@ -142,11 +142,11 @@ Result<std::vector<HistoryRow>> Remote::History(Filter filter, SystemTime since)
 
 Result<std::vector<JobView>> Remote::Jobs() { return AllPages(op::ListJobs{}, ReadJobs); }
 
-Status Remote::Sweep() {
+Status Remote::Sweep(op::Sweep how) {
   if (!running()) return {};
   Result<Channel> sweeper = ConnectWhenThereIsRoom(StatePlace::OfThisProcess());
   SHMWARDEN_TRY(sweeper);
-  SHMWARDEN_TRY(sweeper->Write(EncodeRequest({.body = op::Sweep{}, .id = "1"}), Deadline()));
+  SHMWARDEN_TRY(sweeper->Write(EncodeRequest({.body = how, .id = "1"}), Deadline()));
   Progress progress;
   while (true) {
     const Result<std::string> answer = sweeper->ReadLine(SteadyNow() + kSweepCheckPeriod);

@@ -48,7 +48,7 @@ class Remote {
   Result<std::vector<HistoryRow>> History(Filter filter = {}, SystemTime since = {});
   Result<std::vector<JobView>> Jobs();
   // Returns when all that is due has gone, and shows progress meanwhile.
-  Status Sweep();
+  Status Sweep(op::Sweep how = {});
 
  private:
   Remote() = default;

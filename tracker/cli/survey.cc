@@ -8,6 +8,9 @@
 
 #include "common/base/text.h"
 #include "common/kinds/object_name.h"
+#include "common/sys/shm_directory.h"
+#include "schema/catalogue.h"
+#include "schema/rule.h"
 #include "schema/state_names.h"
 #include "tracker/cli/remote.h"
 #include "tracker/intake/own_files.h"
@@ -33,15 +36,23 @@ FreeSpace FreeSpaceInShm() {
 }
 
 std::string PathOrName(Kind kind, const std::string& name) {
-  return OpsOf(kind).PathOf(name).value_or(name);
+  const std::optional<std::string> path = OpsOf(kind).PathOf(name);
+  return path ? SpellThroughShm(*path) : name;
 }
 
 bool IsInShm(Kind kind, const std::string& name) {
-  return PathOrName(kind, name).starts_with(fmt::format("{}/", kShmDirectory));
+  return HasPath(kind) && PathOrName(kind, name).starts_with(fmt::format("{}/", kShmDirectory));
 }
 
-std::optional<ShmEntry> Examine(Kind kind, const std::string& name) {
-  Result<ObjectFacts> facts = OpsOf(kind).Inspect(name);
+std::string_view LabelOf(Kind kind, const std::string& name) {
+  if (!HasPath(kind)) return "";
+  const CatalogueEntry* entry =
+      FindInCatalogue(kind == Kind::kDir ? type::kDir : type::kFile, PathOrName(kind, name));
+  return entry != nullptr ? entry->label : "";
+}
+
+std::optional<ShmEntry> Examine(Kind kind, const std::string& name, bool is_seen) {
+  Result<ObjectFacts> facts = is_seen ? OpsOf(kind).InspectSeen(name) : OpsOf(kind).Inspect(name);
   if (!facts.ok()) return std::nullopt;
   OpsOf(kind).AddContents(name, *facts, SIZE_MAX);
   return ShmEntry{*facts, kind, name};
@@ -51,7 +62,9 @@ std::optional<ShmEntry> Examine(const std::string& path) {
   const ObjectName object = NameOfPath(path);
   std::optional<ShmEntry> entry = Examine(object.kind, object.name);
   for (const Kind kind : AllKinds()) {
-    if (!entry && OpsOf(kind).traits.named_by_path) entry = Examine(kind, path);
+    if (entry || !OpsOf(kind).traits.named_by_path) continue;
+    if (const Result<std::string> name = ResolveName(kind, path); name.ok())
+      entry = Examine(kind, *name);
   }
   return entry;
 }

@@ -26,7 +26,7 @@ struct ShmEntry : ObjectFacts {
   std::string name;
 };
 // The object with all that it holds. Nothing if there is none of that kind.
-std::optional<ShmEntry> Examine(Kind kind, const std::string& name);
+std::optional<ShmEntry> Examine(Kind kind, const std::string& name, bool is_seen = false);
 // Whatever is at that path, if it is of any kind.
 std::optional<ShmEntry> Examine(const std::string& path);
 // The top-level entries that are none of `tracked`, hold none of them, and are not tracker state.
@@ -44,6 +44,8 @@ std::vector<ResourceView> AskSiblings(const Filter& filter);
 
 // Its path, or for an object that is in no file system its name.
 std::string PathOrName(Kind kind, const std::string& name);
+// What the catalogue calls it, or "".
+std::string_view LabelOf(Kind kind, const std::string& name);
 // Whether a resource takes its room from /dev/shm.
 bool IsInShm(Kind kind, const std::string& name);
 

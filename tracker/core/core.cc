@@ -46,7 +46,10 @@ Status Core::Apply(const ProcessKey& sender, const Change& change, SystemTime ti
           [&](const op::Detach& detach) { ownership_.Detach(process, detach); },
           [&](const op::Forget& forget) { ownership_.Forget(process, forget); },
           [&](const op::Share& share) { sharing_.Share(process, share); },
-          [&](const op::ShareAll& share) { sharing_.ShareAll(process, share); },
+          [&](const op::ShareAll& share) {
+            sharing_.ShareAll(process, share);
+            if (share.leaving) rulings_.NoteLeaving(process);
+          },
           [&](const op::CountDown& down) { ownership_.CountDown(sender.pid, down); },
       },
       change);
@@ -94,15 +97,9 @@ bool Core::Refresh(RowId id) {
 
 const Resource* Core::FindOwnedInside(Kind kind, const std::string& name) {
   if (!IsNamedByPath(kind)) return nullptr;
-  // A live owner that counts its directory down has asked for all of it to go.
   const Resource* outer = table_.Find(kind, name);
-  const Process* asker = outer != nullptr && outer->owner != nullptr && !outer->owner->ended()
-                             ? outer->owner
-                             : nullptr;
   return table_.FindUnder(name, [&](Resource& inner) {
-    const bool goes_along = inner.owner == nullptr || inner.owner == asker ||
-                            (inner.kept && inner.doubt == Doubt::kNone);
-    return !goes_along && registry_.Bind(inner) && !registry_.IsGone(inner);
+    return !GoesAlong(inner, outer) && registry_.Bind(inner) && !registry_.IsGone(inner);
   });
 }
 
@@ -153,6 +150,11 @@ void Core::JobFileOutlived(JobId id) {
 
 void Core::Wait(RowId id, std::string why) {
   Existing(id).objection = std::make_unique<std::string>(std::move(why));
+}
+
+void Core::Spare(RowId id, std::string why) {
+  rulings_.Spare(Existing(id));
+  Wait(id, std::move(why));
 }
 
 void Core::KeepInDoubt(RowId id, Doubt doubt, std::string why) {

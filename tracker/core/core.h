@@ -9,6 +9,7 @@
 //   Ownership   owners and holds                 Processes   processes, images and jobs
 //   DueQueue    what waits to be removed         Loader      stored rows into the table
 //   Sparing     what is kept, and why            Sharing     what passes to the job
+//   Rulings     what a run's rules have said
 #pragma once
 
 #include <cstdint>
@@ -59,6 +60,11 @@ class Core {
     sharing_.GiveWay(Existing(id), creator);
   }
 
+  // The resource must await the next create, which that process has just tried.
+  void PassTo(RowId id, const ProcessKey& heir) {
+    rulings_.PassTo(Existing(id), processes_.Enrol(heir));
+  }
+
   // Missing evidence. A record that may have spared an object is lost: one of that process's, of
   // that job's, or of anybody's.
   void RecordsLost(const ProcessKey& key);
@@ -73,6 +79,7 @@ class Core {
   void ProcessDied(const ProcessKey& key);
   void ImageEnded(const ProcessKey& key, uint64_t image);
   void JobFileFound(JobId id) { table_.OpenJob(id); }
+  void RunFileFound(JobId id) { table_.OpenRun(id); }
   void JobFileFreed(JobId id);
   // The file cannot speak for the job. Lost says that no process of it was found, Unclear that one
   // could not be ruled out, and Outlived that one was found.
@@ -80,7 +87,7 @@ class Core {
   void JobIsUnclear(JobId id);
   void JobFileOutlived(JobId id);
 
-  // Reclaiming. Answer each Due with Gone, Wait or KeepInDoubt.
+  // Reclaiming. Answer each Due with Gone, Wait, Spare or KeepInDoubt.
   size_t CountDue() const { return due_.size(); }
   std::optional<Due> NextDue() { return due_.Next(); }
   std::optional<Due> DueNow(RowId id) { return due_.Take(Existing(id)); }
@@ -93,6 +100,7 @@ class Core {
   void Gone(RowId id) { table_.Erase(Existing(id), true); }
   // `why` is what users are told.
   void Wait(RowId id, std::string why);
+  void Spare(RowId id, std::string why);
   void KeepInDoubt(RowId id, Doubt doubt, std::string why = "");
 
   // Keeping up with objects that come and go unannounced. registry.h explains these.
@@ -112,9 +120,10 @@ class Core {
   Registry registry_{table_, host_, listener_};
   DueQueue due_{table_, registry_};
   Sparing sparing_{table_, listener_};
-  Ownership ownership_{table_, registry_, due_, sparing_, host_, listener_};
+  Rulings rulings_{table_, sparing_};
+  Ownership ownership_{table_, registry_, due_, sparing_, rulings_, host_, listener_};
   Sharing sharing_{table_, registry_, due_, sparing_, host_};
-  Processes processes_{table_, ownership_, sharing_, due_, sparing_, host_, listener_};
+  Processes processes_{table_, ownership_, sharing_, rulings_, due_, sparing_, host_, listener_};
 };
 
 }  // namespace shmwarden

@@ -84,7 +84,8 @@ struct Job : JobRow {
   bool is_unclear = false;  // Its file is lost, and a process that we cannot examine may be in it.
   bool saved = false;
 
-  bool orphaned() const { return !ended && main == nullptr; }
+  bool is_plain_run() const { return is_run && !whole_tree; }
+  bool orphaned() const { return !ended && main == nullptr && !is_plain_run(); }
 };
 
 }  // namespace shmwarden

@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include "schema/bounds.h"
 #include "tracker/core/rules.h"
 
 namespace shmwarden {
 namespace {
 
 constexpr size_t kRecordsBetweenLooks = 20'000;
+constexpr size_t kMostToRecordAsLeft = limits::kResourcesPerProcess / 2;
 
 // The kernel cannot say who holds a System V id, so there a hold is all that shows such a user.
 bool NeedsItsHolds(const Resource& resource) {
@@ -52,11 +54,27 @@ Result<Resource*> Ownership::Record(const Process* holder, Role role,
 
 Status Ownership::Register(Process& sender, const op::Register& claim, SystemTime time) {
   if (!claim.expected) SHMWARDEN_TRY(RequireIdentity(claim.object, claim.identity));
+  // What is recorded only for its maker's name must not use up the room of what is to be reclaimed.
+  if (claim.terms.ruling.fate == Fate::kLeft && sender.owned.size() >= kMostToRecordAsLeft)
+    return {};
   const SystemTime since = claim.identity.known() ? time : claim.not_before;
   const Result<Resource*> resource =
       Record(&sender, Role::kCreator, {claim.object, claim.identity, claim.origin, since});
   SHMWARDEN_TRY(resource);
-  return Claim(sender, **resource, claim);
+  if (!claim.terms.seen || !claim.terms.ruling) return Claim(sender, **resource, claim);
+  TakeRuling(sender, **resource, claim);
+  return {};
+}
+
+void Ownership::TakeRuling(Process& maker, Resource& resource, const op::Register& claim) {
+  if (resource.owner == nullptr) {
+    Own(maker, claim.run != 0 ? table_.OpenRun(claim.run) : *maker.job, resource, claim);
+  } else if (claim.terms.ruling.fate == Fate::kKept) {
+    // With this fate it also holds back a directory that it is in.
+    resource.terms.ruling.fate = Fate::kKept;
+    table_.Touch(resource);
+    sparing_.Keep(resource, &maker);
+  }
 }
 
 Status Ownership::Attach(Process& sender, const op::Attach& attach, SystemTime time) {
@@ -75,7 +93,7 @@ Status Ownership::Adopt(Process& sender, const op::Adopt& adopt, SystemTime time
   SHMWARDEN_TRY(resource);
   const bool was_ours = (*resource)->made && IsSpokenFor(**resource);
   if (!was_ours && sender.key != kProcessOfAnotherScope) listener_.TakenOver(**resource, true);
-  if ((*resource)->owner != nullptr) {
+  if ((*resource)->owner != nullptr && !IsOnlyRuled(**resource)) {
     registry_.Respell(**resource, adopt.object);
     HandOver(**resource, sender, adopt.terms.lifetime);
   } else {
@@ -147,7 +165,7 @@ void Ownership::Own(Process& owner, Job& job, Resource& resource, const op::Regi
   if (resource.owner != nullptr || !claim.made) sparing_.Count();
   registry_.Respell(resource, claim.object);
   table_.SetOwner(resource, &owner, &job);
-  table_.SetKept(resource, false);
+  table_.SetKept(resource, Stays(claim.terms.ruling.fate));
   resource.terms = claim.terms;
   if (resource.terms.lifetime == Lifetime::kDefault) resource.terms.lifetime = Lifetime::kCreator;
   resource.made = claim.made;
@@ -159,7 +177,7 @@ void Ownership::Own(Process& owner, Job& job, Resource& resource, const op::Regi
 Result<Resource*> Ownership::FindTransferable(const Process& sender, const op::Transfer& transfer) {
   Resource* resource = registry_.Find(transfer.object);
   if (resource != nullptr && registry_.IsSameObject(*resource, transfer.identity) &&
-      MayGiveUp(*resource, &sender, sender.job)) {
+      MayGiveUp(*resource, &sender, sender.job) && !IsOnlyRuled(*resource)) {
     return resource;
   }
   return Error{kForbidden,
@@ -203,14 +221,16 @@ void Ownership::Unregister(Process* sender, const Job& job, const op::Unregister
   // With no attach to take back, a worker can only mean what the stock tracker takes it to.
   const bool has_not_attached =
       attaches == Attaches::kOnRecord && (sender == nullptr || HoldCount(*sender, *resource) == 0);
-  const bool is_workers_keep = has_not_attached && FollowsForksIn(*resource, job);
+  const bool is_workers_keep =
+      has_not_attached && (FollowsForksIn(*resource, job) || IsOnlyRuled(*resource));
   if (is_workers_keep || MayGiveUp(*resource, sender, &job)) {
     // Of an object that never came there is nothing to keep.
     if (!resource->identity.known()) {
       sparing_.Count();
       return table_.Erase(*resource, false);
     }
-    sparing_.Keep(*resource, sender);
+    unregister.reclaim_with != 0 ? rulings_.ReclaimAnyway(*resource, unregister.reclaim_with)
+                                 : sparing_.Keep(*resource, sender);
   }
   if (sender != nullptr && HoldCount(*sender, *resource) > 0) LowerHold(*sender, *resource, 0);
 }
@@ -258,7 +278,10 @@ void Ownership::RegisterForJob(Job& job, const op::Register& claim, bool born_in
       Record(job.main, Role::kCreator, {claim.object, claim.identity, claim.origin, time});
   if (!recorded.ok()) return;
   Resource& resource = **recorded;
-  if (resource.owner != nullptr) return CountUp(resource, claim.terms);
+  // The preload library may have seen the create, and cannot know that it was to be registered.
+  const bool is_unclaimed =
+      born_in_job && IsOnlyRuled(resource) && resource.terms.ruling.fate != Fate::kKept;
+  if (resource.owner != nullptr && !is_unclaimed) return CountUp(resource, claim.terms);
   if (born_in_job) {
     Process& owner =
         job.main != nullptr ? *job.main : AddDeadOwner({MainPid(job.id), 0}, job.command, job.id);

@@ -5,6 +5,7 @@
 
 #include "tracker/core/due_queue.h"
 #include "tracker/core/registry.h"
+#include "tracker/core/rulings.h"
 #include "tracker/core/sparing.h"
 
 namespace shmwarden {
@@ -14,12 +15,13 @@ enum class Attaches : uint8_t { kOnRecord, kUnseen };
 
 class Ownership {
  public:
-  Ownership(Table& table, Registry& registry, DueQueue& due, Sparing& sparing, Host& host,
-            Listener& listener)
+  Ownership(Table& table, Registry& registry, DueQueue& due, Sparing& sparing, Rulings& rulings,
+            Host& host, Listener& listener)
       : table_(table),
         registry_(registry),
         due_(due),
         sparing_(sparing),
+        rulings_(rulings),
         host_(host),
         listener_(listener) {}
 
@@ -55,6 +57,8 @@ class Ownership {
   // The record of the object that an unregister means, if that is still there.
   Resource* FindToRelease(const ObjectName& object, const Identity& identity);
   Status Claim(Process& claimant, Resource& resource, const op::Register& claim);
+  // For a claim that its program never made.
+  void TakeRuling(Process& maker, Resource& resource, const op::Register& claim);
   // Whether `run --native` holds it only for want of an owner, and the claimant is of that run.
   bool IsLeftToTreeOf(const Process& claimant, const Resource& resource);
   void Renew(Resource& resource, const Terms& terms);
@@ -70,6 +74,7 @@ class Ownership {
   Registry& registry_;
   DueQueue& due_;
   Sparing& sparing_;
+  Rulings& rulings_;
   Host& host_;
   Listener& listener_;
   RowId last_stand_in_ = 0;

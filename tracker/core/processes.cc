@@ -1,6 +1,7 @@
 #include "tracker/core/processes.h"
 
 #include "common/base/text.h"
+#include "tracker/core/rules.h"
 
 namespace shmwarden {
 namespace {
@@ -60,6 +61,7 @@ void Processes::MoveToJob(Process& process, JobId id) {
     table_.Touch(job);
   }
   for (Resource* resource : std::vector(process.owned.all())) {
+    if (IsOnlyRuled(*resource) && resource->job->is_run) continue;
     if (resource->terms.lifetime != Lifetime::kJob || resource->job->has_no_file ||
         resource->job->ended) {
       table_.SetOwner(*resource, &process, &job);
@@ -82,6 +84,7 @@ void Processes::MoveToJobOfItsOwn(Process& process) {
 }
 
 void Processes::Die(Process& process) {
+  rulings_.NoteDeath(process);
   sharing_.TakeBackIfAlone(process);
   ownership_.SettleIntent(process);
   ownership_.DropHolds(process);
@@ -99,6 +102,7 @@ void Processes::Die(Process& process) {
 void Processes::EndImage(Process& process) {
   // An exec is always the program's own choice, so it need not be announced.
   sharing_.ShareAll(process, {.leaving = true});
+  rulings_.NoteLeaving(process);
   sharing_.TakeBackIfAlone(process);
   ownership_.SettleIntent(process);
   ownership_.DropHolds(process);

@@ -16,11 +16,12 @@ namespace shmwarden {
 
 class Processes {
  public:
-  Processes(Table& table, Ownership& ownership, Sharing& sharing, DueQueue& due, Sparing& sparing,
-            Host& host, Listener& listener)
+  Processes(Table& table, Ownership& ownership, Sharing& sharing, Rulings& rulings, DueQueue& due,
+            Sparing& sparing, Host& host, Listener& listener)
       : table_(table),
         ownership_(ownership),
         sharing_(sharing),
+        rulings_(rulings),
         due_(due),
         sparing_(sparing),
         host_(host),
@@ -43,6 +44,7 @@ class Processes {
   Table& table_;
   Ownership& ownership_;
   Sharing& sharing_;
+  Rulings& rulings_;
   DueQueue& due_;
   Sparing& sparing_;
   Host& host_;

@@ -30,8 +30,23 @@ bool IsSeen(const Resource& resource) {
                                  resource.terms.lifetime == Lifetime::kJob);
 }
 
+// A doubt outranks what a rule has said.
+Fate FateOf(const Resource& resource) {
+  const bool has_fate = resource.owner != nullptr && resource.doubt == Doubt::kNone;
+  return has_fate ? resource.terms.ruling.fate : Fate::kNone;
+}
+
+std::string_view StateOfKept(const Resource& resource) {
+  const Fate fate = FateOf(resource);
+  if (!Stays(fate) || fate == Fate::kKept) return state::kKept;
+  const bool has_ended =
+      fate == Fate::kAtNextCreate ? resource.owner->ended() : resource.job->ended;
+  return has_ended ? state::kLeft : state::kOwned;
+}
+
 std::string ReasonOf(const Resource& resource) {
   if (resource.objection && (resource.kept || IsDue(resource))) return *resource.objection;
+  if (FateOf(resource) == Fate::kSpared) return "it may hold data that its run did not make";
   if (resource.kept) return std::string(Explain(resource.doubt));
   const bool hangs_on_job = resource.owner != nullptr && resource.terms.lifetime == Lifetime::kJob;
   if (!hangs_on_job || !resource.job->is_unclear || !resource.job->members.empty()) return "";
@@ -40,7 +55,7 @@ std::string ReasonOf(const Resource& resource) {
 
 std::string_view StateOf(const Resource& resource) {
   if (resource.owner == nullptr) return state::kUnowned;
-  if (resource.kept) return state::kKept;
+  if (resource.kept) return StateOfKept(resource);
   if (IsDue(resource)) return resource.objection ? state::kWaiting : state::kDue;
   if (!resource.identity.known()) return state::kExpected;
   return IsOrphaned(resource) ? state::kOrphaned : state::kOwned;
@@ -75,6 +90,30 @@ Grounds GroundsOf(const Resource& resource) {
   return resource.terms.counted ? Grounds::kCounted : Grounds::kAskedFor;
 }
 
+bool IsOnlyRuled(const Resource& resource) {
+  return resource.owner != nullptr && resource.terms.seen && resource.terms.ruling;
+}
+
+bool AwaitsNextCreate(const Resource& resource) {
+  return FateOf(resource) == Fate::kAtNextCreate && resource.owner->ended();
+}
+
+uint64_t MarkForLeakCheck(const Resource& resource) {
+  return resource.owner == nullptr || resource.terms.ruling.is_excused ? 0 : resource.owner->run;
+}
+
+bool GoesAlong(const Resource& inner, const Resource* outer) {
+  if (inner.owner == nullptr) return true;
+  const Fate fate = FateOf(inner);
+  if (fate == Fate::kKept || fate == Fate::kSpared) return false;
+  const bool is_owned = outer != nullptr && outer->owner != nullptr;
+  // A live owner that counts its directory down has asked for all of it to go.
+  if (is_owned && inner.owner == outer->owner && !outer->owner->ended()) return true;
+  // Nobody has asked for a seen directory to go, so what its program has kept there holds it back.
+  const bool is_asked_for = !is_owned || !outer->terms.seen;
+  return inner.kept && inner.doubt == Doubt::kNone && (is_asked_for || Stays(fate));
+}
+
 bool MayGiveUp(const Resource& resource, const Process* process, const Job* job) {
   if (resource.owner == nullptr) return false;
   if (resource.owner == process) return true;
@@ -105,6 +144,7 @@ bool IsSpokenFor(const Resource& resource) {
 }
 
 bool IsSpokenForAgainst(const Resource& resource, const Process& claimant) {
+  if (IsOnlyRuled(resource)) return false;
   if (resource.doubt == Doubt::kNone) return IsSpokenFor(resource);
   return resource.owner != nullptr && resource.owner != &claimant && !HasRunItsLifetime(resource);
 }
@@ -177,7 +217,8 @@ ResourceView ViewOf(const Resource& resource) {
   if (const Process* owner = resource.owner) {
     view.owner = {owner->key.pid, owner->command, !owner->ended()};
     view.lifetime = resource.terms.lifetime;
-    view.run = owner->run;
+    view.run = MarkForLeakCheck(resource);
+    view.fate = FateOf(resource);
     view.by_python = resource.terms.ends_at_exec && !resource.terms.seen;
   }
   for (const Process* attacher : resource.attachers) view.attachers.push_back(attacher->key.pid);
@@ -211,12 +252,13 @@ std::string_view Explain(Doubt doubt) {
 
 // An owner that still lives may only have taken the object's clean-up upon itself.
 bool MayClean(const ResourceView& resource) {
-  return resource.state == state::kKept && !resource.owner.alive && resource.attachers.empty() &&
+  const bool stays = resource.state == state::kKept || Stays(resource.fate);
+  return stays && !resource.owner.alive && resource.attachers.empty() &&
          resource.doubt != NameOf(Doubt::kOwnerOutOfSight);
 }
 
 Status CheckReapable(const Job* job, JobId id) {
-  if (job == nullptr || job->ended) {
+  if (job == nullptr || job->ended || job->is_plain_run()) {
     return Error{kNotFound,
                  fmt::format("there is no job {}; `shmwarden du` lists them", JobText(id))};
   }

@@ -20,6 +20,10 @@
 // displaces a live owner. The process that ran the create knows better, and so does one that says
 // "adopt".
 //
+// An object that was only seen comes with a ruling, which its maker's process has worked out from
+// the run's rules. If that is to stay, it is kept. If it is to go with the run, it is filed under a
+// job that stands for the run. Whatever a program itself says of the object outranks the ruling.
+//
 // To be due is not yet to go: engine/gate.h has the last checks.
 //
 // Wherever a rule is in doubt, it spares the object.
@@ -44,6 +48,16 @@ enum class Grounds : uint8_t {
   kUnwitnessed  // Only free locks say that its owner has gone, or it is being cleaned.
 };
 Grounds GroundsOf(const Resource& resource);
+
+// Whether no program has claimed it, and it is on record only through a run's rules.
+bool IsOnlyRuled(const Resource& resource);
+// Whether it is for the next process that tries to create its name.
+bool AwaitsNextCreate(const Resource& resource);
+// The mark of the `run --fail-on-leak` that counts it, or 0.
+uint64_t MarkForLeakCheck(const Resource& resource);
+
+// Whether a directory can be removed with `inner` in it. `outer` is its record, if it has one.
+bool GoesAlong(const Resource& inner, const Resource* outer);
 
 // Whether that process, or without one a worker of that job, may keep the object or pass it on.
 bool MayGiveUp(const Resource& resource, const Process* process, const Job* job);

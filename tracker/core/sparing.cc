@@ -8,6 +8,10 @@ void Sparing::Keep(Resource& resource, const Process* by) {
   if (resource.owner == nullptr) return;
   const bool was_kept = resource.kept;
   table_.SetKept(resource, true);
+  if (resource.terms.ruling && resource.terms.ruling.fate != Fate::kKept) {
+    resource.terms.ruling.fate = Fate::kKept;
+    table_.Touch(resource);
+  }
   if (was_kept) return;
   Count();
   listener_.Announce("kept", resource, by);

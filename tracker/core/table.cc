@@ -142,6 +142,12 @@ Job& Table::OpenJob(JobId id) {
   return job;
 }
 
+Job& Table::OpenRun(JobId id) {
+  Job& job = OpenJob(id);
+  if (!std::exchange(job.is_run, true)) Touch(job);
+  return job;
+}
+
 void Table::SetOwner(Resource& resource, Process* owner, Job* job) {
   SHMWARDEN_CHECK((owner == nullptr) == (job == nullptr));
   Process* const old_owner = std::exchange(resource.owner, owner);

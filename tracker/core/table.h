@@ -61,6 +61,8 @@ class Table {
   Process& AddProcess(ProcessRow row);
   // Makes it, or brings it back if it had ended.
   Job& OpenJob(JobId id);
+  // The same for the job that stands for a run.
+  Job& OpenRun(JobId id);
 
   // Also files the resource under `job`. Both are null for a resource with only attachers.
   void SetOwner(Resource& resource, Process* owner, Job* job);

@@ -83,7 +83,10 @@ void Daemon::Run() {
   });
   loop_.Every(kTickPeriod, [this] { Tick(); });
   for (const int number : {SIGTERM, SIGHUP})
-    loop_.OnSignal(number, [this] { life_cycle_.Drain(); });
+    loop_.OnSignal(number, [this] {
+      life_cycle_.Drain();
+      engine_.reclaimer().Hurry(kNever);
+    });
   loop_.OnSignal(SIGINT, [this] { life_cycle_.Stop(); });
   sigset_t none;
   sigemptyset(&none);
@@ -131,6 +134,7 @@ void Daemon::Tick() {
 void Daemon::Tidy() {
   if (lock_.place().LeadsTo(lock_.dir())) SweepAbandonedScopes(lock_.place(), engine_);
   RemoveDrafts(lock_.dir(), SystemNow());
+  if (engine_.IsServing()) RemoveSpentLists(lock_.dir().jobs, engine_.table(), SystemNow());
   RemoveStrayFlags(lock_.dir().journals);
 }
 
@@ -179,7 +183,7 @@ StatusView Daemon::CurrentStatus() {
   status.version = kVersion;
   status.started = started_;
   status.processes = table.live().size();
-  for (const auto& [id, job] : table.jobs()) status.jobs += job.ended ? 0 : 1;
+  for (const auto& [id, job] : table.jobs()) status.jobs += job.ended || job.is_plain_run() ? 0 : 1;
   status.resources = table.resources().size();
   status.reclaiming = engine_.reclaimer().pending();
   status.reclaimed = engine_.reclaimer().reclaimed();

@@ -8,6 +8,7 @@
 #include "common/base/places.h"
 #include "common/sys/job_search.h"
 #include "common/sys/process.h"
+#include "common/sys/shm_directory.h"
 #include "schema/bounds.h"
 #include "schema/state_names.h"
 #include "tracker/core/rules.h"
@@ -23,7 +24,7 @@ namespace shmwarden {
 namespace {
 
 bool LiesInShm(Kind kind, const std::string& name) {
-  return IsAtOrAbove(kShmDirectory, OpsOf(kind).PathOf(name).value_or(""));
+  return IsAtOrAbove(kShmDirectory, SpellThroughShm(OpsOf(kind).PathOf(name).value_or("")));
 }
 
 // Its pids may be other processes' here, so none of them is looked at.
@@ -111,10 +112,15 @@ class DeadScope {
     for (const HistoryRow& entry : *history) own.committer().AddToHistory(entry);
   }
 
-  void PassResourcesTo(Engine& own) {
+  void PassResourcesTo(Engine& own, const StatePlace& place) {
+    const Result<OwnedDir> own_jobs = place.OpenChild(state_file::kJobs);
     for (const auto& [id, resource] : core_.table().resources()) {
       // A directory that is gone by name may still have to be emptied.
       const bool is_due = IsDue(resource) && IsInReach(resource) && resource.identity.known();
+      if (is_due && resource.terms.ruling.is_listed && own_jobs.ok()) {
+        const std::string list = MadeListNameOf(resource.identity);
+        dir_.jobs.Link(list, *own_jobs, list);
+      }
       if (is_due || (resource.kept && IsThere(resource))) own.core().Inherit(resource);
     }
   }
@@ -199,7 +205,7 @@ bool TakeOver(const StateDir& dir, const StatePlace& place, Engine& own, int& le
   const bool lives = dead.HasLiveProcess();
   const bool is_in_doubt = dead.KeepWhatMayHaveAnOwner(own.table());
   dead.EndEverything();
-  dead.PassResourcesTo(own);
+  dead.PassResourcesTo(own, place);
   if (lives || (is_in_doubt && ++left_in_doubt <= kMostLeftInDoubt)) {
     dir.scope.OpenFile(state_file::kPartlySwept, O_WRONLY | O_CREAT);
     return false;

@@ -21,8 +21,7 @@ class SharedWork {
     const size_t index = is_stopped_ ? items_.size() : taken_++;
     if (index >= items_.size()) return false;
     Item& item = items_[index];
-    const Resource& resource = *item.resource;
-    item.removal = gate.Pass({resource.kind, resource.name, resource.identity}, item.grounds);
+    item.removal = gate.Pass(Gate::TargetOf(*item.resource), item.grounds);
     // Each of those holds a descriptor.
     if (item.removal.rest) Stop();
     item.is_done = true;

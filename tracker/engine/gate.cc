@@ -6,6 +6,7 @@ namespace shmwarden {
 namespace {
 
 Removal NotYet(std::string why) { return {.outcome = Removal::kNotYet, .why = std::move(why)}; }
+Removal Spared(std::string why) { return {.outcome = Removal::kSpared, .why = std::move(why)}; }
 Removal Refused(std::string why) { return {.outcome = Removal::kRefused, .why = std::move(why)}; }
 
 }  // namespace
@@ -14,14 +15,32 @@ Removal Gate::Pass(Target target, Grounds grounds, Duration grace) {
   // Without an identity, the name could be anyone's by now.
   SHMWARDEN_CHECK(target.identity.known());
   if (const Resource* inner = core_.FindOwnedInside(target.kind, target.name)) {
-    if (inner->kept) return Refused(Describe(inner->object()) + " is in it, and is kept in doubt");
+    if (inner->doubt != Doubt::kNone)
+      return Refused(Describe(inner->object()) + " is in it, and is kept in doubt");
+    if (inner->kept) return Spared(Describe(inner->object()) + " is in it, and is kept");
     return NotYet(Describe(inner->object()) + " is in it, and has yet to go");
   }
   target.heeds_locks = grounds != Grounds::kCounted && HeedsLocks(target.kind);
   std::optional<Removal> objection;
   if (grounds >= Grounds::kPresumed) objection = CheckUse(target, grounds);
   if (grounds < Grounds::kPresumed && target.heeds_locks) objection = CheckLocks(target, grace);
-  return objection ? std::move(*objection) : objects_.Remove(target, parents_);
+  if (objection) return std::move(*objection);
+  // This comes last, so that a stranger has the least time to add a file.
+  if (target.is_listed && !objects_.HoldsOnlyItsRuns(target))
+    return Spared("it holds something that its run was not seen to make");
+  return objects_.Remove(target, parents_);
+}
+
+Target Gate::TargetOf(const Resource& resource) {
+  return {.kind = resource.kind,
+          .name = resource.name,
+          .identity = resource.identity,
+          .is_seen = resource.terms.seen,
+          .is_listed = resource.terms.ruling.is_listed};
+}
+
+bool Gate::MayPassOn(const Resource& resource) {
+  return !CheckUse(TargetOf(resource), Grounds::kPresumed);
 }
 
 bool Gate::AsksNothingOf(const Resource& resource) {

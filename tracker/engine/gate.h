@@ -21,6 +21,9 @@ class Gate {
 
   // `grace` is how long a lock may take to pass from its last holder to a waiter.
   Removal Pass(Target target, Grounds grounds, Duration grace = 0s);
+  static Target TargetOf(const Resource& resource);
+  // Whether nobody uses it, so that it can stand in for a new object of its name.
+  bool MayPassOn(const Resource& resource);
   // Whether it would ask neither the core nor the kernel about the users of that resource, which
   // must be due. A gate on another thread may pass such a one.
   static bool AsksNothingOf(const Resource& resource);

@@ -20,13 +20,18 @@ class Clock {
   virtual SystemTime System() = 0;
 };
 
-// The objects themselves. Only the gate calls these. Of a target that has gone, nobody is a user.
+// The objects themselves. Only the gate and the reclaimer call these. Of a target that has gone,
+// nobody is a user.
 class Objects {
  public:
   virtual ~Objects() = default;
   virtual Use ProbeUse(const Target& target) = 0;
   virtual Use ProbeLocks(const Target& target, Duration grace) = 0;
   virtual Removal Remove(const Target& target, ParentCache& parents) = 0;
+  // For a directory that is listed.
+  virtual bool HoldsOnlyItsRuns(const Target& /*target*/) { return false; }
+  // Whether a torch_shm_manager lives that was started after that process and before that time.
+  virtual bool HasTensorManager(const ProcessKey& /*maker*/, SystemTime /*made*/) { return false; }
 };
 
 using Task = std::function<void()>;

@@ -1,9 +1,6 @@
 #include "tracker/engine/orphan_killer.h"
 #include <fmt/format.h>
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <csignal>
 
 #include "common/base/clock.h"
@@ -16,13 +13,6 @@ namespace shmwarden {
 namespace {
 
 constexpr Duration kGrace = 2s;
-
-bool Signal(const ProcessKey& process, int number) {
-  if (process.start == 0) return false;  // The pid may be another process's by now.
-  const Result<Fd> pidfd = OpenProcess(process);
-  if (pidfd.ok()) return syscall(SYS_pidfd_send_signal, pidfd->get(), number, nullptr, 0) == 0;
-  return !pidfd.Is(ESRCH) && kill(process.pid, number) == 0;
-}
 
 }  // namespace
 

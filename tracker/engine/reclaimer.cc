@@ -18,6 +18,7 @@ constexpr size_t kFewestForBulk = 64;
 constexpr size_t kMostInBulk = 1024;
 // Ample for a waiter that has been woken to take its lock.
 constexpr Duration kLockGrace = 10ms;
+constexpr Duration kTensorGrace = 2s;
 
 HistoryRow EntryFor(const Resource& resource, const Due& due) {
   HistoryRow entry{.kind = resource.kind,
@@ -30,7 +31,7 @@ HistoryRow EntryFor(const Resource& resource, const Due& due) {
   if (resource.owner != nullptr) {
     entry.owner_pid = resource.owner->key.pid;
     entry.owner_command = resource.owner->command;
-    entry.run = resource.owner->run;
+    entry.run = MarkForLeakCheck(resource);
   }
   return entry;
 }
@@ -100,9 +101,35 @@ void Reclaimer::Reclaim(Gate& gate, const Due& due) {
   const SteadyTime began = inputs_.clock.Steady();
   // One that has waited may have been let go at this very moment.
   const Duration grace = resource.objection ? kLockGrace : last_ending_ + kLockGrace - began;
-  Removal removal =
-      gate.Pass({resource.kind, resource.name, resource.identity}, GroundsOf(resource), grace);
+  Removal removal = MayBeInFlight(resource)
+                        ? Removal{.outcome = Removal::kNotYet,
+                                  .why = "the tensor may be on its way to another process"}
+                        : gate.Pass(Gate::TargetOf(resource), GroundsOf(resource), grace);
   TakeOutcome(due, std::move(removal), began);
+}
+
+// PyTorch's manager keeps a tensor until 2 s after its last client has gone, and a client can be
+// outside the tensor's job. So programs count on that much.
+bool Reclaimer::MayBeInFlight(const Resource& resource) {
+  if (!resource.terms.ruling.is_tensor || resource.abandoned) return false;
+  const SteadyTime now = inputs_.clock.Steady();
+  const auto waits = waiting_.entries().find(resource.id);
+  const SteadyTime due_at = waits != waiting_.entries().end() ? waits->second.since : now;
+  return (now >= hurry_until_ && now - due_at < kTensorGrace) ||
+         inputs_.objects.HasTensorManager(resource.owner->key, resource.registered);
+}
+
+void Reclaimer::Hurry(SteadyTime until) {
+  hurry_until_ = std::max(hurry_until_, until);
+  RetryWaiting();
+}
+
+bool Reclaimer::PassOn(RowId id, const ProcessKey& heir) {
+  const Resource& resource = *core_.table().Find(id);
+  if (!AwaitsNextCreate(resource) || !Gate(core_, inputs_.objects).MayPassOn(resource))
+    return false;
+  core_.PassTo(id, heir);
+  return true;
 }
 
 void Reclaimer::TakeOutcome(const Due& due, Removal removal, SteadyTime began) {
@@ -114,6 +141,7 @@ void Reclaimer::TakeOutcome(const Due& due, Removal removal, SteadyTime began) {
     return waiting_.PutOff(due, now, now - began);
   }
   waiting_.Erase(id);
+  if (removal.outcome == Removal::kSpared) return core_.Spare(id, std::move(removal.why));
   if (removal.outcome == Removal::kRefused) return GiveUp(id, resource.object(), removal.why);
   if (IsNamedByPath(resource.kind)) RetryDirectoriesAbove(resource.name);
   if (removal.outcome == Removal::kNotThere) return core_.Gone(id);
@@ -141,9 +169,11 @@ Result<bool> Reclaimer::Clean(const op::Clean& clean) {
     return Error{kAlreadyOwned,
                  what + (reason.empty() ? " has a live owner or attacher" : " stays: " + reason)};
   }
-  Removal removal =
-      Gate(core_, inputs_.objects)
-          .Pass({clean.object.kind, clean.object.name, clean.identity}, Grounds::kUnwitnessed);
+  const Target target{.kind = clean.object.kind,
+                      .name = clean.object.name,
+                      .identity = clean.identity,
+                      .is_seen = record != nullptr && record->terms.seen};
+  Removal removal = Gate(core_, inputs_.objects).Pass(target, Grounds::kUnwitnessed);
   if (removal.outcome == Removal::kNotThere) return false;
   if (removal.outcome != Removal::kRemoved) {
     return Error{removal.outcome == Removal::kNotYet ? kAlreadyOwned : kForbidden,

@@ -26,10 +26,15 @@ class Reclaimer {
   void RunFor(Duration duration);
   // Removes the resource ahead of its turn, if it is due.
   void Settle(RowId id);
+  // Gives the resource to a process that wants its name, if it awaits that and nobody uses it. It
+  // is not removed, since whoever waits for it to go would take that for its maker's success.
+  bool PassOn(RowId id, const ProcessKey& heir);
   // Says whether the object was there to be removed.
   Result<bool> Clean(const op::Clean& clean);
   // Has all that waits tried again, as if it had just fallen due.
   void RetryWaiting();
+  // The same, and until then no tensor waits out its time: the room is needed, or all is ending.
+  void Hurry(SteadyTime until);
   SteadyTime next_retry() const { return waiting_.next(); }
   size_t waiting() const { return waiting_.entries().size(); }
 
@@ -44,6 +49,7 @@ class Reclaimer {
   std::optional<Due> Next();
   void ReclaimInBulk(SteadyTime deadline);
   void Reclaim(Gate& gate, const Due& due);
+  bool MayBeInFlight(const Resource& resource);
   void TakeOutcome(const Due& due, Removal removal, SteadyTime began);
   // They may have waited for nothing but what was at that path.
   void RetryDirectoriesAbove(std::string path);
@@ -58,6 +64,7 @@ class Reclaimer {
   WaitList waiting_;
   SteadyTime turn_began_;
   SteadyTime last_ending_;
+  SteadyTime hurry_until_;
   std::set<RowId> emptying_;  // Their records stay, so that a successor can finish the work.
   size_t freeing_ = 0;
   uint64_t reclaimed_ = 0;

@@ -19,6 +19,7 @@ bool RecordReader::ApplyOneRead(SteadyTime cutoff) {
   const SteadyTime last_read_at = std::exchange(read_at_, clock_.Steady());
   if (records->intents_are_stale) core_.DropStaleIntents();
   for (const JobId job : records->new_jobs) core_.JobFileFound(job);
+  for (const JobId job : records->runs) core_.RunFileFound(job);
   for (const JobId job : records->guest_jobs) core_.NoteLinesOf(job);
   for (const Records::NewWriter& writer : records->new_writers)
     Enrol(writer, records->lost_by_anyone);
@@ -171,6 +172,7 @@ void RecordReader::ApplySignsOfLife(Endings& endings) {
     (void)core_.Apply(process, op::Join{host_.CommandOf(process), job}, {});
     core_.JobFileOutlived(job);
   }
+  for (const JobId job : std::exchange(endings.outlived_runs, {})) core_.JobFileOutlived(job);
   for (const JobId job : std::exchange(endings.unclear_jobs, {})) core_.JobIsUnclear(job);
 }
 

@@ -1,6 +1,9 @@
 // The engine's clock and objects, as the real system has them.
 #pragma once
 
+#include <cstdint>
+#include <vector>
+
 #include "tracker/engine/inputs.h"
 
 namespace shmwarden {
@@ -15,31 +18,17 @@ class SystemObjects final : public Objects {
  public:
   explicit SystemObjects(const StatePlace& place) : place_(place) {}
 
-  Use ProbeUse(const Target& target) override {
-    return HasGone(target) ? Use::kUnused : OpsOf(target.kind).ProbeUse(target.name);
-  }
-  Use ProbeLocks(const Target& target, Duration grace) override {
-    return HasGone(target) ? Use::kUnused : OpsOf(target.kind).ProbeLocks(target.name, grace);
-  }
-
-  Removal Remove(const Target& target, ParentCache& parents) override {
-    const KindOps& ops = OpsOf(target.kind);
-    // A journal is not validated, and release 0.1 let such a path be registered.
-    if (ops.traits.named_by_path && place_.IsOrHoldsState(target.name)) {
-      return {.outcome = Removal::kRefused, .why = "it is or holds shmwarden's own state"};
-    }
-    return ops.Remove(target, parents);
-  }
+  Use ProbeUse(const Target& target) override;
+  Use ProbeLocks(const Target& target, Duration grace) override;
+  Removal Remove(const Target& target, ParentCache& parents) override;
+  bool HoldsOnlyItsRuns(const Target& target) override;
+  bool HasTensorManager(const ProcessKey& maker, SystemTime made) override;
 
  private:
-  // A successor under its name is not to be probed, nor waited for.
-  static bool HasGone(const Target& target) {
-    return OpsOf(target.kind)
-        .Identify(target.name, target.identity.scheme)
-        .RulesOut(target.identity);
-  }
-
   const StatePlace& place_;
+  // A job can leave thousands of tensors, so one search of /proc serves for a while.
+  std::vector<uint64_t> starts_of_managers_;
+  SteadyTime searched_at_;
 };
 
 }  // namespace shmwarden

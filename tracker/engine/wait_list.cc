@@ -14,7 +14,7 @@ constexpr int kPausesForEachTry = 10;
 }  // namespace
 
 void WaitList::PutOff(const Due& due, SteadyTime now, Duration took) {
-  Entry& entry = entries_[due.resource];
+  Entry& entry = entries_.try_emplace(due.resource, Entry{.since = now}).first->second;
   schedule_.erase({entry.at, due.resource});
   entry.due = due;
   entry.pause = std::clamp(4 * entry.pause, kFirstPause, kLongestPause);

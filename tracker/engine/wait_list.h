@@ -18,6 +18,7 @@ class WaitList {
     Due due;
     Duration pause{};
     SteadyTime at;
+    SteadyTime since;  // When it was first turned back.
   };
 
   // Adds it, or puts it off further. `took` is how long this try has taken. Slow tries, and a long

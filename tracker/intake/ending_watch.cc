@@ -52,6 +52,7 @@ void EndingWatch::Note(const Table& table, bool thorough, Endings& endings) {
   if (look_at_jobs) {
     for (const JobId id : table.unattended()) NoteJob(table, *table.FindJob(id), endings);
   }
+  if (poll) runs_.ForgetEnded(table);
   if (endings.empty()) return;
   journals_.RequireRead();
   LookAtJobs();  // Any ending can leave a job without members.
@@ -59,18 +60,24 @@ void EndingWatch::Note(const Table& table, bool thorough, Endings& endings) {
 
 void EndingWatch::NoteJob(const Table& table, const Job& job, Endings& endings) {
   const JobFiles::Evidence evidence = job_files_.Probe(job.id);
-  if (evidence == JobFiles::Evidence::kHeld) return;
+  const bool is_held = evidence == JobFiles::Evidence::kHeld;
+  if (job.is_plain_run() && runs_.IsKnownToLive(job.id, is_held, endings)) return;
+  if (is_held) return;
   const bool must_search = evidence != JobFiles::Evidence::kFree && !job.has_no_file &&
                            std::ranges::any_of(table.ResourcesOf(job), HangsOnJob);
   if (must_search && job_files_.IsHeldInAnotherScope(job.id)) return;
-  // A native program may have closed every descriptor, so its tree is also searched for by name.
-  const TreeMembers members = must_search      ? FindJobHolders(JobText(job.id))
-                              : job.whole_tree ? FindTreeMembers(JobText(job.id))
-                                               : TreeMembers();
+  // A process of a run may hold no lock, so it is also searched for by the run's name.
+  const bool is_named = job.whole_tree || job.is_run;
+  const TreeMembers members = must_search ? FindJobHolders(JobText(job.id))
+                              : is_named  ? FindTreeMembers(JobText(job.id))
+                                          : TreeMembers();
+  if (job.is_plain_run() && !members.found.empty()) return runs_.Follow(job.id, members.found[0]);
   for (const ProcessKey& member : members.found) {
     if (table.FindLive(member) == nullptr) endings.survivors.push_back({member, job.id});
   }
   if (!members.found.empty()) return;
+  // One that was inside an exec may have taken the lock, and then overwritten its environment.
+  if (is_named && job_files_.Probe(job.id) == JobFiles::Evidence::kHeld) return;
   if (!members.certain && Exists("/proc/self")) return LookAtJobs();
   const auto may_belong = [&](const ProcessKey& closed) { return MayBelongTo(table, job, closed); };
   if (must_search && (!members.certain || std::ranges::any_of(members.closed, may_belong))) {

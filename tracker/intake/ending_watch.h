@@ -10,6 +10,7 @@
 
 #include "tracker/intake/file_events.h"
 #include "tracker/intake/process_watch.h"
+#include "tracker/intake/run_watch.h"
 
 namespace shmwarden {
 
@@ -33,6 +34,7 @@ class EndingWatch final : public EndingSource {
   Journals& journals_;
   JobFiles& job_files_;
   const FileEvents& events_;
+  RunWatch runs_{processes_};
   SteadyTime polled_at_;
   int job_looks_ = 1;  // How many more Notes should probe them.
 };

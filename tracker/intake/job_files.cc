@@ -86,6 +86,7 @@ bool JobFiles::ReadFile(JobId job, File& file, Records& records, Cursors& moved)
   const auto facts = fd ? StatAt(fd.get(), "") : std::nullopt;
   if (!facts) return true;
   if (JobFileModeOf(*facts) == JobFileMode::kForAGuest) first_files_.Expect(job, InodeOf(*facts));
+  if (IsFileOfARun(*facts)) records.runs.push_back(job);
   if (ReportsALoss(job, fd, *facts)) records.lost_in.push_back(job);
   if (facts->stx_size <= file.read) return true;
   const JobLines part = JobLines::Read(fd.get(), file.read, facts->stx_size);

@@ -1,6 +1,7 @@
 #include "tracker/intake/own_files.h"
 
 #include <algorithm>
+#include <set>
 
 #include "schema/journal_format.h"
 #include "schema/state_names.h"
@@ -64,6 +65,23 @@ void RemoveDrafts(const StateDir& dir, SystemTime now) {
   }
 }
 
+void RemoveSpentLists(const OwnedDir& jobs, const Table& table, SystemTime now) {
+  std::set<std::string> spent;
+  for (const std::string& leaf : jobs.List()) {
+    // A young one's directory may be in a journal that has yet to be read.
+    const auto facts = IsMadeListName(leaf) ? jobs.Stat(leaf) : std::nullopt;
+    if (facts && now - ToSystemTime(facts->stx_ctime) > kDraftAge) spent.insert(leaf);
+  }
+  if (spent.empty()) return;
+  for (const auto& [id, resource] : table.resources()) {
+    // While its run lasts, one that is to stay can get a name that a rule reclaims.
+    if (resource.terms.ruling.is_listed && resource.job != nullptr &&
+        (!resource.kept || !resource.job->ended))
+      spent.erase(MadeListNameOf(resource.identity));
+  }
+  for (const std::string& leaf : spent) jobs.RemoveFile(leaf);
+}
+
 void RemoveNotes(const OwnedDir& jobs, const std::string& leaf) {
   const Result<OwnedDir> notes = jobs.OpenChild(leaf);
   if (!notes.ok()) return;
@@ -80,7 +98,7 @@ void RemoveScope(const OwnedDir& root, const StateDir& dir) {
   for (const OwnedDir* directory : {&dir.journals, &dir.jobs}) {
     for (const std::string& leaf : directory->List()) {
       if (IsJournalName(leaf) || IsJobFileName(leaf) || IsFirstFileName(leaf) ||
-          IsDraftName(leaf) || ClientOfLossFlag(leaf))
+          IsDraftName(leaf) || ClientOfLossFlag(leaf) || IsMadeListName(leaf))
         directory->RemoveFile(leaf);
       if (IsNotesName(leaf)) RemoveNotes(*directory, leaf);
     }

@@ -4,6 +4,7 @@
 
 #include "common/base/clock.h"
 #include "common/sys/state_dir.h"
+#include "tracker/core/table.h"
 
 namespace shmwarden {
 
@@ -14,6 +15,8 @@ SystemTime LastHeartbeat(const OwnedDir& scope);
 
 // A client may be killed before it has given a journal or a job file its real name.
 void RemoveDrafts(const StateDir& dir, SystemTime now);
+// The MadeLists that no directory in the table can need any more.
+void RemoveSpentLists(const OwnedDir& jobs, const Table& table, SystemTime now);
 void RemoveNotes(const OwnedDir& jobs, const std::string& leaf);
 
 // The directories go too, unless someone has put a file of their own there.

@@ -46,7 +46,8 @@ struct Endings {
     JobId job = 0;
   };
   std::vector<Survivor> survivors;
-  std::vector<JobId> unclear_jobs;  // A process that cannot be examined keeps them from ending.
+  std::vector<JobId> outlived_runs;  // The same, but a run's processes do not become its members.
+  std::vector<JobId> unclear_jobs;   // A process that cannot be examined keeps them from ending.
 
   bool empty() const { return execs.empty() && deaths.empty() && jobs.empty(); }
 };
@@ -83,6 +84,7 @@ struct Records {
   };
 
   std::vector<JobId> new_jobs;
+  std::vector<JobId> runs;        // Each of these is the file of a run.
   std::vector<JobId> guest_jobs;  // They depend on the lines of a file in another scope.
   std::vector<NewWriter> new_writers;
   std::vector<Line> lines;          // Of job files. They carry no time.

@@ -8,6 +8,11 @@
 namespace shmwarden::tables {
 namespace {
 
+// The lifetime of an object that a rule reclaims. It reads as `job`, but a release that has no
+// rules does not know the word, and so forgets the object and does not remove it too soon.
+constexpr std::string_view kByRule = "ruled";
+constexpr int kRulingShift = 16;
+
 template <typename Enum>
 Enum WordIn(Statement& row, const char* column, Result<Enum> (*parse)(std::string_view)) {
   const Result<Enum> word = parse(row.Get<std::string>(column));
@@ -35,6 +40,7 @@ JobRow Jobs::Read(Statement& row) {
   job.has_no_file = stored::Has(flags, stored::kHasNoFile);
   job.has_lines = stored::Has(flags, stored::kHasLines);
   job.outlives_file = stored::Has(flags, stored::kOutlivesFile);
+  job.is_run = stored::Has(flags, stored::kIsRun);
   return job;
 }
 
@@ -44,7 +50,8 @@ Status Jobs::Put(Statement& put, const JobRow& job) {
                     stored::Bit(job.ended, stored::kJobEnded) |
                     stored::Bit(job.has_no_file, stored::kHasNoFile) |
                     stored::Bit(job.has_lines, stored::kHasLines) |
-                    stored::Bit(job.outlives_file, stored::kOutlivesFile);
+                    stored::Bit(job.outlives_file, stored::kOutlivesFile) |
+                    stored::Bit(job.is_run, stored::kIsRun);
   return put.Run(With(":id", job.id), With(":command", Blob{job.command}), With(":flags", flags));
 }
 
@@ -93,12 +100,16 @@ ResourceRow Resources::Read(Statement& row) {
   resource.identity = ParseIdentity(identity).value_or(Identity{});
   resource.owner_id = row.Get<RowId>("owner");
   resource.job_id = row.Get<JobId>("job");
-  const Lifetime lifetime = WordIn(row, "lifetime", ParseLifetime);
+  const Lifetime lifetime = row.Get<std::string>("lifetime") == kByRule
+                                ? Lifetime::kJob
+                                : WordIn(row, "lifetime", ParseLifetime);
   const auto kept = row.Get<int64_t>("kept");
   resource.kept = kept != 0;
   if (kept > 1) resource.doubt = static_cast<Doubt>(std::min<int64_t>(kept - 1, UINT8_MAX));
-  const auto flags = row.Get<uint16_t>("flags");
+  const auto bits = row.Get<uint32_t>("flags");
+  const auto flags = static_cast<uint16_t>(bits);
   resource.terms = stored::TermsOf(lifetime, flags);
+  resource.terms.ruling = stored::RulingOf(static_cast<uint16_t>(bits >> kRulingShift));
   resource.made = stored::Has(flags, stored::kMade);
   resource.abandoned = stored::Has(flags, stored::kAbandoned);
   resource.left = stored::Has(flags, stored::kLeft);
@@ -115,14 +126,16 @@ ResourceRow Resources::Read(Statement& row) {
 Status Resources::Put(Statement& put, const ResourceRow& resource) {
   const int flags = stored::FlagsOf(resource.terms) | stored::Bit(resource.made, stored::kMade) |
                     stored::Bit(resource.abandoned, stored::kAbandoned) |
-                    stored::Bit(resource.left, stored::kLeft);
+                    stored::Bit(resource.left, stored::kLeft) |
+                    stored::BitsOf(resource.terms.ruling) << kRulingShift;
+  const bool is_by_rule = resource.terms.ruling && !resource.kept;
   // Release 0.1 takes any number but 0 for "kept", so the column can also hold the doubt.
   const int kept = resource.kept ? 1 + static_cast<int>(resource.doubt) : 0;
   return put.Run(With(":id", resource.id), With(":kind", NameOf(resource.kind)),
                  With(":name", Blob{resource.name}), With(":identity", ToText(resource.identity)),
                  With(":owner", resource.owner_id), With(":job", resource.job_id),
-                 With(":lifetime", NameOf(resource.terms.lifetime)), With(":kept", kept),
-                 With(":flags", flags), With(":count", resource.count),
+                 With(":lifetime", is_by_rule ? kByRule : NameOf(resource.terms.lifetime)),
+                 With(":kept", kept), With(":flags", flags), With(":count", resource.count),
                  With(":registered", resource.registered), With(":origin", Blob{resource.origin}));
 }
 

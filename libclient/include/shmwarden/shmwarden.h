@@ -26,7 +26,9 @@ typedef enum shmwarden_kind {
   SHMWARDEN_FILE,     /* a path */
   SHMWARDEN_DIR,      /* a path; the tracker removes it with all that is in it */
   SHMWARDEN_SYSV_SHM, /* a key ("8080", "0x1f90"), "id:17", or to create one without a key, NULL */
-  SHMWARDEN_SYSV_SEM
+  SHMWARDEN_SYSV_SEM,
+  SHMWARDEN_MQ, /* named as for mq_open; its mqd_t is what shmwarden_fd gives */
+  SHMWARDEN_SYSV_MSG
 } shmwarden_kind;
 
 /* The object is removed when... */

@@ -19,7 +19,7 @@
 namespace shmwarden {
 inline namespace v1 {
 
-enum class Kind { kShm = SHMWARDEN_SHM, kSem, kFile, kDir, kSysvShm, kSysvSem };
+enum class Kind { kShm = SHMWARDEN_SHM, kSem, kFile, kDir, kSysvShm, kSysvSem, kMq, kSysvMsg };
 enum class Lifetime { kDefault = SHMWARDEN_DEFAULT, kCreator, kJob, kLastUser };
 
 namespace detail {
@@ -100,7 +100,8 @@ class Object {
 
  private:
   Object(const std::string& name, shmwarden_opening opening, uint64_t size, Lifetime lifetime) {
-    const bool keyless = name.empty() && (kKind == Kind::kSysvShm || kKind == Kind::kSysvSem);
+    const bool keyless = name.empty() && (kKind == Kind::kSysvShm || kKind == Kind::kSysvSem ||
+                                          kKind == Kind::kSysvMsg);
     shmwarden_object* handle = nullptr;
     detail::Check(shmwarden_open(detail::ToC(kKind), keyless ? nullptr : name.c_str(), opening,
                                  size, detail::ToC(lifetime), &handle));
@@ -116,6 +117,8 @@ using File = Object<Kind::kFile>;
 using Directory = Object<Kind::kDir>;
 using SysvMemory = Object<Kind::kSysvShm>;
 using SysvSemaphores = Object<Kind::kSysvSem>;
+using MessageQueue = Object<Kind::kMq>;
+using SysvQueue = Object<Kind::kSysvMsg>;
 
 struct Resource {
   Kind kind;

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "common/sys/settings.h"
 #include "libclient/abi/chosen_lifetime.h"
 #include "libclient/abi/hooks.h"
 
@@ -18,12 +19,21 @@ std::atomic<unsigned> chosen_lifetime = SHMWARDEN_DEFAULT;
 std::atomic<bool> has_begun = false;
 std::atomic<bool> uses_tracker = false;
 std::atomic<bool> has_created = false;
+std::atomic<bool> has_been_seen = false;
 std::atomic<bool> has_job = false;
 std::atomic<bool> is_worker = false;
 thread_local Fork next_fork = Fork::kRaw;
 
 void EnsureJob() {
   if (const int fd = OpenJob(); fd >= 0) close(fd);
+}
+
+// The stock tracker's workers get no job from us, so only ours can stand for them.
+bool OpenJobForSeen() {
+  if (tracker == Tracker::kStock) return false;
+  if (!has_job) EnsureJob();
+  has_been_seen = true;
+  return has_job;
 }
 
 bool MayOwnWhatFollowsForks() { return has_created && chosen_lifetime == SHMWARDEN_DEFAULT; }
@@ -58,9 +68,10 @@ Tracker ChosenTracker() { return tracker; }
 bool Begin() {
   if (!has_begun.exchange(true)) {
     shmwarden_hook_at_fork(BeforeAnyFork, InAnyChild);
+    shmwarden_hook_on_seen(OpenJobForSeen);
     atexit(AnnounceExit);
   }
-  chosen_lifetime = ChosenLifetime(SHMWARDEN_DEFAULT);
+  chosen_lifetime = LifetimeNamed(settings::kLifetime.Get(), SHMWARDEN_DEFAULT);
   return chosen_lifetime != SHMWARDEN_DEFAULT || !settings::kLifetime.IsSet();
 }
 
@@ -94,7 +105,8 @@ void ShareSemaphore(const char* name) {
 void Expect(Fork fork) { next_fork = fork; }
 
 void AnnounceExit() {
-  if (has_job && MayOwnWhatFollowsForks()) shmwarden_hook_send(kHookLeave, 0, nullptr, 0);
+  if (has_job && (MayOwnWhatFollowsForks() || has_been_seen))
+    shmwarden_hook_send(kHookLeave, 0, nullptr, 0);
 }
 
 }  // namespace shmwarden::python::family

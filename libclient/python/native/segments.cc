@@ -53,7 +53,7 @@ Object* ShmOpen(const Invocation& call) {
   if (!WantsTracking(*constructor)) {
     AwaitLeftover(name);
     // The preload library sees the create, and cannot know that it is to be left alone.
-    static const bool kIsPreloaded = settings::kJob.IsSet();
+    static const bool kIsPreloaded = settings::kRunFile.IsSet() || settings::kJob.IsSet();
     return kIsPreloaded ? constructor->CallStockAndNote(call, StockCall::kCreated)
                         : call.CallStock();
   }

@@ -74,10 +74,19 @@ class _Finder:
         return None
 
 
+def _show_presence() -> None:
+    """Otherwise `run --fail-on-leak` warns that it could see nothing."""
+    try:  # noqa: SIM105
+        os.unlink(os.environ["SHMWARDEN_BLIND_MARK"])
+    except (KeyError, OSError):
+        pass
+
+
 def arm() -> bool:
     global armed
     if not armed and os.environ.get("SHMWARDEN") != "0":
         armed = True
+        _show_presence()
         sys.meta_path.insert(0, _Finder())
         for name, module in list(sys.modules.items()):
             if module is not None and _is_wanted(name):

@@ -10,7 +10,7 @@ from typing import Literal, TypedDict, Union
 
 from ._library import KINDS, c_int, check, encode, lib, lifetime_number, number_of
 
-Kind = Literal["shm", "sem", "file", "dir", "sysv-shm", "sysv-sem"]
+Kind = Literal["shm", "sem", "file", "dir", "sysv-shm", "sysv-sem", "mq", "sysv-msg"]
 Lifetime = Literal["creator", "job", "last-user"]
 Name = Union[str, bytes, int, "os.PathLike[str]"]
 

@@ -17,15 +17,6 @@
 namespace shmwarden {
 namespace {
 
-std::vector<std::string> TemporaryNames() {
-  return {"psm_*",
-          "sem.mp-*",
-          "sem.loky-*",
-          "joblib_memmapping_folder_*",
-          "torch_[0-9]*_[0-9]*",
-          "__KMP_REGISTERED_LIB_*"};
-}
-
 struct Leftover {
   ShmEntry entry;
   std::string why;
@@ -45,9 +36,10 @@ void Write(JsonWriter& json, const Leftover& leftover) {
   json.Field("why", leftover.why).Field("removed", leftover.removed).Close('}');
 }
 
-void Consider(Plan& plan, Kind kind, const std::string& name, std::string why, SystemTime newest) {
+void Consider(Plan& plan, Kind kind, const std::string& name, std::string why, SystemTime newest,
+              bool is_seen = false) {
   // The tracker is given this identity, so it removes only the object that was judged here.
-  std::optional<ShmEntry> entry = Examine(kind, name);
+  std::optional<ShmEntry> entry = Examine(kind, name, is_seen);
   if (!entry || entry->uid != geteuid()) return;
   if (entry->changed > newest) {
     ++plan.too_young;
@@ -70,19 +62,24 @@ Result<Plan> MakePlan(const std::vector<std::string>& given, SystemTime newest) 
                  "what they own cannot be told; run `shmwarden sweep` in it"};
   }
   Plan plan;
-  const std::vector<std::string> globs = given.empty() ? TemporaryNames() : given;
+  const auto is_wanted = [&](Kind kind, const std::string& name) {
+    return given.empty() ? IsInShm(kind, name) && !LabelOf(kind, name).empty()
+                         : MatchesAny(kind, name, given);
+  };
   for (const ResourceView& resource : *tracked) {
     if (!MayClean(resource)) continue;
-    if (MatchesAny(resource.kind, resource.name, globs)) {
+    if (is_wanted(resource.kind, resource.name)) {
       Consider(plan, resource.kind, resource.name,
-               fmt::format("kept by process {}, which has ended", resource.owner.pid), newest);
+               fmt::format("{} by process {}, which has ended",
+                           resource.state == state::kKept ? "kept" : "left", resource.owner.pid),
+               newest, resource.fate != Fate::kNone);
     } else {
       ++plan.other_names;
     }
   }
   tracked->insert(tracked->end(), neighbours.resources.begin(), neighbours.resources.end());
   for (const ShmEntry& entry : UntrackedEntries(*tracked)) {
-    if (MatchesAny(entry.kind, entry.name, globs)) {
+    if (is_wanted(entry.kind, entry.name)) {
       Consider(plan, entry.kind, entry.name, "no owner, and open nowhere", newest);
     } else {
       plan.other_names += entry.uid == geteuid() ? 1 : 0;
@@ -167,14 +164,14 @@ Result<int> Clean(const Arguments& arguments) {
 Command CleanCommand() {
   return {"clean",
           "Remove leftovers that no tracker will",
-          "It takes your own untracked objects in /dev/shm, and kept ones, that are old, have no "
-          "live owner and are open or mapped nowhere. Without a GLOB it takes only these names: " +
-              Join(TemporaryNames(), " ") +
-              ". Beware that a segment that is open nowhere may still be waiting in a queue.",
+          "It takes your own untracked objects in /dev/shm, and kept or left ones, that are old, "
+          "have no live owner and are open or mapped nowhere. Without a GLOB it takes only the "
+          "catalogue's names, which `shmwarden rules` lists. Beware that a segment that is open "
+          "nowhere may still be waiting in a queue.",
           {JsonOption(),
            {"--older-than", "DURATION", "Only what has not changed for so long (1h)"},
            {"--yes", "", "Remove them. Without this it only lists them"},
-           {"GLOB", "", "Names to take, in place of the well-known ones", Option::kMany}},
+           {"GLOB", "", "Names to take, in place of the catalogue's", Option::kMany}},
           Clean};
 }
 

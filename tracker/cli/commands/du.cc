@@ -69,7 +69,13 @@ Usage Measure(std::vector<ResourceView> resources, const std::vector<JobView>& l
   // A worker's own command line says only that it is a worker.
   std::map<JobId, std::string> main_commands;
   for (const JobView& job : live_jobs) main_commands[job.id] = job.command;
-  for (const ResourceView& resource : resources) {
+  for (ResourceView& resource : resources) {
+    // The tracker measures only the start of a large directory.
+    if (const auto whole =
+            resource.kind == Kind::kDir ? Examine(resource.kind, resource.name) : std::nullopt) {
+      resource.bytes = whole->bytes;
+      resource.allocated = whole->allocated;
+    }
     std::string& command = main_commands[resource.job];
     if (command.empty()) command = resource.owner.command;
     Share& job = jobs[JobText(resource.job)];
@@ -84,8 +90,9 @@ Usage Measure(std::vector<ResourceView> resources, const std::vector<JobView>& l
   }
   for (const ShmEntry& entry : UntrackedEntries(resources)) {
     Share& stray = strays[LeafOf(PathOrName(entry.kind, entry.name))];
-    stray.note =
-        fmt::format("uid {}, {} old", entry.uid, HumanDuration(SystemNow() - entry.changed));
+    const std::string_view label = LabelOf(entry.kind, entry.name);
+    stray.note = fmt::format("{}{}uid {}, {} old", label, label.empty() ? "" : ", ", entry.uid,
+                             HumanDuration(SystemNow() - entry.changed));
     stray.Add(entry);
     usage.untracked.Add(entry);
   }

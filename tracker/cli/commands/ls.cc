@@ -34,6 +34,13 @@ void Sort(std::vector<ResourceView>& rows, const std::string& key) {
     std::ranges::stable_sort(rows, {}, [](const auto& row) { return row.owner.pid; });
 }
 
+std::string_view LifetimeWord(const ResourceView& row) {
+  if (row.owner.pid == 0 || row.fate == Fate::kLeft || row.fate == Fate::kSpared) return "-";
+  if (row.fate == Fate::kWithRunOrKill) return NameOf(Fate::kWithRun);
+  return row.fate == Fate::kNone || row.fate == Fate::kKept ? NameOf(row.lifetime)
+                                                            : NameOf(row.fate);
+}
+
 void PrintTable(const std::vector<ResourceView>& rows) {
   using Column = TextTable::Column;
   TextTable table({{"KIND"},
@@ -51,8 +58,8 @@ void PrintTable(const std::vector<ResourceView>& rows) {
     const bool owned = row.owner.pid != 0;
     table.Add({std::string(NameOf(row.kind)), row.name, HumanBytes(row.bytes),
                HumanDuration(now - row.registered), owned ? fmt::to_string(row.owner.pid) : "-",
-               fmt::to_string(row.attachers.size()),
-               owned ? std::string(NameOf(row.lifetime)) : "-", row.state, row.owner.command},
+               fmt::to_string(row.attachers.size()), std::string(LifetimeWord(row)), row.state,
+               row.owner.command},
               row.orphaned ? Colour::kYellow : Colour::kPlain);
     if (row.orphaned) orphaned = row.job;
   }
@@ -93,7 +100,8 @@ Command LsCommand() {
   return {"ls",
           "List what is tracked, with its owner",
           "The state is owned, orphaned (its job has only workers left), kept (its owner let it "
-          "stay, or the tracker is in doubt), unowned (it has only attachers), expected (not made "
+          "stay, or the tracker is in doubt), left (a run made it, and no rule reclaims it), "
+          "unowned (it has only attachers), expected (not made "
           "yet), due, or waiting (due, and still in use). `why` says more.",
           {JsonOption(),
            KindOption("--kind", "Only this kind"),

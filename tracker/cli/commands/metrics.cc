@@ -14,8 +14,8 @@
 namespace shmwarden {
 namespace {
 
-constexpr std::array kStates{state::kOwned, state::kOrphaned, state::kKept, state::kUnowned,
-                             state::kWaiting};
+constexpr std::array kStates{state::kOwned,   state::kOrphaned, state::kKept,
+                             state::kUnowned, state::kWaiting,  state::kLeft};
 
 struct Sample {
   uint64_t value;

@@ -36,29 +36,52 @@ Status AwaitEnd(Remote& remote, JobId id) {
        Nap(10ms)) {
     const auto jobs = remote.Jobs();
     SHMWARDEN_TRY(jobs);
-    if (std::ranges::count(*jobs, id, &JobView::id) == 0) return remote.Sweep();
+    if (std::ranges::count(*jobs, id, &JobView::id) == 0) return remote.Sweep({.hurry = true});
     progress.Show("waiting for the workers to end");
   }
   return Error{kTimedOut, fmt::format("job {} still has a process that is stuck or out of reach",
                                       JobText(id))};
 }
 
+Result<std::vector<JobId>> ChooseJobs(Remote& remote, const Arguments& arguments) {
+  const auto jobs = remote.Jobs();
+  SHMWARDEN_TRY(jobs);
+  if (!arguments.Has("--all")) {
+    const Result<JobId> job = FindJob(*jobs, arguments.Get("JOB"));
+    SHMWARDEN_TRY(job);
+    return std::vector{*job};
+  }
+  std::vector<JobId> orphaned;
+  for (const JobView& job : *jobs) {
+    if (job.orphaned) orphaned.push_back(job.id);
+  }
+  return orphaned;
+}
+
 Result<int> Reap(const Arguments& arguments) {
+  if (arguments.Has("JOB") == arguments.Has("--all"))
+    return Error{kBadRequest, "reap needs JOB, or --all for every orphaned job"};
   Result<Remote> remote = Remote::Open(Remote::kToRead);
   SHMWARDEN_TRY(remote);
-  const auto jobs = remote->Jobs();
+  const Result<std::vector<JobId>> jobs = ChooseJobs(*remote, arguments);
   SHMWARDEN_TRY(jobs);
-  const Result<JobId> job = FindJob(*jobs, arguments.Get("JOB"));
-  SHMWARDEN_TRY(job);
+  if (jobs->empty()) {
+    Print("No job is orphaned.\n");
+    return kSuccess;
+  }
   const Result<StatusView> before = remote->GetStatus();
-  const Result<Reply> reply = remote->Ask({op::Reap{*job}});
   SHMWARDEN_TRY(before);
-  SHMWARDEN_TRY(reply);
-  SHMWARDEN_TRY(AwaitEnd(*remote, *job));
+  size_t workers = 0;
+  for (const JobId job : *jobs) {
+    const Result<Reply> reply = remote->Ask({op::Reap{job}});
+    // One of many may have ended meanwhile, by itself or with another.
+    if (!arguments.Has("--all") || !reply.Is(ENOENT)) SHMWARDEN_TRY(reply);
+    workers += reply.ok() ? ReadPids(reply->line).size() : 0;
+  }
+  for (const JobId job : *jobs) SHMWARDEN_TRY(AwaitEnd(*remote, job));
   const Result<StatusView> after = remote->GetStatus();
   SHMWARDEN_TRY(after);
-  Print(fmt::format("Ended {}; reclaimed {} ({}).\n",
-                    Counted(ReadPids(reply->line).size(), "worker"),
+  Print(fmt::format("Ended {}; reclaimed {} ({}).\n", Counted(workers, "worker"),
                     Counted(after->reclaimed - before->reclaimed, "object"),
                     HumanBytes(after->reclaimed_bytes - before->reclaimed_bytes)));
   return kSuccess;
@@ -67,11 +90,14 @@ Result<int> Reap(const Arguments& arguments) {
 }  // namespace
 
 Command ReapCommand() {
-  return {"reap",
-          "End the workers of a job whose main process has gone",
-          "They get SIGTERM, and SIGKILL after 2 s. Then the job's objects are reclaimed.",
-          {{"JOB", "", "As du shows it, or the pid that its main process had", Option::kRequired}},
-          Reap};
+  return {
+      "reap",
+      "End the workers of a job whose main process has gone",
+      "They get SIGTERM, and SIGKILL after 2 s. Then the job's objects are reclaimed. A program "
+      "that has turned itself into a daemon looks the same, so read `ls` before you use --all.",
+      {{"--all", "", "Every job that is orphaned"},
+       {"JOB", "", "As du shows it, or the pid that its main process had"}},
+      Reap};
 }
 
 }  // namespace shmwarden

@@ -7,7 +7,7 @@ namespace {
 Result<int> Sweep(const Arguments& /*arguments*/) {
   Result<Remote> remote = Remote::Open(Remote::kAlways);
   SHMWARDEN_TRY(remote);
-  SHMWARDEN_TRY(remote->Sweep());
+  SHMWARDEN_TRY(remote->Sweep({.hurry = true}));
   return kSuccess;
 }
 

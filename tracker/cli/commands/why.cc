@@ -29,12 +29,16 @@ std::string WhyItStays(const ObjectReport& report) {
   const ResourceView& resource = *report.resource;
   if (resource.doubt == NameOf(Doubt::kOwnerOutOfSight))
     return Printable(resource.reason) + "; if that container has gone, remove it by hand";
-  return resource.reason.empty() ? "its owner let it stay" : Printable(resource.reason);
+  if (!resource.reason.empty()) return Printable(resource.reason);
+  if (resource.fate == Fate::kLeft) return "no rule reclaims it; see `shmwarden rules`";
+  return resource.fate == Fate::kKept ? "it was asked to stay" : "its owner let it stay";
 }
 
-std::string Fate(const ObjectReport& report) {
+std::string WhenItGoes(const ObjectReport& report) {
   const bool owned = report.resource && report.resource->owner.pid != 0;
-  if (!owned || report.resource->state == state::kKept) {
+  if (owned && report.resource->fate == Fate::kAtNextCreate)
+    return "to the next program under `shmwarden run` that creates it, once its maker has ended";
+  if (!owned || report.resource->state == state::kKept || Stays(report.resource->fate)) {
     const std::string why = "never by itself: " + WhyItStays(report);
     const bool removable =
         report.users.empty() && report.entry && report.entry->uid == geteuid() &&
@@ -48,11 +52,15 @@ std::string Fate(const ObjectReport& report) {
     return "when its owner and every attacher have gone";
   if (resource.lifetime == Lifetime::kCreator)
     return fmt::format("when process {} ends", resource.owner.pid);
+  if (!resource.orphaned &&
+      (resource.fate == Fate::kWithRun || resource.fate == Fate::kWithRunOrKill))
+    return "when the last process of its run ends";
   const std::string job = JobText(resource.job);
   if (!resource.orphaned) {
-    const char* sooner = resource.owner.alive ? ""
-                                              : "\n  sooner      with `shmwarden run --lifetime "
-                                                "creator`, what a worker makes goes when it exits";
+    const char* sooner = resource.owner.alive || resource.fate != Fate::kNone
+                             ? ""
+                             : "\n  sooner      with `shmwarden run --lifetime "
+                               "creator`, what a worker makes goes when it exits";
     return fmt::format("when the last process of job {} ends{}", job, sooner);
   }
   return fmt::format("when the orphaned workers of job {} end\n  to end them shmwarden reap {}",
@@ -90,6 +98,9 @@ void PrintText(const ObjectReport& report) {
   } else {
     line("made by", fmt::format("an unknown process of uid {}", entry.uid));
   }
+  if (const std::string_view label = LabelOf(report.object.kind, report.object.name);
+      !label.empty())
+    line("known as", std::string(label));
   if (report.resource && !report.resource->attachers.empty()) {
     std::vector<std::string> pids;
     for (const int32_t pid : report.resource->attachers) pids.push_back(fmt::to_string(pid));
@@ -104,7 +115,7 @@ void PrintText(const ObjectReport& report) {
     line("", fmt::format("and {} more", report.users.size() - kUsersNamed));
   if (report.users.empty() && OpsOf(report.object.kind).PathOf(report.object.name))
     line("open in", "no process that you can see");
-  line("goes", Fate(report));
+  line("goes", WhenItGoes(report));
 }
 
 void Write(JsonWriter& json, const ObjectReport& report) {

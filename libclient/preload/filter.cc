@@ -1,0 +1,151 @@
+#include "libclient/preload/filter.h"
+
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <climits>
+#include <utility>
+
+#include "libclient/launch/bare.h"
+#include "libclient/preload/surroundings.h"
+#include "schema/catalogue.h"
+
+namespace shmwarden::preload {
+namespace {
+
+// Hints for those of the catalogue's names that are not only in /dev/shm.
+constexpr auto kCatalogueHints = [] {
+  std::array<char, 256> hints{};
+  size_t used = 0;
+  for (const CatalogueEntry& entry : kCatalogue) {
+    if (entry.place == kInShm || entry.lifetime.empty()) continue;
+    for (const char letter : entry.Start()) hints.at(used++) = letter;
+    if (entry.Start() != entry.pattern) hints.at(used++) = '*';
+    hints.at(used++) = '/';
+  }
+  return std::pair(hints, used);
+}();
+
+enum class Verdict : uint8_t { kUnknown, kMatters, kDoesNot };
+std::atomic<Verdict> working_directory;
+
+bool MatchesHint(std::string_view hint, std::string_view part) {
+  size_t at = 0;
+  size_t after_star = 0;
+  size_t taken_by_star = 0;
+  for (size_t next = 0; next < part.size();) {
+    if (at < hint.size() && hint[at] == '*') {
+      after_star = ++at;
+      taken_by_star = next;
+    } else if (at < hint.size() && hint[at] == part[next]) {
+      ++at;
+      ++next;
+    } else if (after_star != 0) {
+      at = after_star;
+      next = ++taken_by_star;
+    } else {
+      return false;
+    }
+  }
+  while (at < hint.size() && hint[at] == '*') ++at;
+  return at == hint.size();
+}
+
+// This loop is most of what an ordinary open pays.
+bool MatchesAnyHint(std::string_view hints, std::string_view part) {
+  for (size_t start = 0, end = 0; start < hints.size(); start = ++end) {
+    while (end < hints.size() && hints[end] != '/') ++end;
+    if (MatchesHint({hints.data() + start, end - start}, part)) return true;
+  }
+  return false;
+}
+
+bool IsInCatalogue(std::string_view part) {
+  return MatchesAnyHint({kCatalogueHints.first.data(), kCatalogueHints.second}, part);
+}
+
+bool IsHinted(std::string_view part) { return part == "shm" || MatchesAnyHint(Here().hints, part); }
+
+// Takes the last part off the path, and is empty if there is none.
+std::string_view TakeLastPart(std::string_view& path) {
+  std::string_view part = ".";
+  while (part == ".") {
+    while (path.ends_with('/')) path.remove_suffix(1);
+    const size_t start = path.rfind('/') + 1;
+    part = {path.data() + start, path.size() - start};
+    path.remove_suffix(part.size());
+  }
+  return part;
+}
+
+bool HasHintedPart(std::string_view path) {
+  for (std::string_view part; !(part = TakeLastPart(path)).empty();) {
+    if (IsHinted(part)) return true;
+  }
+  return false;
+}
+
+[[gnu::noinline]] bool IsShm(int directory, std::string_view path) {
+  static std::atomic<uint64_t> device;
+  static std::atomic<uint64_t> inode;
+  struct stat facts {};
+  if (inode == 0 && bare::Stat(AT_FDCWD, "/dev/shm", facts)) {
+    device = facts.st_dev;
+    inode = facts.st_ino;
+  }
+  std::array<char, 256> text;
+  if (path.size() >= text.size()) return false;
+  bare::Write(text.data(), path);
+  return bare::Stat(directory, text.data(), facts) && facts.st_dev == device &&
+         facts.st_ino == inode;
+}
+
+[[gnu::noinline]] bool HasHintedPath(int directory) {
+  std::array<char, 32> link;
+  *std::to_chars(bare::Write(link.data(), "/proc/self/fd/"), &link.back(), directory).ptr = '\0';
+  std::array<char, 1024> path;
+  const long length = directory == AT_FDCWD ? syscall(SYS_getcwd, path.data(), path.size()) - 1
+                                            : syscall(SYS_readlinkat, AT_FDCWD, link.data(),
+                                                      path.data(), path.size());
+  return length > 0 && HasHintedPart({path.data(), static_cast<size_t>(length)});
+}
+
+bool MattersAsAStart(int directory) {
+  Verdict verdict = directory == AT_FDCWD ? working_directory.load() : Verdict::kUnknown;
+  if (verdict == Verdict::kUnknown) {
+    const bare::KeepErrno keep;
+    const bool matters = Here().sees_all() ? HasHintedPath(directory) : IsShm(directory, "");
+    verdict = matters ? Verdict::kMatters : Verdict::kDoesNot;
+    if (directory == AT_FDCWD) working_directory = verdict;
+  }
+  return verdict == Verdict::kMatters;
+}
+
+}  // namespace
+
+bool MayMatter(int directory, const char* name) {
+  const Surroundings& here = Here();
+  if (!here.sees() || name == nullptr) return false;
+  std::string_view parent = name;
+  if (IsInCatalogue(TakeLastPart(parent))) return true;
+  const bool is_relative = *name != '/';
+  if (here.sees_all()) return HasHintedPart(name) || (is_relative && MattersAsAStart(directory));
+  std::string_view rest = parent;
+  const std::string_view last = TakeLastPart(rest);
+  if (last.empty()) return is_relative && MattersAsAStart(directory);
+  if (last != "..") return IsHinted(last);
+  const bare::KeepErrno keep;
+  return IsShm(directory, parent);
+}
+
+bool IsPlainlyInShm(const char* name) {
+  if (name == nullptr) return false;
+  for (const char letter : std::string_view("/dev/shm/")) {
+    if (*name++ != letter) return false;
+  }
+  return std::string_view(name).find('/') == std::string_view::npos;
+}
+
+void ForgetWorkingDirectory() { working_directory = Verdict::kUnknown; }
+
+}  // namespace shmwarden::preload

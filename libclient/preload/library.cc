@@ -1,0 +1,90 @@
+// Loads libshmwarden when there is first something to tell it.
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <array>
+#include <climits>
+
+#include "libclient/launch/bare.h"
+#include "libclient/preload/interpose.h"
+#include "libclient/preload/safety.h"
+#include "libclient/preload/surroundings.h"
+
+namespace shmwarden::preload {
+namespace {
+
+constexpr int kForTheCLibrarysOwnUse = INT_MIN;  // __RTLD_DLOPEN
+
+std::atomic<decltype(&shmwarden_hook_see)> see_hook;
+std::atomic<int (*)()> inside_hook;
+std::atomic<bool> has_given_up;
+std::atomic<long> loading_thread;
+
+// Before glibc 2.34, dlopen is in a library that the program need not have.
+const link_map* OpenLibrary(const char* path, int mode) {
+  using Open = void* (*)(const char*, int);
+  if (void* usual = FindAtStart("dlopen"))
+    return static_cast<link_map*>(reinterpret_cast<Open>(usual)(path, mode));
+  const auto inner = reinterpret_cast<Open>(FindAtStart("__libc_dlopen_mode"));
+  return static_cast<link_map*>(inner != nullptr ? inner(path, mode | kForTheCLibrarysOwnUse)
+                                                 : nullptr);
+}
+
+// If the program has a copy already, that is the one: a process should have one client.
+[[gnu::noinline]] const link_map* OpenClientLibrary() {
+  if (const link_map* loaded = OpenLibrary(CLIENT_LIBRARY, RTLD_NOW | RTLD_NOLOAD)) return loaded;
+  const std::string_view own = Here().parts.library;
+  std::array<char, PATH_MAX + sizeof CLIENT_LIBRARY> path;
+  if (own.size() >= PATH_MAX) return nullptr;
+  bare::Write(path.data(), std::string_view(own.data(), own.rfind('/') + 1), CLIENT_LIBRARY);
+  return OpenLibrary(path.data(), RTLD_NOW);
+}
+
+// These two would report on the library's memory, which they have not seen written or locked.
+bool HasStrictSanitizer() {
+  return FindAtStart("__msan_init") != nullptr || FindAtStart("__tsan_init") != nullptr;
+}
+
+bool Load() {
+  // The loader allocates, and an allocator may come back here.
+  const long thread = syscall(SYS_gettid);
+  if (has_given_up || loading_thread.exchange(thread) == thread) return false;
+  const link_map* library = HasStrictSanitizer() ? nullptr : OpenClientLibrary();
+  void* see = library != nullptr ? FindIn(library, "shmwarden_hook_see") : nullptr;
+  if (see != nullptr) {
+    see_hook = reinterpret_cast<decltype(&shmwarden_hook_see)>(see);
+    inside_hook = reinterpret_cast<int (*)()>(FindIn(library, "shmwarden_hook_inside"));
+  }
+  // The program must not find a failure of ours in dlerror.
+  if (void* error = library == nullptr ? FindAtStart("dlerror") : nullptr)
+    reinterpret_cast<decltype(&dlerror)>(error)();
+  has_given_up = see == nullptr;
+  loading_thread = 0;
+  return see != nullptr;
+}
+
+// A program that has put itself in a sandbox can be killed for a call that it would never make.
+bool HasConfinedItself() { return !Here().had_no_new_privileges && HasNoNewPrivileges(); }
+
+}  // namespace
+
+bool Tell(HookSight sight) {
+  const Surroundings& here = Here();
+  if (!here.sees() || has_given_up) return false;
+  const bare::KeepErrno keep;
+  // The first look at a thread's variable in a library that was loaded late can allocate. That look
+  // is over in a thread that has been here, and the shim's own creates need go no further.
+  static std::atomic<pthread_t> last_thread;
+  if (last_thread == pthread_self() && inside_hook.load()() != 0) return false;
+  if (IsAfterVfork() || MayBeInSignalHandler() || HasConfinedItself()) return false;
+  if ((inside_hook == nullptr && !Load()) || inside_hook == nullptr) return false;
+  last_thread = pthread_self();
+  if (inside_hook.load()() != 0) return false;
+  sight.run_file = here.parts.run_file;
+  sight.rules = here.rules;
+  sight.files = here.files;
+  sight.lifetime = here.lifetime;
+  return see_hook.load()(&sight) == kHookReadyToOpen;
+}
+
+}  // namespace shmwarden::preload

@@ -1,0 +1,97 @@
+#include "libclient/preload/safety.h"
+
+#include <pthread.h>
+
+#include <csignal>
+#include <cstdint>
+
+#include "libclient/launch/bare.h"
+#include "libclient/preload/interpose.h"
+
+namespace shmwarden::preload {
+namespace {
+
+// As the kernel has it.
+struct Disposition {
+  uintptr_t handler;
+  unsigned long flags;
+  uintptr_t restorer;
+  uint64_t mask;
+};
+
+// A handler runs with its signal blocked, but for these.
+std::atomic<uint64_t> undeferred_signals;
+
+void NoteUndeferred(int number) {
+  // Crash reporters ask for this as a rule, and it would make every create search the stack.
+  const bool is_a_crash = number == SIGSEGV || number == SIGBUS || number == SIGFPE ||
+                          number == SIGILL || number == SIGABRT;
+  if (number >= 1 && number <= 64 && !is_a_crash) undeferred_signals |= uint64_t{1} << (number - 1);
+}
+
+#if defined(__x86_64__)
+constexpr uintptr_t kStackPageBytes = 4096;
+// No handler is likely to be this deep in its own calls.
+constexpr uintptr_t kStackBytesSearched = 16 * kStackPageBytes;
+
+// The kernel reads the set before it looks at the request, which here is not valid.
+bool IsReadable(uintptr_t address) {
+  return syscall(SYS_rt_sigprocmask, ~0, address, nullptr, sizeof(uint64_t)) != 0 &&
+         errno != EFAULT;
+}
+
+// A handler's frame starts with the address that it returns to, a few flags and a null pointer.
+[[gnu::noinline]] bool HasFrameOfHandler(uintptr_t restorer) {
+  const auto start = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  uintptr_t end = (start | (kStackPageBytes - 1)) + 1;
+  while (end - start < kStackBytesSearched && IsReadable(end)) end += kStackPageBytes;
+  const auto* last = reinterpret_cast<const uintptr_t*>(end) - 3;
+  for (const auto* word = reinterpret_cast<const uintptr_t*>(start); word <= last; ++word) {
+    if (word[0] == restorer && word[1] < 8 && word[2] == 0) return true;
+  }
+  return false;
+}
+#else
+bool HasFrameOfHandler(uintptr_t /*restorer*/) { return true; }
+#endif
+
+}  // namespace
+
+// The C library's own copy of the thread's id is in the number of its clock, and only its own fork
+// brings that up to date.
+bool IsAfterVfork() {
+  const auto clock_of = Next<decltype(&pthread_getcpuclockid), "pthread_getcpuclockid">();
+  clockid_t clock = 0;
+  return clock_of(pthread_self(), &clock) == 0 && ~(clock >> 3) != syscall(SYS_gettid);
+}
+
+// Many threads block signals for good, so a blocked one is only a reason to look at the stack.
+bool MayBeInSignalHandler() {
+  uint64_t suspects = 0;
+  syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &suspects, sizeof suspects);
+  suspects |= undeferred_signals;
+  for (int number = 1; suspects != 0; ++number, suspects >>= 1) {
+    Disposition its{};
+    if ((suspects & 1) == 0 ||
+        syscall(SYS_rt_sigaction, number, nullptr, &its, sizeof its.mask) != 0)
+      continue;
+    // A handler may have put the default back, and the C library's restorer then still shows.
+    if (its.handler > reinterpret_cast<uintptr_t>(SIG_IGN) || its.restorer != 0)
+      return HasFrameOfHandler(its.restorer);
+  }
+  return false;
+}
+
+}  // namespace shmwarden::preload
+
+INTERPOSE(int, sigaction, (int number, const struct sigaction* wanted, struct sigaction* before)) {
+  if (wanted != nullptr && (wanted->sa_flags & SA_NODEFER) != 0)
+    shmwarden::preload::NoteUndeferred(number);
+  return REAL(sigaction)(number, wanted, before);
+}
+
+// This is what `signal` is to a program that is compiled as strict C.
+INTERPOSE(sighandler_t, __sysv_signal, (int number, sighandler_t handler)) {
+  shmwarden::preload::NoteUndeferred(number);
+  return REAL(__sysv_signal)(number, handler);
+}

@@ -1,0 +1,137 @@
+#include "libclient/seen/claims.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "common/kinds/kind_ops.h"
+#include "common/sys/file_identity.h"
+#include "libclient/link/session.h"
+#include "schema/state_names.h"
+#include "schema/views.h"
+
+namespace shmwarden {
+namespace {
+
+// This note says that none of the others has been lost.
+constexpr const char* kWhole = "0";
+// Each name that is taken sets two of this many notes, so that they cannot use up the disk's
+// inodes. Where others have set the two of a new name, that file is left unclaimed.
+constexpr uint64_t kNotesForNames = 1024;
+
+Result<OwnedDir> MakeNotes(const OwnedDir& jobs, JobId run) {
+  Result<OwnedDir> notes = jobs.MakeChild(NotesNameOf(JobText(run)));
+  if (notes.ok()) notes->OpenFile(kWhole, O_WRONLY | O_CREAT);
+  return notes;
+}
+
+// A part of the run that is in another scope, or that release 0.1 started, must start its own
+// notes.
+Result<OwnedDir> OpenNotes(const Run& run) {
+  const Session client;
+  SHMWARDEN_TRY(client->Start());
+  const Result<OwnedDir> jobs = client->place().OpenChild(state_file::kJobs);
+  SHMWARDEN_TRY(jobs);
+  Result<OwnedDir> notes = jobs->OpenChild(NotesNameOf(JobText(run.id())));
+  if (!notes.Is(ENOENT) || RealPath(ParentOf(run.file())) == RealPath(jobs->path())) return notes;
+  return MakeNotes(*jobs, run.id());
+}
+
+std::array<std::string, 2> NotesOfName(const std::string& path) {
+  return {Hex(1 + Hash(path, 1) % kNotesForNames), Hex(1 + Hash(path, 2) % kNotesForNames)};
+}
+
+bool HoldsData(const Place& place) {
+  const auto facts = StatAt(AT_FDCWD, place.name.c_str());
+  return facts && (S_ISDIR(facts->stx_mode) || (S_ISREG(facts->stx_mode) && facts->stx_size > 0));
+}
+
+// Whether there is a file with content, or a directory, that the run has not made.
+bool IsUsersOwn(const Run& run, const std::string& path) {
+  const std::optional<Place> place = Place::OfPath(run, AT_FDCWD, path.c_str());
+  if (!place || !HoldsData(*place)) return false;
+  const bool is_recorded = Judge(run, *place).fate != Fate::kNone;
+  return (is_recorded ? MakerOnRecord : MakerByBirth)(run, *place) == Maker::kStranger;
+}
+
+// "a.tar" and "a" for "a.tar.gz", and "db" for "db-wal".
+std::vector<std::string> StemsOf(const std::string& path) {
+  std::vector<std::string> stems;
+  for (const std::string_view suffix : {".lock", ".pid", ".tmp"}) {
+    if (path.ends_with(suffix)) return stems;
+  }
+  for (const std::string_view suffix : {"-wal", "-journal", "-shm", "~"}) {
+    if (path.ends_with(suffix) && LeafOf(path) != suffix)
+      stems.push_back(path.substr(0, path.size() - suffix.size()));
+  }
+  const size_t leaf = path.rfind('/') + 1;
+  for (size_t dot = leaf; (dot = path.find('.', dot + 1)) != std::string::npos;) {
+    if (path.find_first_not_of('.', leaf) < dot) stems.push_back(path.substr(0, dot));
+  }
+  return stems;
+}
+
+void NoteNameTaken(const OwnedDir& notes, const std::string& path) {
+  for (const std::string& leaf : NotesOfName(path)) {
+    if (!notes.OpenFile(leaf, O_WRONLY | O_CREAT)) notes.RemoveFile(kWhole);
+  }
+}
+
+}  // namespace
+
+bool MayClaim(const Run& run, const Place& place, const Verdict& verdict) {
+  const Result<OwnedDir> notes = OpenNotes(run);
+  const auto is_there = [&](const std::string& leaf) { return notes->Has(leaf); };
+  if (!notes.ok() || !is_there(kWhole) || std::ranges::all_of(NotesOfName(place.name), is_there))
+    return false;
+  // A lock is often named after what it guards, and only a file or a directory can hold data.
+  if (verdict.rule == Rule::kFiles || verdict.fate == Fate::kAtNextCreate ||
+      (place.type != type::kFile && place.type != type::kDir)) {
+    return true;
+  }
+  return std::ranges::none_of(StemsOf(place.name),
+                              [&](const std::string& stem) { return IsUsersOwn(run, stem); });
+}
+
+Maker MakerOnRecord(const Run& run, const Place& place) {
+  const Result<Reply> reply =
+      Session()->Ask({op::ListResources{{place.object.kind, place.object.name}}});
+  const auto rows = reply.ok() ? ReadResources(reply->line).rows : std::vector<ResourceView>();
+  if (rows.empty()) return Maker::kStranger;
+  const ResourceView& row = rows[0];
+  const bool is_ours = row.job != 0 && (row.job == run.id() || row.job == Session()->job());
+  if (!is_ours || row.state == state::kKept || row.fate == Fate::kSpared) return Maker::kStranger;
+  return row.by_python ? Maker::kOurPython : Maker::kOurRun;
+}
+
+Maker MakerByBirth(const Run& run, const Place& place) {
+  const auto file = StatAt(AT_FDCWD, run.file().c_str());
+  const auto facts = StatAt(AT_FDCWD, place.name.c_str());
+  const bool is_younger = file && facts && facts->stx_uid == geteuid() &&
+                          BirthOf(*file) != SystemTime() && BirthOf(*facts) >= BirthOf(*file);
+  return is_younger ? Maker::kOurRun : Maker::kStranger;
+}
+
+void StartNotes(const OwnedDir& jobs, JobId run) { (void)MakeNotes(jobs, run); }
+
+void NoteNameGoing(const Run& run, const Place& place, const Verdict& verdict, bool is_removal) {
+  // An empty file is a lock or a flag, which programs clear away and make anew as their own.
+  // What --files names, the user has asked us to take, whatever had the name before.
+  if (verdict.fate == Fate::kNone || (verdict.rule == Rule::kFiles && is_removal) ||
+      !IsUsersOwn(run, place.name)) {
+    return;
+  }
+  if (const Result<OwnedDir> notes = OpenNotes(run); notes.ok()) NoteNameTaken(*notes, place.name);
+  // What "notes.gz" held may now be only in "notes".
+  for (const std::string& stem : is_removal ? StemsOf(place.name) : std::vector<std::string>()) {
+    const std::optional<Place> heir = Place::OfPath(run, AT_FDCWD, stem.c_str());
+    if (!heir || !Judge(run, *heir).Removes()) continue;
+    (void)Session().all().SendToAll(
+        op::Register{heir->object,
+                     heir->Identify().identity,
+                     {.lifetime = Lifetime::kJob, .seen = true, .ruling = {Fate::kKept}}});
+  }
+}
+
+}  // namespace shmwarden

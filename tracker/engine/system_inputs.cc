@@ -1,0 +1,60 @@
+#include "tracker/engine/system_inputs.h"
+
+#include <algorithm>
+
+#include "common/sys/process_list.h"
+#include "schema/made_list.h"
+#include "schema/state_names.h"
+
+namespace shmwarden {
+namespace {
+
+// Far less than a tensor waits in any case, so its manager is never newer than the search.
+constexpr Duration kSearchServes = 100ms;
+
+// A successor under its name is not to be probed, nor waited for.
+bool HasGone(const Target& target) {
+  return OpsOf(target.kind).Identify(target.name, target.identity.scheme).RulesOut(target.identity);
+}
+
+}  // namespace
+
+Use SystemObjects::ProbeUse(const Target& target) {
+  return HasGone(target) ? Use::kUnused : OpsOf(target.kind).ProbeUse(target.name);
+}
+
+Use SystemObjects::ProbeLocks(const Target& target, Duration grace) {
+  return HasGone(target) ? Use::kUnused : OpsOf(target.kind).ProbeLocks(target.name, grace);
+}
+
+Removal SystemObjects::Remove(const Target& target, ParentCache& parents) {
+  const KindOps& ops = OpsOf(target.kind);
+  // A journal is not validated, and release 0.1 let such a path be registered.
+  if (ops.traits.named_by_path && place_.IsOrHoldsState(target.name)) {
+    return {.outcome = Removal::kRefused, .why = "it is or holds shmwarden's own state"};
+  }
+  Removal removal = ops.Remove(target, parents);
+  if (target.is_listed && removal.outcome == Removal::kRemoved) {
+    const Result<OwnedDir> jobs = place_.OpenChild(state_file::kJobs);
+    if (jobs.ok()) jobs->RemoveFile(MadeListNameOf(target.identity));
+  }
+  return removal;
+}
+
+bool SystemObjects::HoldsOnlyItsRuns(const Target& target) {
+  if (HasGone(target)) return true;
+  const Result<OwnedDir> jobs = place_.OpenChild(state_file::kJobs);
+  return jobs.ok() && MadeList::AccountsFor(*jobs, target.identity, target.name);
+}
+
+bool SystemObjects::HasTensorManager(const ProcessKey& maker, SystemTime made) {
+  if (SteadyNow() - searched_at_ > kSearchServes) {
+    starts_of_managers_ = StartsOfProcessesNamed("torch_shm_manager");
+    searched_at_ = SteadyNow();
+  }
+  const uint64_t latest = TicksAt(made) + 1;
+  return std::ranges::any_of(
+      starts_of_managers_, [&](uint64_t start) { return maker.start <= start && start <= latest; });
+}
+
+}  // namespace shmwarden
