@@ -20,6 +20,9 @@ constexpr uint64_t kListPageBytes = 4096;
 constexpr uint64_t kLongestList = uint64_t{64} << 20;
 constexpr uint64_t kListsShare = 32;
 
+// In its mode, which takes no room.
+constexpr mode_t kRanOutOfRoom = S_IXUSR;
+
 // The lowest two bits of a word.
 enum Fact : uint64_t { kIntended, kMadeByRun, kTaken, kFactBits };
 
@@ -71,6 +74,9 @@ void MadeList::Add(uint64_t word) const {
                     (!needs_room || MayGrow(file_.get(), facts->stx_size));
   if (fits && needs_room) ReserveRoom(file_.get(), facts->stx_size, kListPageBytes);
   if (fits && write(file_.get(), &word, sizeof word) == sizeof word) return;
+  // A copy that has filled the disk goes on to make empty files, and that is when it must go.
+  if (fits && errno == ENOSPC && (word & kFactBits) != kTaken)
+    return (void)fchmod(file_.get(), S_IRUSR | S_IWUSR | kRanOutOfRoom);
   // The word might have made the directory stay, and an empty list does that too.
   (void)!ftruncate(file_.get(), 0);
 }
@@ -91,8 +97,10 @@ bool MadeList::HasMade(const Identity& entry) const {
 
 bool MadeList::AccountsFor(const OwnedDir& jobs, const Identity& directory,
                            const std::string& path) {
-  std::vector<uint64_t> words =
-      ReadWords(jobs.OpenFile(MadeListNameOf(directory), O_RDONLY | O_NONBLOCK).get());
+  const Fd file = jobs.OpenFile(MadeListNameOf(directory), O_RDONLY | O_NONBLOCK);
+  const auto its_facts = StatAt(file.get(), "");
+  const bool ran_out_of_room = its_facts && (its_facts->stx_mode & kRanOutOfRoom) != 0;
+  std::vector<uint64_t> words = ReadWords(file.get());
   // After a cut the first word is a hash, which as a run's id matches no other word.
   const JobId run = words.empty() ? 0 : words.front();
   if (!words.empty()) words.erase(words.begin());
@@ -105,7 +113,7 @@ bool MadeList::AccountsFor(const OwnedDir& jobs, const Identity& directory,
     const Identity entry = IdentifyAt(parent, leaf.c_str()).identity;
     if (entry.known() && has(WordFor(kMadeByRun, ToText(entry), run))) return true;
     const bool is_empty = !S_ISREG(facts.stx_mode) || facts.stx_size == 0;
-    return is_empty && has(WordForName(IdentityOf(parent), leaf, run));
+    return is_empty && (ran_out_of_room || has(WordForName(IdentityOf(parent), leaf, run)));
   };
   return std::ranges::none_of(words, was_a_strangers) &&
          WalkTree(AT_FDCWD, path, false, is_the_runs);

@@ -3,7 +3,8 @@
 //
 // The file is a row of 64-bit words. The first is the run's id, and each of the others is a hash of
 // one fact and of the run that notes it, so another run's words say nothing. The run's processes
-// append to it. A word that is missing, for whatever reason, makes the directory stay.
+// append to it. A word that is missing makes the directory stay, unless the disk was full and the
+// entry is empty.
 #pragma once
 
 #include <cstdint>

@@ -75,7 +75,7 @@ auto ThroughShell(const char* command, auto real) {
   const std::string_view library = Here().parts.library;
   const std::string_view text = command;
   if (!handover.adds_library() || text.size() > kLongestShellCommand) return real(command);
-  constexpr std::string_view kStart = "export LD_PRELOAD=\"${LD_PRELOAD:+$LD_PRELOAD:}\"";
+  constexpr std::string_view kStart = "export LD_PRELOAD=\"${LD_PRELOAD+$LD_PRELOAD:}\"";
   const size_t quotes = std::ranges::count(text, '\'') + std::ranges::count(library, '\'');
   char* const whole = static_cast<char*>(alloca(128 + library.size() + text.size() + 3 * quotes));
   char* end = WriteQuoted(bare::Write(whole, kStart), library);

@@ -8,14 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import costs, deaths, scale
+from . import costs, deaths, preload, scale
 from .rig import USE, Rig, Row
 
 MEASURES = {
     measure.__name__: measure
     for measure in [
         *(costs.segments, costs.semaphores, costs.programs, deaths.latency, deaths.reclaim),
-        *(costs.memory, costs.registers, deaths.locks, costs.opens, costs.hook, scale.scale),
+        *(costs.memory, costs.registers, deaths.locks),
+        *(preload.starts, preload.opens, preload.copies, costs.hook, scale.scale),
     ]
 }
 

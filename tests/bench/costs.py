@@ -1,7 +1,6 @@
 """What a program pays while it runs."""
 
 import json
-import os
 import time
 
 from tests.support import BIN, ROOT, SHMWARDEN, until
@@ -124,19 +123,3 @@ def registers(rig):
 
     title = "register and unregister: ours from C++, theirs from Python"
     yield Row(title, "µs", interleave(11, TRACKERS, sample))
-
-
-def opens(rig):
-    (rig.dir / "ordinary").touch()
-    for title, path, flags in [
-        ("to read", "ordinary", os.O_RDONLY),
-        ("with O_CREAT", rig.dir / "ordinary", os.O_WRONLY | os.O_CREAT),
-        ("with O_CREAT, by a relative path", "ordinary", os.O_WRONLY | os.O_CREAT),
-    ]:
-
-        def sample(key, words=(BIN / "open_loop", path, flags)):
-            launcher = [SHMWARDEN, "run", "--native", "--"] if key == "shmwarden" else []
-            return float(rig.command(*launcher, *words).stdout)
-
-        samples = interleave(ROUNDS, ["none", "shmwarden"], sample)
-        yield Row(f"An open under --native, {title}", "ns", samples, "none")

@@ -224,7 +224,7 @@ assert os.path.exists("{path}")
     def test_writes_no_line_in_a_job_without_guests(self):
         self.start()
         self.work(f"{MAKE_BOTH}; {keep('kept')}")
-        self.assertEqual([file.stat().st_size for file in self.scope().glob("jobs/*")], [0])
+        self.assertEqual([file.stat().st_size for file in self.job_files()], [0])
 
 
 class AfterAMove(_Guests):
@@ -402,7 +402,7 @@ class WhenSomethingFails(_Guests):
         self.main.do(keep("kept"))
         for _ in range(10):
             self.pass_lines(1000)
-        (file,) = self.scope().glob("jobs/*")
+        (file,) = self.job_files()
         self.assertLess(file.stat().st_blocks * 512, min(file.stat().st_size, 2**20))
         self.signal(trackers, signal.SIGCONT)
         self.assert_both_stay()
@@ -422,7 +422,7 @@ class WhenSomethingFails(_Guests):
     def test_a_file_that_release_0_1_has_trimmed_reports_no_loss(self):
         self.start()
         self.work("make('a')")
-        (file,) = self.scope().glob("jobs/*")
+        (file,) = self.job_files()
         file.chmod(0o600)
         os.truncate(file, 2**17)
         self.end_job()

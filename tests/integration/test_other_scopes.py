@@ -12,8 +12,8 @@ HELPERS = f"""
 
 
 class OtherScopes(Case):
-    def container(self, code="", prefix=()):
-        return self.program(HELPERS, prefix=[*prefix, *NEW_CONTAINER]).do(code)
+    def container(self, code="", prefix=(), run=()):
+        return self.program(HELPERS, prefix=[*prefix, *NEW_CONTAINER], run=run).do(code)
 
     def destroy(self, container):
         with open(f"/proc/{container.pid}/task/{container.pid}/children") as children:
@@ -25,7 +25,9 @@ class OtherScopes(Case):
 
     def container_with_a_lockless_owner(self):
         name = self.segment()
-        container = self.container("owner = subprocess.Popen('cat', stdin=subprocess.PIPE)")
+        # With the preload library it would hold the lock of its run.
+        start = "owner = subprocess.Popen('cat', stdin=subprocess.PIPE)"
+        container = self.container(start, run=["--no-preload"])
         return container.do(f"cli('track', 'shm', {name!r}, '--pid', owner.pid)")
 
     @in_namespaces()

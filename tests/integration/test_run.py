@@ -1,6 +1,7 @@
 """run and reap."""
 
 import os
+import re
 import signal
 import sys
 
@@ -21,10 +22,11 @@ class Run(Case):
     def test_the_demonstration_shows_both_sides(self):
         demo = [sys.executable, ROOT / "libclient/examples/crash.py"]
         ours, stock = self.cli("run", "--", *demo), self.command(*demo)
-        self.assertEqual((ours.stdout.count(": ok"), ours.stderr), (2, ""))
-        self.assertEqual(stock.stdout.count("WRONG"), 2)
-        for line in (ours.stdout + stock.stdout).splitlines():
-            self.assertFalse(line.startswith("A program") and os.path.exists(line.split()[-1][:-1]))
+        self.assertEqual((ours.stdout.count(": ok"), ours.stderr), (3, ""))
+        self.assertIn("checkpoint stays", ours.stdout)
+        self.assertEqual(stock.stdout.count("WRONG"), 3)
+        for path in re.findall(r"/dev/shm/[\w-]+", ours.stdout + stock.stdout):
+            self.assertFalse(os.path.exists(path))
 
     def test_the_command_gets_its_pid_its_words_and_its_exit_status(self):
         words = ["[a,b]", "--native", "--", "", "--help"]
@@ -85,9 +87,58 @@ class Orphans(Case):
         self.assertFalse(any(map(is_running, workers)))
         self.assertEqual([row["owner"]["pid"] for row in self.query("ls")], [bystander.pid])
 
+    def test_reap_all_ends_every_orphaned_job_and_no_other(self):
+        main, workers = self.job()
+        other = self.program(ORPHAN)
+        workers.append(other.eval(f"start_worker({self.name('b')!r})"))
+        bystander = self.program(ORPHAN)
+        its_worker = bystander.eval(f"start_worker({self.name('c')!r})")
+        self.assertIn("No job", self.cli("reap", "--all").stdout)
+        main.kill()
+        other.kill()
+        self.assertIn("Ended 3 workers", self.cli("reap", "--all").stdout)
+        self.assertEqual(list(filter(is_running, [*workers, its_worker])), [its_worker])
+
     def test_kill_orphans_ends_them_when_their_main_process_dies(self):
         main, workers = self.job("--kill-orphans")
         main.kill()
         until(lambda: not any(map(is_running, workers)), "the workers to end")
         self.assert_goes(self.name())
         self.assert_goes(self.name("deaf"))
+
+
+class KillTree(Case):
+    # Each has a session of its own and no environment, and its parent has gone.
+    RANKS = """
+        import subprocess
+        def rank(script):
+            line = f"setsid sh -c '{script}; echo $$; exec >&-; while sleep 0.01; do :; done' &"
+            return int(subprocess.Popen(line, shell=True, env={}, stdout=-1).stdout.readline())
+    """
+
+    def launcher(self):
+        main = self.program(self.RANKS, run=["--kill-tree"]).do(f"make({self.name()!r})")
+        return main, main.eval("""rank('trap "echo >asked; exit" TERM')""")
+
+    def test_the_tree_ends_however_the_command_does(self):
+        bystander = self.background("sleep", "600")
+        endings = {
+            "exit": lambda main: main.finish(),
+            "the command": lambda main: os.kill(main.eval("os.getpid()"), signal.SIGKILL),
+            "shmwarden": lambda main: main.kill(),
+            "the group": lambda main: main.kill(group=True),
+        }
+        for way, end in endings.items():
+            with self.subTest(way):
+                main, rank = self.launcher()
+                end(main)
+                until(lambda rank=rank: not is_running(rank), "the rank to end")
+                (self.dir / "asked").unlink()
+                self.assert_goes(self.name())
+        self.assertIsNone(bystander.poll())
+
+    def test_one_that_ignores_sigterm_is_killed_before_run_returns_the_commands_status(self):
+        main = self.program(self.RANKS, run=["--kill-tree"])
+        rank = main.eval("""rank('trap "" TERM')""")
+        self.assertEqual(main.kill(signal.SIGHUP), -signal.SIGHUP)
+        self.assertFalse(is_running(rank))

@@ -86,7 +86,7 @@ class Anyone(_Shared):
 
     def test_no_library_is_sought_in_the_working_directory(self):
         dynamic = self.command("readelf", "-d", BUILD / "lib/libshmwarden-preload.so").stdout
-        self.assertIn("[$ORIGIN]", dynamic)
+        self.assertNotRegex(dynamic, "RPATH|RUNPATH|libshmwarden.so")
 
 
 @needs_root

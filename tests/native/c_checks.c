@@ -72,7 +72,7 @@ int CheckBadInputFromC(const char* name) {
         -EINVAL);
   CHECK(shmwarden_open(SHMWARDEN_SHM, name, SHMWARDEN_CREATE, UINT64_MAX, SHMWARDEN_DEFAULT,
                        &object) < 0);
-  CHECK(shmwarden_track((shmwarden_kind)7, name, SHMWARDEN_DEFAULT, 0) == -EINVAL);
+  CHECK(shmwarden_track((shmwarden_kind)9, name, SHMWARDEN_DEFAULT, 0) == -EINVAL);
   CHECK(shmwarden_track(SHMWARDEN_SHM, name, SHMWARDEN_DEFAULT, 0) == -ENOENT);
   CHECK(shmwarden_lock_acquire("lock", 0, 0, &lock) == -EINVAL);
   CHECK(shmwarden_lock_acquire("/no/such/lock", 1, 0, &lock) == -ENOENT);

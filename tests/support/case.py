@@ -30,6 +30,7 @@ class Case(unittest.TestCase):
         self.dir = Path(tempfile.mkdtemp(prefix="shmwarden-")).resolve()
         self.env = {key: value for key, value in os.environ.items() if "SHMWARDEN" not in key}
         self.env.update(SHMWARDEN_DIR=str(self.dir / "state"), LC_ALL="C.UTF-8")
+        self.env["XDG_CONFIG_HOME"] = str(self.dir / "config")
         self.addCleanup(self._leave_nothing)
 
     def _leave_nothing(self):
@@ -102,6 +103,10 @@ class Case(unittest.TestCase):
 
     def scope(self):
         return Path(self.query("status")["socket"]).parent
+
+    def job_files(self):
+        """Without the files of runs, which anyone may execute."""
+        return [path for path in self.scope().glob("jobs/*") if not path.stat().st_mode & 1]
 
     def trackers(self):
         """The supervisors and trackers that this test's programs have started."""

@@ -1,5 +1,6 @@
 """Objects of every kind, made through the C interface."""
 
+import ctypes
 import os
 import secrets
 import subprocess
@@ -8,7 +9,8 @@ from pathlib import Path
 from .case import SHM
 from .program import until
 
-KINDS = ["shm", "sem", "file", "dir", "sysv-shm", "sysv-sem"]
+KINDS = ["shm", "sem", "file", "dir", "sysv-shm", "sysv-sem", "mq", "sysv-msg"]
+_libc = ctypes.CDLL(None)
 
 DEFINITIONS = """
     import ctypes, shmwarden
@@ -36,8 +38,11 @@ class Object:
         self.kind = kind
         if kind.startswith("sysv"):
             self.name = f"0x{secrets.randbelow(2**30) + 2**30:08x}"
-            self._ipcrm = ["ipcrm", "-M" if kind == "sysv-shm" else "-S", self.name]
+            self._ipcrm = ["ipcrm", {"shm": "-M", "sem": "-S", "msg": "-Q"}[kind[-3:]], self.name]
             case.addCleanup(subprocess.run, self._ipcrm, capture_output=True)
+        elif kind == "mq":
+            self.name = f"/{case.name(secrets.token_hex(3))}"
+            case.addCleanup(self.remove)
         else:
             leaf = case.name(secrets.token_hex(3))
             self.name = f"/{leaf}" if kind in ("shm", "sem") else str(case.dir / leaf)
@@ -45,6 +50,9 @@ class Object:
         self.arguments = f"{kind!r}, {self.name!r}"
 
     def exists(self):
+        if self.kind == "mq":
+            queue = _libc.mq_open(self.name.encode(), os.O_RDONLY)
+            return queue >= 0 and _libc.mq_close(queue) == 0
         if not self.kind.startswith("sysv"):
             return os.path.lexists(self.path)
         rows = Path("/proc/sysvipc", self.kind[-3:]).read_text().splitlines()[1:]
@@ -53,6 +61,8 @@ class Object:
     def remove(self):
         if self.kind.startswith("sysv"):
             subprocess.run(self._ipcrm, check=True)
+        elif self.kind == "mq":
+            _libc.mq_unlink(self.name.encode())
         else:
             self.path.rmdir() if self.kind == "dir" else self.path.unlink()
 

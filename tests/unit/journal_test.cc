@@ -102,7 +102,7 @@ TEST(JournalRecord, IsRefusedWhenItMakesNoSenseThoughItsChecksumHolds) {
     return journal::Decode(bytes, 0);
   };
   EXPECT_EQ(with_byte(kRoleAt, 1).value().change, Change(op::Attach{kA.object}));
-  EXPECT_FALSE(with_byte(kRoleAt, 2));
+  EXPECT_FALSE(with_byte(kRoleAt, 3));
   EXPECT_EQ(with_byte(kOpAt, 5).value().change, Change(op::Forget{kA.object}));
   for (const char op : {0, 9, 74}) EXPECT_FALSE(with_byte(kOpAt, op)) << int{op};
 }

@@ -46,6 +46,10 @@ void EndingWatch::Note(const Table& table, bool thorough, Endings& endings) {
     endings.deaths.push_back(death.process);
     if (IsKnownToHaveExited(death.process, death.pidfd)) endings.exits.insert(death.process);
   }
+  // A stream of deaths cannot put a search off for ever.
+  if (!endings.deaths.empty() && SteadyNow() - searches_from_ > kLookAgain)
+    searches_from_ = SteadyNow() + kLookAgain / 2;
+  if (thorough) searches_from_ = {};
   journals_.FindExecs(endings.execs);
   const bool look_at_jobs = job_looks_ > 0 || thorough || poll_files;
   job_looks_ = table.unattended().empty() ? 0 : std::max(job_looks_ - 1, 0);
@@ -61,7 +65,13 @@ void EndingWatch::Note(const Table& table, bool thorough, Endings& endings) {
 void EndingWatch::NoteJob(const Table& table, const Job& job, Endings& endings) {
   const JobFiles::Evidence evidence = job_files_.Probe(job.id);
   const bool is_held = evidence == JobFiles::Evidence::kHeld;
-  if (job.is_plain_run() && runs_.IsKnownToLive(job.id, is_held, endings)) return;
+  if (job.is_plain_run()) {
+    const RunWatch::Standing standing = runs_.Look(job, is_held, endings);
+    if (standing == RunWatch::Standing::kHasEnded) endings.jobs.push_back({job.id});
+    if (standing != RunWatch::Standing::kMustBeSearchedFor) return;
+    // What a death has made due does not wait for the search.
+    if (SteadyNow() < searches_from_) return LookAtJobs();
+  }
   if (is_held) return;
   const bool must_search = evidence != JobFiles::Evidence::kFree && !job.has_no_file &&
                            std::ranges::any_of(table.ResourcesOf(job), HangsOnJob);

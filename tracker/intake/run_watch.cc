@@ -5,25 +5,35 @@
 namespace shmwarden {
 namespace {
 
-// The lock is also free inside each exec, until the preload library has been loaded.
 constexpr Duration kLongestExec = 500ms;
 
 }  // namespace
 
-bool RunWatch::IsKnownToLive(JobId run, bool is_held, Endings& endings) {
-  const auto [entry, is_new] = runs_.try_emplace(run);
+RunWatch::Standing RunWatch::Look(const Job& run, bool is_held, Endings& endings) {
+  const auto [entry, is_new] = runs_.try_emplace(run.id);
   // The end of the first process is as a rule that of the run, so it is worth a look.
-  if (const auto first = is_new ? FindLiveProcess(MainPid(run)) : std::nullopt)
+  if (const auto first = is_new ? FindLiveProcess(MainPid(run.id)) : std::nullopt)
     processes_.Add(*first);
-  Followed& followed = entry->second;
-  if (is_held || (followed.process && HasEnded(*followed.process))) followed.process.reset();
-  if (followed.process && SteadyNow() - followed.found_at > kLongestExec)
-    endings.outlived_runs.push_back(run);
-  return is_held || followed.process;
+  Watched& watched = entry->second;
+  if (is_held) {
+    watched = {};
+    return Standing::kLives;
+  }
+  if (!watched.free_since) watched.free_since = SteadyNow();
+  const bool is_long_free = SteadyNow() - *watched.free_since > kLongestExec;
+  if (watched.survivor && !HasEnded(*watched.survivor)) {
+    if (is_long_free) endings.outlived_runs.push_back(run.id);
+    return Standing::kLives;
+  }
+  if (!run.resources.empty()) return Standing::kMustBeSearchedFor;
+  // Nothing hangs on it, and no process without the lock can add anything. But one that has just
+  // ended may have, in records that are yet to be read.
+  const bool has_news = !endings.deaths.empty() || !endings.execs.empty();
+  return is_long_free && !has_news ? Standing::kHasEnded : Standing::kLives;
 }
 
 void RunWatch::Follow(JobId run, const ProcessKey& process) {
-  runs_[run] = {process, SteadyNow()};
+  runs_[run].survivor = process;
   processes_.Add(process);
 }
 

@@ -1,7 +1,10 @@
-// Follows one process of each plain run. Such a run has no members whose deaths would wake the
-// tracker, and while its lock is free, only a search of all of /proc could show that it lives.
+// Decides when the end of a plain run is worth a search of all of /proc.
+//
+// Such a run has no members whose deaths would wake the tracker. Its lock is held by each process
+// that has the preload library, but not inside an exec, so a free lock does not prove its end.
 #pragma once
 
+#include <cstdint>
 #include <map>
 
 #include "tracker/intake/process_watch.h"
@@ -11,22 +14,24 @@ namespace shmwarden {
 
 class RunWatch {
  public:
+  enum class Standing : uint8_t { kLives, kMustBeSearchedFor, kHasEnded };
+
   explicit RunWatch(ProcessWatch& processes) : processes_(processes) {}
 
   // `is_held` says whether anyone holds the lock of its file.
-  bool IsKnownToLive(JobId run, bool is_held, Endings& endings);
+  Standing Look(const Job& run, bool is_held, Endings& endings);
   // A search has found that process, while the lock was free.
   void Follow(JobId run, const ProcessKey& process);
   void ForgetEnded(const Table& table);
 
  private:
-  struct Followed {
-    std::optional<ProcessKey> process;
-    SteadyTime found_at;
+  struct Watched {
+    std::optional<SteadyTime> free_since;
+    std::optional<ProcessKey> survivor;
   };
 
   ProcessWatch& processes_;
-  std::map<JobId, Followed> runs_;
+  std::map<JobId, Watched> runs_;
 };
 
 }  // namespace shmwarden

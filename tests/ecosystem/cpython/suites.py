@@ -88,6 +88,15 @@ class Suites(Case):
                 self.check(suite, suite, self.regrtest(*ignored, suite))
 
     @in_namespaces(timeout=1200)
+    def test_the_preload_library_changes_no_result(self):
+        for suite in ("test_subprocess", "test_os", "test_posix"):
+            stock, ours = self.regrtest(suite, stock=True), self.regrtest(suite)
+            self.say(f"{suite}: {ours.ran} run, {ours.skipped} skipped, failed: {ours.failed}")
+            self.assertTrue(ours.ran, ours.details())
+            results = [(one.ran, one.skipped, one.failed) for one in (ours, stock)]
+            self.assertEqual(*results, ours.details())
+
+    @in_namespaces(timeout=1200)
     def test_the_racy_one_passes(self):
         suite = "test_concurrent_futures"
         for _ in range(3):

@@ -6,6 +6,7 @@ import signal
 import tempfile
 from pathlib import Path
 
+from tests.ecosystem.processes import kill_every_process
 from tests.support import Case, in_namespaces, until
 
 from .job import Job
@@ -17,9 +18,11 @@ ENDINGS = {
     "Ctrl-C": (os.killpg, signal.SIGINT),
     "SIGKILL, main": (os.kill, signal.SIGKILL),
     "SIGKILL, group": (os.killpg, signal.SIGKILL),
+    "SIGKILL, all": (None, signal.SIGKILL),
 }
-# What must be gone. Under --native that includes what C code put in /dev/shm.
-RECLAIMED = {"shmwarden": ["registered"], "native": ["registered", "tensor", "libomp"]}
+# What must be gone.
+BY_CATALOGUE = ["registered", "tensor", "libomp", "directory"]
+RECLAIMED = {"shmwarden": BY_CATALOGUE, "native": BY_CATALOGUE}
 isolated = in_namespaces(shm_size="1g", timeout=3600)
 
 
@@ -34,7 +37,7 @@ class Trial:
             self.job.wait_until_held()
             assert Leftovers(directory).of("registered"), "the pipeline has nothing to leak"
             send, number = ending
-            send(self.job.process.pid, number)
+            send(self.job.process.pid, number) if send else kill_every_process(case)
         self.job.wait()
         self.left = self._settle(directory, tracker)
         self.records = [] if tracker == "stock" else case.query("ls")

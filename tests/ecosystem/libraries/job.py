@@ -1,7 +1,5 @@
 """One run of a pipeline, in namespaces where every other process and object is the test's own."""
 
-import contextlib
-import os
 import re
 import signal
 import subprocess
@@ -10,7 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.support import SHMWARDEN, is_running
+from tests.ecosystem.processes import other_processes
+from tests.support import SHMWARDEN
 
 PIPELINES = Path(__file__).with_name("pipelines")
 LAUNCHERS = {
@@ -87,28 +86,18 @@ class Job:
 
         def all_gone():
             self._case.signal(self._workers(), signal.SIGKILL)
-            return not self._processes()
+            return not other_processes(self._case)
 
-        assert _within(_PATIENCE, all_gone), f"still running: {self._processes()}"
+        assert _within(_PATIENCE, all_gone), f"still running: {other_processes(self._case)}"
         return self
 
     def _wait_for_output(self):
         _within(_PATIENCE, lambda: self.output or self.process.poll() is not None)
 
-    def _processes(self):
-        assert os.getppid() == 1, "not in a pid namespace of its own"
-        others = {1, os.getpid(), *self._case.trackers()}
-        found = {}
-        for entry in Path("/proc").glob("[0-9]*"):
-            if (pid := int(entry.name)) not in others and is_running(pid):
-                with contextlib.suppress(OSError):
-                    found[pid] = (entry / "cmdline").read_bytes()
-        return found
-
     def _workers(self):
         """All but those that clean up after the others. A dying process has no command line."""
         return [
             pid
-            for pid, command in self._processes().items()
+            for pid, command in other_processes(self._case).items()
             if command and not any(mark in command for mark in _CLEANERS)
         ]

@@ -4,14 +4,17 @@ import shutil
 from fnmatch import fnmatch
 
 from tests.support import SHM
+from tests.support.seen import system_v_objects
 
 # What libraries make without telling any tracker. All else counts as registered.
 UNREGISTERED = {
     "shm/torch_*": "tensor",
     "shm/__KMP_REGISTERED_LIB_*": "libomp",
     "tmp/[0-9]*_filelock": "lock",
-    "tmp/torch-shm-dir-*": "temporary",
-    "tmp/pymp-*": "temporary",
+    "tmp/torch-shm-dir-*": "directory",
+    "tmp/pymp-*": "directory",
+    "tmp/torchelastic_*": "temporary",
+    "tmp/torchinductor_*": "temporary",
     "tmp/tmp????????": "temporary",  # A TemporaryDirectory that importing torch.distributed makes.
 }
 
@@ -24,6 +27,7 @@ class Leftovers:
             for path in place.iterdir()
             if not path.name.startswith(".shmwarden")
         }
+        assert not system_v_objects(), "the job has left something in System V"
         self.kinds = {}
         for name in self.paths:
             kinds = (kind for pattern, kind in UNREGISTERED.items() if fnmatch(name, pattern))
