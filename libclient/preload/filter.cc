@@ -5,6 +5,7 @@
 #include <charconv>
 #include <climits>
 #include <utility>
+#include <algorithm>
 
 #include "libclient/launch/bare.h"
 #include "libclient/preload/surroundings.h"
@@ -13,12 +14,16 @@
 namespace shmwarden::preload {
 namespace {
 
-// Hints for those of the catalogue's names that are not only in /dev/shm.
+// A hint is needed for those of the catalogue's names that are not only in /dev/shm.
+constexpr bool IsHintedAt(const CatalogueEntry& entry) {
+  return entry.place != kInShm && !entry.lifetime.empty();
+}
+
 constexpr auto kCatalogueHints = [] {
   std::array<char, 256> hints{};
   size_t used = 0;
   for (const CatalogueEntry& entry : kCatalogue) {
-    if (entry.place == kInShm || entry.lifetime.empty()) continue;
+    if (!IsHintedAt(entry)) continue;
     for (const char letter : entry.Start()) hints.at(used++) = letter;
     if (entry.Start() != entry.pattern) hints.at(used++) = '*';
     hints.at(used++) = '/';
@@ -51,7 +56,6 @@ bool MatchesHint(std::string_view hint, std::string_view part) {
   return at == hint.size();
 }
 
-// This loop is most of what an ordinary open pays.
 bool MatchesAnyHint(std::string_view hints, std::string_view part) {
   for (size_t start = 0, end = 0; start < hints.size(); start = ++end) {
     while (end < hints.size() && hints[end] != '/') ++end;
@@ -60,27 +64,41 @@ bool MatchesAnyHint(std::string_view hints, std::string_view part) {
   return false;
 }
 
+// A bit for each letter that one of those hints starts with, since most names start with none.
+constexpr uint64_t kCatalogueInitials = [] {
+  uint64_t initials = 0;
+  for (const CatalogueEntry& entry : kCatalogue) {
+    if (IsHintedAt(entry)) initials |= uint64_t{1} << (entry.pattern[0] & 63);
+  }
+  return initials;
+}();
+
 bool IsInCatalogue(std::string_view part) {
-  return MatchesAnyHint({kCatalogueHints.first.data(), kCatalogueHints.second}, part);
+  return !part.empty() && (kCatalogueInitials >> (part[0] & 63) & 1) != 0 &&
+         MatchesAnyHint({kCatalogueHints.first.data(), kCatalogueHints.second}, part);
 }
 
-bool IsHinted(std::string_view part) { return part == "shm" || MatchesAnyHint(Here().hints, part); }
+bool IsHinted(const Surroundings& here, std::string_view part) {
+  const bool is_shm = part.size() == 3 && part[0] == 's' && part[1] == 'h' && part[2] == 'm';
+  return is_shm || (*here.hints != '\0' && MatchesAnyHint(here.hints, part));
+}
 
 // Takes the last part off the path, and is empty if there is none.
 std::string_view TakeLastPart(std::string_view& path) {
-  std::string_view part = ".";
-  while (part == ".") {
-    while (path.ends_with('/')) path.remove_suffix(1);
-    const size_t start = path.rfind('/') + 1;
-    part = {path.data() + start, path.size() - start};
-    path.remove_suffix(part.size());
+  while (!path.empty()) {
+    size_t start = path.size();
+    while (start > 0 && path[start - 1] != '/') --start;
+    const std::string_view part(path.data() + start, path.size() - start);
+    path.remove_suffix(std::max<size_t>(part.size(), 1));
+    if (part.size() > 1 || (part.size() == 1 && part[0] != '.')) return part;
   }
-  return part;
+  return {};
 }
 
 bool HasHintedPart(std::string_view path) {
+  const Surroundings& here = Here();
   for (std::string_view part; !(part = TakeLastPart(path)).empty();) {
-    if (IsHinted(part)) return true;
+    if (IsHinted(here, part)) return true;
   }
   return false;
 }
@@ -126,14 +144,15 @@ bool MattersAsAStart(int directory) {
 bool MayMatter(int directory, const char* name) {
   const Surroundings& here = Here();
   if (!here.sees() || name == nullptr) return false;
-  std::string_view parent = name;
+  const std::string_view path = name;
+  std::string_view parent = path;
   if (IsInCatalogue(TakeLastPart(parent))) return true;
   const bool is_relative = *name != '/';
-  if (here.sees_all()) return HasHintedPart(name) || (is_relative && MattersAsAStart(directory));
+  if (here.sees_all()) return HasHintedPart(path) || (is_relative && MattersAsAStart(directory));
   std::string_view rest = parent;
   const std::string_view last = TakeLastPart(rest);
   if (last.empty()) return is_relative && MattersAsAStart(directory);
-  if (last != "..") return IsHinted(last);
+  if (last != "..") return IsHinted(here, last);
   const bare::KeepErrno keep;
   return IsShm(directory, parent);
 }

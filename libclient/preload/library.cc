@@ -40,16 +40,17 @@ const link_map* OpenLibrary(const char* path, int mode) {
   return OpenLibrary(path.data(), RTLD_NOW);
 }
 
-// These two would report on the library's memory, which they have not seen written or locked.
-bool HasStrictSanitizer() {
-  return FindAtStart("__msan_init") != nullptr || FindAtStart("__tsan_init") != nullptr;
+// MSan, TSan and valgrind would report on what the library and its safety checks do.
+bool IsUnderAChecker() {
+  return FindAtStart("__msan_init") != nullptr || FindAtStart("__tsan_init") != nullptr ||
+         FindAtStart("_vgnU_freeres") != nullptr;
 }
 
 bool Load() {
   // The loader allocates, and an allocator may come back here.
   const long thread = syscall(SYS_gettid);
   if (has_given_up || loading_thread.exchange(thread) == thread) return false;
-  const link_map* library = HasStrictSanitizer() ? nullptr : OpenClientLibrary();
+  const link_map* library = OpenClientLibrary();
   void* see = library != nullptr ? FindIn(library, "shmwarden_hook_see") : nullptr;
   if (see != nullptr) {
     see_hook = reinterpret_cast<decltype(&shmwarden_hook_see)>(see);
@@ -70,6 +71,7 @@ bool HasConfinedItself() { return !Here().had_no_new_privileges && HasNoNewPrivi
 
 bool Tell(HookSight sight) {
   const Surroundings& here = Here();
+  if (here.sees() && inside_hook == nullptr && !has_given_up && IsUnderAChecker()) has_given_up = true;
   if (!here.sees() || has_given_up) return false;
   const bare::KeepErrno keep;
   // The first look at a thread's variable in a library that was loaded late can allocate. That look

@@ -40,7 +40,9 @@ class Catalogue(_Seen):
     @in_namespaces()
     def test_a_tensor_goes_with_its_python_job_after_two_seconds(self):
         server = self.program("import subprocess")
-        code = f"import multiprocessing.resource_tracker\n{RAW}\nraw('torch_1_2_3')"
+        (self.dir / "torch").mkdir()
+        (self.dir / "torch/multiprocessing.py").touch()
+        code = f"import torch.multiprocessing\n{RAW}\nraw('torch_1_2_3')"
         began = time.monotonic()
         server.do(f"subprocess.run([sys.executable, '-c', {code!r}], check=True)")
         self.assert_goes("torch_1_2_3")

@@ -18,6 +18,9 @@ _has_failed = False
 
 
 def _is_wanted(name: str) -> bool:
+    # It needs no patch, but with the shim loaded its tensors go with this Python's job.
+    if name == "torch.multiprocessing":
+        return True
     package, _, leaf = name.rpartition(".")
     return leaf in _MODULES and (package in _PACKAGES or package.endswith("loky.backend"))
 
