@@ -170,6 +170,13 @@ using Change =
     std::variant<op::Join, op::Intend, op::CancelIntent, op::Register, op::Attach, op::Adopt,
                  op::Unregister, op::Detach, op::Forget, op::Share, op::ShareAll, op::CountDown>;
 
+// Keeps that very object, whoever owns it, and puts it on record if it is not.
+inline op::Register OrderToKeep(ObjectName object, const Identity& identity) {
+  return {std::move(object),
+          identity,
+          {.lifetime = Lifetime::kJob, .seen = true, .ruling = {Fate::kKept}}};
+}
+
 inline Role RoleOf(const op::Register& claim) {
   return claim.terms.ruling ? Role::kRuled : Role::kCreator;
 }

@@ -19,6 +19,11 @@ constexpr std::string_view kAnyParts = "**";
 
 using Parts = std::span<const std::string_view>;
 
+// Who writes "m[1].pt" may well mean the file of that very name.
+bool MatchesPart(std::string_view glob, std::string_view part) {
+  return glob == part || fnmatch(std::string(glob).c_str(), std::string(part).c_str(), 0) == 0;
+}
+
 // Where a part fails to match, the last "**" takes one more. So no glob needs much time.
 bool MatchesParts(Parts glob, Parts path) {
   size_t at = 0;
@@ -27,8 +32,7 @@ bool MatchesParts(Parts glob, Parts path) {
   while (next < path.size()) {
     if (at < glob.size() && glob[at] == kAnyParts) {
       retry = {++at, next};
-    } else if (at < glob.size() &&
-               fnmatch(std::string(glob[at]).c_str(), std::string(path[next]).c_str(), 0) == 0) {
+    } else if (at < glob.size() && MatchesPart(glob[at], path[next])) {
       ++at;
       ++next;
     } else if (retry) {
@@ -91,6 +95,16 @@ std::optional<std::string> ResolveGlob(std::string_view glob) {
   std::string resolved = *plain == "/" ? "" : EscapeGlob(SpellThroughShm(*plain));
   for (const std::string_view part : Parts(parts).subspan(taken)) resolved += Concat('/', part);
   return resolved;
+}
+
+std::optional<std::string> ResolveGlobToKeep(std::string_view glob) {
+  const bool is_bare =
+      glob.find('/') == std::string_view::npos && glob != "~" && !glob.starts_with('$');
+  return is_bare ? Concat(kShmDirectory, '/', kAnyParts, '/', glob) : ResolveGlob(glob);
+}
+
+bool HasChoice(std::string_view glob) {
+  return fnmatch("*{*,*}*", std::string(glob).c_str(), 0) == 0;
 }
 
 bool MatchesGlob(std::string_view glob, std::string_view path) {

@@ -12,6 +12,10 @@ namespace shmwarden {
 // through /dev/shm. It may start with "~", "$VARIABLE" or "**". One with no slash but a leading one
 // is a name in /dev/shm. Nothing if its variable is not set.
 std::optional<std::string> ResolveGlob(std::string_view glob);
+// The same, but a bare name is that name at any depth of /dev/shm, since a miss loses data.
+std::optional<std::string> ResolveGlobToKeep(std::string_view glob);
+// Whether it has "{a,b}", which only a shell takes for a choice.
+bool HasChoice(std::string_view glob);
 // Whether ResolveGlob would start from the working directory.
 bool DependsOnDirectory(std::string_view glob);
 // The glob that only that text matches.

@@ -58,10 +58,13 @@ void MadeList::Start(const OwnedDir& jobs, const Identity& directory, JobId run)
   if (file && FileSizeLimit() >= sizeof run) (void)!write(file.get(), &run, sizeof run);
 }
 
-MadeList::MadeList(const std::string& jobs, const Identity& directory, JobId run)
-    : file_(Open(Concat(jobs, '/', MadeListNameOf(directory)),
-                 O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK)),
-      run_(run) {}
+MadeList::MadeList(const std::string& jobs, std::string directory, JobId run)
+    : directory_(std::move(directory)), run_(run) {
+  const std::string leaf = MadeListNameOf(IdentifyAt(AT_FDCWD, directory_.c_str()).identity);
+  const Fd lowest = Open(Concat(jobs, '/', leaf), O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK);
+  // It stays open during the program's own call, which is to get the lowest number that is free.
+  if (lowest) file_ = Fd(fcntl(lowest.get(), F_DUPFD_CLOEXEC, lowest.get() + 1));
+}
 
 void MadeList::Add(uint64_t word) const {
   // The file was reached by its path, which need no longer lead to our own state.

@@ -18,8 +18,9 @@ namespace shmwarden {
 class MadeList {
  public:
   static void Start(const OwnedDir& jobs, const Identity& directory, JobId run);
-  // `jobs` is the path of that directory. The result is false if there is no such list.
-  MadeList(const std::string& jobs, const Identity& directory, JobId run);
+  // Both are paths. The result is false if there is no such list.
+  MadeList(const std::string& jobs, std::string directory, JobId run);
+  const std::string& directory() const { return directory_; }
   explicit operator bool() const { return static_cast<bool>(file_); }
 
   // Before a create. That vouches for the name only while the entry is empty, which it still is if
@@ -29,6 +30,8 @@ class MadeList {
   // The run is about to remove or replace that entry, and may have copied its data. So the entry
   // must prove to be the run's own too.
   void AddTaken(const Identity& entry) const;
+  // The directory is to stay, whatever else the list says.
+  void Spoil() const { AddTaken({}); }
   // It reads the whole list.
   bool HasMade(const Identity& entry) const;
 
@@ -38,6 +41,7 @@ class MadeList {
  private:
   void Add(uint64_t word) const;
 
+  std::string directory_;
   Fd file_;
   JobId run_;
 };

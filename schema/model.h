@@ -27,10 +27,11 @@ enum class Fate : uint8_t {
   // These stay, and so count as kept.
   kAtNextCreate,  // Once its maker has died, it passes to the next who wants the name.
   kLeft,          // No rule reclaims it.
-  kSpared,        // It may hold data that its run did not make.
+  kSpared,        // It may hold data that its run did not make, or that is kept.
   kKept,          // Someone has asked for that.
 };
 constexpr bool Stays(Fate fate) { return fate >= Fate::kAtNextCreate; }
+constexpr bool Goes(Fate fate) { return fate != Fate::kNone && !Stays(fate); }
 
 // Why an object was reclaimed.
 enum class Cause : uint8_t {

@@ -25,6 +25,13 @@ std::optional<Rule> DecodeRule(std::string_view text) {
   return Rule{static_cast<Rule::Source>(fields[0][0]), *fate, std::string(fields[2]), *glob};
 }
 
+bool MatchesAtOrAbove(const Rule& rule, std::string_view its_type, std::string name) {
+  for (; name != "/"; name = ParentOf(name), its_type = type::kDir) {
+    if (rule.Matches(its_type, name)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool TypeHasPath(std::string_view type) { return std::ranges::count(kTypesWithPaths, type) > 0; }
@@ -55,10 +62,11 @@ bool Rule::Covers(std::string_view its_type, const std::string& name) const {
   const ObjectName object = NameOfPath(name);
   if (object.kind == Kind::kSem && Matches(its_type, Concat(kShmDirectory, object.name)))
     return true;
-  for (std::string above = ParentOf(name); above != "/"; above = ParentOf(above)) {
-    if (Matches(type::kDir, above)) return true;
-  }
-  return false;
+  if (MatchesAtOrAbove(*this, its_type, name)) return true;
+  // The run may have made a link on the way since the glob was resolved, or one may be its end.
+  const std::string inside = glob.starts_with('/') ? ResolveGlob(glob + "/*").value_or("") : "";
+  const Rule followed{source, fate, type, ParentOf(inside)};
+  return !inside.empty() && followed.glob != glob && MatchesAtOrAbove(followed, its_type, name);
 }
 
 Rule RuleToLeaveAll() { return {Rule::kFlag, Fate::kLeft}; }

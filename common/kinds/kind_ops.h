@@ -1,8 +1,8 @@
 // All that depends on an object's kind. Other code asks the kind, as in OpsOf(kind).ProbeUse(name),
 // and never tests which one it has.
 //
-// Each kind is one file of this directory, with a row in the table in kinds.cc. Most of the work is
-// as a rule done by one of two bases: FileSystemKind and SysvKind.
+// Each kind is one file of this directory, with a row in the table in kinds.cc. For most, the work
+// is done by one of two bases: FileSystemKind and SysvKind.
 //
 // Unless a function says otherwise, a name must have been through ResolveName.
 #pragma once

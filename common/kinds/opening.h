@@ -17,7 +17,7 @@ struct OpenOptions {
   // Bytes, the first value of a semaphore, or the number of semaphores in a set.
   uint64_t size = 0;
   unsigned mode = 0600;
-  // Where we stand in for a program's own open, shmget or semget: the flags that it gave. The
+  // Where we stand in for a program's own shm_open: the flags that it gave. The
   // object is then made just as that call would have made it.
   std::optional<int> call_flags;
 };

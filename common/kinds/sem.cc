@@ -25,8 +25,6 @@ class SemKind final : public FileSystemKind {
 
   // Not through sem_open, which leaves a temporary file behind when it is killed.
   Status Create(OpenObject& opened, const OpenOptions& options, CreateGuard& guard) const override {
-    // A program that opens the file itself, as glibc does, also fills it itself.
-    if (options.call_flags) return FileSystemKind::Create(opened, options, guard);
     sem_t semaphore{};
     const auto value = static_cast<unsigned>(std::min<uint64_t>(options.size, UINT_MAX));
     if (sem_init(&semaphore, 1, value) != 0) return opened.Cannot("create");

@@ -108,7 +108,7 @@ Status SysvKind::Create(OpenObject& opened, const OpenOptions& options, CreateGu
   std::string& name = opened.object.name;
   if (SysvIdOf(name)) return opened.Cannot("create", EEXIST);
   const int32_t key = SysvKeyOf(name).value_or(IPC_PRIVATE);
-  const int flags = options.call_flags.value_or(options.mode) | IPC_CREAT | IPC_EXCL;
+  const int flags = static_cast<int>(options.mode) | IPC_CREAT | IPC_EXCL;
   const auto make = [&] {
     opened.id = Get(key, options.size, flags);
     if (opened.id < 0) return false;
@@ -121,15 +121,7 @@ Status SysvKind::Create(OpenObject& opened, const OpenOptions& options, CreateGu
   return guard.MakeNameless(make);
 }
 
-Status SysvKind::Attach(OpenObject& opened, const OpenOptions& options) const {
-  const std::optional<int32_t> key = SysvKeyOf(opened.object.name);
-  if (options.call_flags && key) {
-    // The program's call can succeed on an object that it may not examine.
-    opened.id = Get(*key, options.size, *options.call_flags & ~IPC_CREAT);
-    if (opened.id < 0) return opened.Cannot("open");
-    if (const auto facts = StatId(opened.id)) opened.identity = IdentityFrom(*facts);
-    return {};
-  }
+Status SysvKind::Attach(OpenObject& opened, const OpenOptions& /*options*/) const {
   const std::optional<Facts> facts = Stat(opened.object.name);
   if (!facts) return opened.Cannot("open");
   opened.id = facts->id;

@@ -7,7 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <charconv>
 #include <cstdint>
 #include <string_view>
 
@@ -83,6 +85,12 @@ char* Write(char* out, Texts... texts) {
   }
   *out = '\0';
   return out;
+}
+
+inline std::array<char, 32> ProcPath(int fd) {
+  std::array<char, 32> path;
+  *std::to_chars(Write(path.data(), "/proc/self/fd/"), &path.back(), fd).ptr = '\0';
+  return path;
 }
 
 }  // namespace shmwarden::bare

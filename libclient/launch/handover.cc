@@ -19,11 +19,18 @@ constexpr int kLowestDescriptor = 50;
 // The tracker holds the lock for a moment each time that it looks.
 constexpr int kMostTriesToLock = 50;
 
-bool HasLibrary(std::string_view list) {
+struct Copies {
+  bool own = false;
+  bool other = false;  // It would not know this run's rules.
+};
+
+Copies FindCopies(std::string_view list, std::string_view library) {
+  Copies copies;
   while (!list.empty()) {
-    if (bare::TakePart(list, ": ").ends_with(kLibraryLeaf)) return true;
+    const std::string_view part = bare::TakePart(list, ": ");
+    if (part.ends_with(kLibraryLeaf)) (part == library ? copies.own : copies.other) = true;
   }
-  return false;
+  return copies;
 }
 
 char* WriteWithoutLibrary(char* out, std::string_view list) {
@@ -69,15 +76,17 @@ Handover::Handover(const Parts& parts, Target target, char* const* environment)
   }
   // It may be missing from a new root, or closed to a new user.
   if (syscall(SYS_faccessat, AT_FDCWD, parts.library, R_OK) != 0) target = Target::kIsHarmed;
-  const bool has_library = HasLibrary(preload_);
+  const Copies copies = FindCopies(preload_, parts.library);
   const bool is_wanted =
       target == Target::kFits || (target == Target::kIgnoresIt && parts.stays_in_place);
-  adds_library_ = is_on && is_wanted && !has_library && !run_file.empty();
-  drops_library_ = has_library && target == Target::kIsHarmed;
+  const bool is_in_a_run = is_on && !run_file.empty();
+  drops_library_ =
+      target == Target::kIsHarmed ? copies.own || copies.other : copies.other && is_in_a_run;
+  adds_library_ = is_in_a_run && is_wanted && (!copies.own || drops_library_);
   std::string_view rest = python_path_;
   adds_boot_ = is_on && *parts.boot != '\0' && !bare::TakePart(rest, ":").ends_with(kBootDirectory);
   if (BytesNeeded() > kMostStackBytes) adds_library_ = drops_library_ = adds_boot_ = false;
-  loads_library_ = target == Target::kFits && (has_library || adds_library_);
+  loads_library_ = target == Target::kFits && (copies.own || adds_library_);
   if (!loads_library_ || run_file != parts.run_file) PassDescriptor();
 }
 
@@ -117,9 +126,10 @@ char* const* Handover::Write(void* memory) const {
                            python_path_.empty() ? "" : ":", python_path_);
   }
   char* const value = bare::Write(text, settings::kPreload.name, "=");
+  char* const end = drops_library_ ? WriteWithoutLibrary(value, preload_)
+                                   : bare::Write(value, adds_library_ ? preload_ : "");
   // Ours comes last, so that an allocator or a sanitizer of the user's keeps its place.
-  if (adds_library_) bare::Write(value, preload_, preload_.empty() ? "" : ":", parts_.library);
-  if (drops_library_) WriteWithoutLibrary(value, preload_);
+  if (adds_library_) bare::Write(end, end == value ? "" : ":", parts_.library);
   if (*value != '\0') *next++ = text;
   *next = nullptr;
   return entries;

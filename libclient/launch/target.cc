@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <span>
 
 #include "libclient/launch/bare.h"
@@ -139,10 +138,7 @@ Target Inspect(int directory, const char* path) {
   if (path == nullptr) return Target::kMissing;
   if (*path != '\0' || directory < 0) return InspectFile(directory, path, 0);
   // The descriptor may not be open for reading.
-  std::array<char, 32> link;
-  char* const digits = bare::Write(link.data(), "/proc/self/fd/");
-  *std::to_chars(digits, &link.back(), directory).ptr = '\0';
-  const Target target = InspectFile(AT_FDCWD, link.data(), 0);
+  const Target target = InspectFile(AT_FDCWD, bare::ProcPath(directory).data(), 0);
   return target == Target::kMissing ? Target::kIsHarmed : target;
 }
 

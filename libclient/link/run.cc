@@ -55,15 +55,15 @@ const Run& Run::From(const Variables& variables) {
 
 bool Run::Reclaims() const {
   return std::ranges::any_of(rules_, [](const Rule& rule) {
-    return rule.source != Rule::kTmpdir && rule.fate <= Fate::kAtNextCreate;
+    return rule.source != Rule::kTmpdir && (Goes(rule.fate) || rule.fate == Fate::kAtNextCreate);
   });
 }
 
 bool Run::CountsSeen() const { return std::ranges::any_of(rules_, &Rule::IsFlagToReclaim); }
 
 Fate Run::FateByFlags(const ObjectName& object) const {
-  const std::optional<std::string> path = OpsOf(object.kind).PathOf(object.name);
-  if (rules_.empty() || id_ == 0 || !path) return Fate::kNone;
+  const auto path = rules_.empty() ? std::nullopt : OpsOf(object.kind).PathOf(object.name);
+  if (!path) return Fate::kNone;
   const std::string name = SpellThroughShm(*path);
   for (const Rule& rule : rules_) {
     const std::string_view its_type = object.kind == Kind::kDir ? type::kDir : type::kFile;
@@ -97,7 +97,7 @@ std::optional<Change> Run::Amend(const Change& change) const {
   if (done == nullptr && !opts_out) return std::nullopt;
   const ObjectName& object = *ObjectOf(change);
   const Fate fate = FateByFlags(object);
-  const bool is_reclaimed = fate != Fate::kNone && !Stays(fate);
+  const bool is_reclaimed = Goes(fate);
   if (!is_reclaimed && !opts_out) return std::nullopt;
   return op::Unregister{object, opts_out ? Identity() : done->identity, is_reclaimed ? id_ : 0};
 }

@@ -26,6 +26,7 @@ Status TrackedCreate::UnderIntent(const Identity& known, const Step& step) {
   const Session client;
   client.all().FollowUser();
   // An intent has no room for a ruling. It needs none if all that it can remove is an empty object.
+  // Any other gets no intent, and so leaks if we are killed just after the step.
   const bool is_ruled = static_cast<bool>(claim_.terms.ruling);
   const Terms terms = is_ruled ? Terms{.lifetime = Lifetime::kCreator, .seen = true} : claim_.terms;
   if (!is_ruled || !known.known())

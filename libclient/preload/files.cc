@@ -15,9 +15,9 @@ using namespace shmwarden::preload;
 
 namespace {
 
-HookSight SightOfFile(HookSight::Deed deed, unsigned flags, int directory, const char* name) {
-  return {.deed = deed,
-          .flags = flags | HookSight::kGivesDescriptor,
+SeenCall CallOnFile(SeenCall::Action action, unsigned flags, int directory, const char* name) {
+  return {.action = action,
+          .flags = flags | SeenCall::kGivesDescriptor,
           .type = S_IFREG,
           .directory = directory,
           .name = name};
@@ -27,17 +27,17 @@ int Opened(int directory, const char* name, int fd) {
   struct stat facts {};
   if (fd < 0 || !Here().sees_attaches() || !bare::Stat(fd, "", facts) || !S_ISREG(facts.st_mode))
     return fd;
-  HookSight sight = SightOfFile(HookSight::kAttached, 0, directory, name);
-  sight.result = fd;
-  Tell(sight);
+  SeenCall seen = CallOnFile(SeenCall::kAttached, 0, directory, name);
+  seen.result = fd;
+  Tell(seen);
   return fd;
 }
 
 // Only O_EXCL can tell a create from an attach.
 [[gnu::noinline]] int CreateFile(int directory, const char* name, int flags, auto real) {
-  const unsigned exclusive = (flags & O_EXCL) != 0 ? HookSight::kExclusive : 0U;
+  const unsigned exclusive = (flags & O_EXCL) != 0 ? SeenCall::kExclusive : 0U;
   const Offer offer =
-      OfferCall(SightOfFile(HookSight::kCreate, exclusive | HookSight::kCanReopen, directory, name),
+      OfferCall(CallOnFile(SeenCall::kCreate, exclusive | SeenCall::kCanReopen, directory, name),
                 [&] { return real(flags | O_EXCL); });
   if (offer.result >= 0) return offer.result;
   if (offer.is_ready_to_open) return real((flags & ~O_EXCL) | O_NOFOLLOW);
@@ -67,7 +67,7 @@ FILE* OpenStream(const char* name, const char* mode, FILE* (*real)(const char*, 
   const bool is_exclusive = letters.find('x') != std::string_view::npos;
   FILE* stream = nullptr;
   OfferCall(
-      SightOfFile(HookSight::kCreate, is_exclusive ? HookSight::kExclusive : 0U, AT_FDCWD, name),
+      CallOnFile(SeenCall::kCreate, is_exclusive ? SeenCall::kExclusive : 0U, AT_FDCWD, name),
       [&] { return (stream = real(name, exclusive.data())) != nullptr ? stream->_fileno : -1; });
   if (stream == nullptr && (stream = real(name, mode)) != nullptr)
     Opened(AT_FDCWD, name, stream->_fileno);
@@ -76,9 +76,9 @@ FILE* OpenStream(const char* name, const char* mode, FILE* (*real)(const char*, 
 
 int MadeTemporary(const char* name, int fd) {
   if (fd < 0 || !MayMatter(AT_FDCWD, name)) return fd;
-  HookSight sight = SightOfFile(HookSight::kCreated, HookSight::kTemporary, AT_FDCWD, name);
-  sight.result = fd;
-  Tell(sight);
+  SeenCall seen = CallOnFile(SeenCall::kCreated, SeenCall::kTemporary, AT_FDCWD, name);
+  seen.result = fd;
+  Tell(seen);
   return fd;
 }
 

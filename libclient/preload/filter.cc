@@ -1,11 +1,10 @@
 #include "libclient/preload/filter.h"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
-#include <charconv>
 #include <climits>
 #include <utility>
-#include <algorithm>
 
 #include "libclient/launch/bare.h"
 #include "libclient/preload/surroundings.h"
@@ -31,8 +30,8 @@ constexpr auto kCatalogueHints = [] {
   return std::pair(hints, used);
 }();
 
-enum class Verdict : uint8_t { kUnknown, kMatters, kDoesNot };
-std::atomic<Verdict> working_directory;
+enum class Answer : uint8_t { kUnknown, kMatters, kDoesNot };
+std::atomic<Answer> working_directory;
 
 bool MatchesHint(std::string_view hint, std::string_view part) {
   size_t at = 0;
@@ -119,8 +118,7 @@ bool HasHintedPart(std::string_view path) {
 }
 
 [[gnu::noinline]] bool HasHintedPath(int directory) {
-  std::array<char, 32> link;
-  *std::to_chars(bare::Write(link.data(), "/proc/self/fd/"), &link.back(), directory).ptr = '\0';
+  const auto link = bare::ProcPath(directory);
   std::array<char, 1024> path;
   const long length = directory == AT_FDCWD ? syscall(SYS_getcwd, path.data(), path.size()) - 1
                                             : syscall(SYS_readlinkat, AT_FDCWD, link.data(),
@@ -129,14 +127,14 @@ bool HasHintedPart(std::string_view path) {
 }
 
 bool MattersAsAStart(int directory) {
-  Verdict verdict = directory == AT_FDCWD ? working_directory.load() : Verdict::kUnknown;
-  if (verdict == Verdict::kUnknown) {
+  Answer answer = directory == AT_FDCWD ? working_directory.load() : Answer::kUnknown;
+  if (answer == Answer::kUnknown) {
     const bare::KeepErrno keep;
     const bool matters = Here().sees_all() ? HasHintedPath(directory) : IsShm(directory, "");
-    verdict = matters ? Verdict::kMatters : Verdict::kDoesNot;
-    if (directory == AT_FDCWD) working_directory = verdict;
+    answer = matters ? Answer::kMatters : Answer::kDoesNot;
+    if (directory == AT_FDCWD) working_directory = answer;
   }
-  return verdict == Verdict::kMatters;
+  return answer == Answer::kMatters;
 }
 
 }  // namespace
@@ -165,6 +163,6 @@ bool IsPlainlyInShm(const char* name) {
   return std::string_view(name).find('/') == std::string_view::npos;
 }
 
-void ForgetWorkingDirectory() { working_directory = Verdict::kUnknown; }
+void ForgetWorkingDirectory() { working_directory = Answer::kUnknown; }
 
 }  // namespace shmwarden::preload

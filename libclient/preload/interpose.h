@@ -9,7 +9,7 @@
 #include <atomic>
 #include <cerrno>
 
-#include "libclient/abi/sight.h"
+#include "libclient/abi/seen_call.h"
 #include "libclient/preload/symbols.h"
 
 // Defines `symbol` without clashing with the system header's declaration of it.
@@ -47,7 +47,7 @@ Function Next() {
 
 // Hands it to libshmwarden, if that can be done here and now. It leaves errno as it was, and says
 // whether the answer was kHookReadyToOpen.
-bool Tell(HookSight sight);
+bool Tell(SeenCall seen);
 
 // Offers libshmwarden a call to make. `call` returns a negative number if it fails.
 struct Offer {
@@ -55,12 +55,12 @@ struct Offer {
   bool is_ready_to_open = false;
 };
 template <typename Call>
-Offer OfferCall(HookSight sight, Call call) {
+Offer OfferCall(SeenCall seen, Call call) {
   Offer offer;
   auto attempt = [&] { return offer.result = call(); };
-  sight.call = [](void* context) { return (*static_cast<decltype(attempt)*>(context))(); };
-  sight.context = &attempt;
-  offer.is_ready_to_open = Tell(sight);
+  seen.call = [](void* context) { return (*static_cast<decltype(attempt)*>(context))(); };
+  seen.context = &attempt;
+  offer.is_ready_to_open = Tell(seen);
   return offer;
 }
 

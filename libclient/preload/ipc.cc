@@ -15,18 +15,18 @@ using namespace shmwarden::preload;
 namespace {
 
 // The kernel cannot say who uses an object that has no path, so there a hold is all that shows it.
-int Attached(HookSight sight, int result) {
-  const bool has_path = sight.kind == SHMWARDEN_SHM || sight.kind == SHMWARDEN_SEM;
+int Attached(SeenCall seen, int result) {
+  const bool has_path = seen.kind == SHMWARDEN_SHM || seen.kind == SHMWARDEN_SEM;
   if (result < 0 || !(has_path ? Here().sees_attaches() : Here().sees_all())) return result;
-  sight.deed = HookSight::kAttached;
-  sight.result = result;
-  Tell(sight);
+  seen.action = SeenCall::kAttached;
+  seen.result = result;
+  Tell(seen);
   return result;
 }
 
-HookSight SightOfName(int kind, const char* name, int flags) {
-  return {.deed = HookSight::kCreate,
-          .flags = (flags & O_EXCL) != 0 ? HookSight::kExclusive : 0U,
+SeenCall CallOnName(int kind, const char* name, int flags) {
+  return {.action = SeenCall::kCreate,
+          .flags = (flags & O_EXCL) != 0 ? SeenCall::kExclusive : 0U,
           .kind = kind,
           .name = name};
 }
@@ -34,23 +34,23 @@ HookSight SightOfName(int kind, const char* name, int flags) {
 // `real` takes the flags.
 int OpenByName(int kind, const char* name, int flags, auto real) {
   if (name == nullptr) return real(flags);
-  HookSight sight = SightOfName(kind, name, flags);
-  sight.flags |= HookSight::kGivesDescriptor | HookSight::kCanReopen;
+  SeenCall seen = CallOnName(kind, name, flags);
+  seen.flags |= SeenCall::kGivesDescriptor | SeenCall::kCanReopen;
   const Offer offer =
-      (flags & O_CREAT) != 0 ? OfferCall(sight, [&] { return real(flags | O_EXCL); }) : Offer();
+      (flags & O_CREAT) != 0 ? OfferCall(seen, [&] { return real(flags | O_EXCL); }) : Offer();
   if (offer.result >= 0) return offer.result;
-  return offer.is_ready_to_open ? real(flags & ~O_EXCL) : Attached(sight, real(flags));
+  return offer.is_ready_to_open ? real(flags & ~O_EXCL) : Attached(seen, real(flags));
 }
 
 int GetSysv(int kind, key_t key, int flags, auto real) {
   const bool is_exclusive = key == IPC_PRIVATE || (flags & IPC_EXCL) != 0;
-  const HookSight sight{.deed = HookSight::kCreate,
-                        .flags = is_exclusive ? HookSight::kExclusive : 0U,
-                        .kind = kind,
-                        .key = key};
+  const SeenCall seen{.action = SeenCall::kCreate,
+                      .flags = is_exclusive ? SeenCall::kExclusive : 0U,
+                      .kind = kind,
+                      .key = key};
   const bool creates = key == IPC_PRIVATE || (flags & IPC_CREAT) != 0;
-  const int id = creates ? OfferCall(sight, [&] { return real(flags | IPC_EXCL); }).result : -1;
-  return id >= 0 ? id : Attached(sight, real(flags));
+  const int id = creates ? OfferCall(seen, [&] { return real(flags | IPC_EXCL); }).result : -1;
+  return id >= 0 ? id : Attached(seen, real(flags));
 }
 
 // Python unlinks these at once, or else its tracker has them, and no rule but the user's wants
@@ -88,20 +88,20 @@ INTERPOSE(sem_t*, sem_open, (const char* name, int flags, ...)) {
   const auto open = [&](int how) {
     return (semaphore = REAL(sem_open)(name, how, mode, value)) != SEM_FAILED ? 0 : -1;
   };
-  HookSight sight = SightOfName(SHMWARDEN_SEM, name, flags);
-  sight.mode = mode;
-  sight.value = value;
+  SeenCall seen = CallOnName(SHMWARDEN_SEM, name, flags);
+  seen.mode = mode;
+  seen.value = value;
   const Offer offer =
-      (flags & O_CREAT) != 0 ? OfferCall(sight, [&] { return open(flags | O_EXCL); }) : Offer();
+      (flags & O_CREAT) != 0 ? OfferCall(seen, [&] { return open(flags | O_EXCL); }) : Offer();
   if (offer.result >= 0 || (offer.is_ready_to_open && open(0) == 0)) return semaphore;
   // Its mode shuts out even its creator, who must therefore be the one to make it.
   if (offer.is_ready_to_open && errno != ENOENT) {
     Next<decltype(&sem_unlink), "sem_unlink">()(name);
-    sight.deed = HookSight::kCreated;
-    if (open(flags | O_EXCL) == 0) Tell(sight);
+    seen.action = SeenCall::kCreated;
+    if (open(flags | O_EXCL) == 0) Tell(seen);
     if (semaphore != SEM_FAILED) return semaphore;
   }
-  Attached(sight, open(flags));
+  Attached(seen, open(flags));
   return semaphore;
 }
 

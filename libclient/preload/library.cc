@@ -64,29 +64,27 @@ bool Load() {
   return see != nullptr;
 }
 
-// A program that has put itself in a sandbox can be killed for a call that it would never make.
-bool HasConfinedItself() { return !Here().had_no_new_privileges && HasNoNewPrivileges(); }
-
 }  // namespace
 
-bool Tell(HookSight sight) {
+bool Tell(SeenCall seen) {
   const Surroundings& here = Here();
-  if (here.sees() && inside_hook == nullptr && !has_given_up && IsUnderAChecker()) has_given_up = true;
+  if (here.sees() && inside_hook == nullptr && !has_given_up && IsUnderAChecker())
+    has_given_up = true;
   if (!here.sees() || has_given_up) return false;
   const bare::KeepErrno keep;
   // The first look at a thread's variable in a library that was loaded late can allocate. That look
   // is over in a thread that has been here, and the shim's own creates need go no further.
   static std::atomic<pthread_t> last_thread;
   if (last_thread == pthread_self() && inside_hook.load()() != 0) return false;
-  if (IsAfterVfork() || MayBeInSignalHandler() || HasConfinedItself()) return false;
+  if (IsAfterVfork() || MayBeInSignalHandler()) return false;
   if ((inside_hook == nullptr && !Load()) || inside_hook == nullptr) return false;
   last_thread = pthread_self();
   if (inside_hook.load()() != 0) return false;
-  sight.run_file = here.parts.run_file;
-  sight.rules = here.rules;
-  sight.files = here.files;
-  sight.lifetime = here.lifetime;
-  return see_hook.load()(&sight) == kHookReadyToOpen;
+  seen.run_file = here.parts.run_file;
+  seen.rules = here.rules;
+  seen.files = here.files;
+  seen.lifetime = here.lifetime;
+  return see_hook.load()(&seen) == kHookReadyToOpen;
 }
 
 }  // namespace shmwarden::preload

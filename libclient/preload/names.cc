@@ -17,12 +17,12 @@ namespace {
 
 int MakeEntry(unsigned type, int directory, const char* name, auto real) {
   if (!MayMatter(directory, name)) return real();
-  const HookSight sight{.deed = HookSight::kCreate,
-                        .flags = HookSight::kExclusive,
-                        .type = type,
-                        .directory = directory,
-                        .name = name};
-  return OfferCall(sight, real).result >= 0 ? 0 : real();
+  const SeenCall seen{.action = SeenCall::kCreate,
+                      .flags = SeenCall::kExclusive,
+                      .type = type,
+                      .directory = directory,
+                      .name = name};
+  return OfferCall(seen, real).result >= 0 ? 0 : real();
 }
 
 int MakeNode(mode_t mode, int directory, const char* name, auto real) {
@@ -33,21 +33,21 @@ int MakeNode(mode_t mode, int directory, const char* name, auto real) {
 // The tracker finds out by itself that an object has gone. This is for what may take its place.
 int RemoveEntry(int directory, const char* name, auto real) {
   if (Here().sees_all() && MayMatter(directory, name))
-    Tell({.deed = HookSight::kRemove, .directory = directory, .name = name});
+    Tell({.action = SeenCall::kRemove, .directory = directory, .name = name});
   return real();
 }
 
-int MoveEntry(HookSight::Deed deed, int from_directory, const char* from, int directory,
+int MoveEntry(SeenCall::Action action, int from_directory, const char* from, int directory,
               const char* name, auto real) {
   const bool matters =
       MayMatter(directory, name) || (Here().sees_all() && MayMatter(from_directory, from));
   if (!matters || from == nullptr || name == nullptr) return real();
-  const HookSight sight{.deed = deed,
-                        .directory = directory,
-                        .name = name,
-                        .from_directory = from_directory,
-                        .from = from};
-  return OfferCall(sight, real).result >= 0 ? 0 : real();
+  const SeenCall seen{.action = action,
+                      .directory = directory,
+                      .name = name,
+                      .from_directory = from_directory,
+                      .from = from};
+  return OfferCall(seen, real).result >= 0 ? 0 : real();
 }
 
 int ChangedDirectory(int result) {
@@ -66,8 +66,8 @@ INTERPOSE(int, mkdirat, (int at, const char* name, mode_t mode)) {
 INTERPOSE(char*, mkdtemp, (char* name)) {
   char* made = REAL(mkdtemp)(name);
   if (made != nullptr && MayMatter(AT_FDCWD, name)) {
-    Tell({.deed = HookSight::kCreated,
-          .flags = HookSight::kTemporary,
+    Tell({.action = SeenCall::kCreated,
+          .flags = SeenCall::kTemporary,
           .type = S_IFDIR,
           .directory = AT_FDCWD,
           .name = name});
@@ -126,23 +126,23 @@ INTERPOSE(int, rmdir, (const char* name)) {
 }
 
 INTERPOSE(int, rename, (const char* from, const char* to)) {
-  return MoveEntry(HookSight::kRename, AT_FDCWD, from, AT_FDCWD, to,
+  return MoveEntry(SeenCall::kRename, AT_FDCWD, from, AT_FDCWD, to,
                    [=] { return REAL(rename)(from, to); });
 }
 INTERPOSE(int, renameat, (int from_at, const char* from, int to_at, const char* to)) {
-  return MoveEntry(HookSight::kRename, from_at, from, to_at, to,
+  return MoveEntry(SeenCall::kRename, from_at, from, to_at, to,
                    [=] { return REAL(renameat)(from_at, from, to_at, to); });
 }
 INTERPOSE(int, renameat2,
           (int from_at, const char* from, int to_at, const char* to, unsigned flags)) {
-  return MoveEntry(HookSight::kRename, from_at, from, to_at, to,
+  return MoveEntry(SeenCall::kRename, from_at, from, to_at, to,
                    [=] { return REAL(renameat2)(from_at, from, to_at, to, flags); });
 }
 INTERPOSE(int, link, (const char* from, const char* to)) {
-  return MoveEntry(HookSight::kLink, AT_FDCWD, from, AT_FDCWD, to,
+  return MoveEntry(SeenCall::kLink, AT_FDCWD, from, AT_FDCWD, to,
                    [=] { return REAL(link)(from, to); });
 }
 INTERPOSE(int, linkat, (int from_at, const char* from, int to_at, const char* to, int flags)) {
-  return MoveEntry(HookSight::kLink, from_at, from, to_at, to,
+  return MoveEntry(SeenCall::kLink, from_at, from, to_at, to,
                    [=] { return REAL(linkat)(from_at, from, to_at, to, flags); });
 }

@@ -1,12 +1,14 @@
 #include "libclient/preload/safety.h"
 
 #include <pthread.h>
+#include <sys/prctl.h>
 
 #include <csignal>
 #include <cstdint>
 
 #include "libclient/launch/bare.h"
 #include "libclient/preload/interpose.h"
+#include "libclient/preload/surroundings.h"
 
 namespace shmwarden::preload {
 namespace {
@@ -22,11 +24,23 @@ struct Disposition {
 // A handler runs with its signal blocked, but for these.
 std::atomic<uint64_t> undeferred_signals;
 
-void NoteUndeferred(int number) {
-  // Crash reporters ask for this as a rule, and it would make every create search the stack.
+std::atomic<bool> uses_alternate_stack;
+
+// A stack of its own gives a handler away for less than a search does.
+void NoteUndeferred(int number, bool is_on_alternate_stack = false) {
   const bool is_a_crash = number == SIGSEGV || number == SIGBUS || number == SIGFPE ||
                           number == SIGILL || number == SIGABRT;
-  if (number >= 1 && number <= 64 && !is_a_crash) undeferred_signals |= uint64_t{1} << (number - 1);
+  if (is_a_crash && is_on_alternate_stack) {
+    uses_alternate_stack = true;
+  } else if (number >= 1 && number <= 64) {
+    undeferred_signals |= uint64_t{1} << (number - 1);
+  }
+}
+
+bool IsOnAlternateStack() {
+  stack_t stack{};
+  return uses_alternate_stack && syscall(SYS_sigaltstack, nullptr, &stack) == 0 &&
+         (stack.ss_flags & SS_ONSTACK) != 0;
 }
 
 #if defined(__x86_64__)
@@ -67,6 +81,7 @@ bool IsAfterVfork() {
 
 // Many threads block signals for good, so a blocked one is only a reason to look at the stack.
 bool MayBeInSignalHandler() {
+  if (IsOnAlternateStack()) return true;
   uint64_t suspects = 0;
   syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &suspects, sizeof suspects);
   suspects |= undeferred_signals;
@@ -86,7 +101,7 @@ bool MayBeInSignalHandler() {
 
 INTERPOSE(int, sigaction, (int number, const struct sigaction* wanted, struct sigaction* before)) {
   if (wanted != nullptr && (wanted->sa_flags & SA_NODEFER) != 0)
-    shmwarden::preload::NoteUndeferred(number);
+    shmwarden::preload::NoteUndeferred(number, (wanted->sa_flags & SA_ONSTACK) != 0);
   return REAL(sigaction)(number, wanted, before);
 }
 
@@ -94,4 +109,13 @@ INTERPOSE(int, sigaction, (int number, const struct sigaction* wanted, struct si
 INTERPOSE(sighandler_t, __sysv_signal, (int number, sighandler_t handler)) {
   shmwarden::preload::NoteUndeferred(number);
   return REAL(__sysv_signal)(number, handler);
+}
+
+// A program that puts itself in a sandbox can be killed for a call that it would never make. It
+// gives up new privileges first, but so do launchers whose programs are to be seen.
+INTERPOSE(int, prctl, (int option, long second, long third, long fourth, long fifth)) {
+  using shmwarden::preload::Surroundings;
+  if (option == PR_SET_NO_NEW_PRIVS) LimitDuty(Surroundings::kHandOver);
+  if (option == PR_SET_SECCOMP) LimitDuty(Surroundings::kNone);
+  return REAL(prctl)(option, second, third, fourth, fifth);
 }

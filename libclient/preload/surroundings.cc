@@ -1,7 +1,6 @@
 #include "libclient/preload/surroundings.h"
 
 #include <sys/mman.h>
-#include <sys/prctl.h>
 
 #include <array>
 
@@ -95,7 +94,6 @@ const char* CopyBootDirectory() {
   here.rules = texts.Copy(Variable(settings::kRules));
   here.hints = here.files != nullptr ? "shm/*" : texts.Copy(Variable(settings::kHints));
   here.lifetime = LifetimeNamed(Variable(settings::kLifetime), SHMWARDEN_JOB);
-  here.had_no_new_privileges = HasNoNewPrivileges();
   if (!here.parts.boot || !here.parts.run_file || !here.rules || !here.hints) return;
   LeavePreloadVariable(here.parts);
   HoldRun(here.parts.run_file);
@@ -109,16 +107,16 @@ const Surroundings& Here() {
   return here;
 }
 
-bool HasNoNewPrivileges() { return syscall(SYS_prctl, PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1; }
+void LimitDuty(Surroundings::Duty most) {
+  if (Here().duty > most) here.duty = most;
+}
 
 }  // namespace shmwarden::preload
 
 // The shmwarden program puts its own objects on record, and its `run` hands over by itself.
 extern "C" SHMWARDEN_API void shmwarden_preload_stand_aside(int from_exec_too) {
   using shmwarden::preload::Surroundings;
-  Surroundings& here = shmwarden::preload::here;
-  if (here.hands_over())
-    here.duty = from_exec_too != 0 ? Surroundings::kNone : Surroundings::kHandOver;
+  LimitDuty(from_exec_too != 0 ? Surroundings::kNone : Surroundings::kHandOver);
 }
 
 // For a program with gcc's ASan that gets the library by a route that is not wrapped.

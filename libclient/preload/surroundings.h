@@ -19,7 +19,6 @@ struct Surroundings {
   bool sees_attaches() const { return sees() && parts.stays_in_place; }
 
   Duty duty;
-  bool had_no_new_privileges;
   int lifetime;
   launch::Parts parts;
   const char* rules;
@@ -29,7 +28,7 @@ struct Surroundings {
 
 // Another library's constructor can call a wrapper before ours has run.
 const Surroundings& Here();
-
-bool HasNoNewPrivileges();
+// From now on it does no more than that.
+void LimitDuty(Surroundings::Duty most);
 
 }  // namespace shmwarden::preload

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
+#include <tuple>
 
 #include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
@@ -72,10 +74,15 @@ std::vector<std::string> StemsOf(const std::string& path) {
   return stems;
 }
 
-void NoteNameTaken(const OwnedDir& notes, const std::string& path) {
-  for (const std::string& leaf : NotesOfName(path)) {
-    if (!notes.OpenFile(leaf, O_WRONLY | O_CREAT)) notes.RemoveFile(kWhole);
-  }
+// Where the content of a packed file may be once that has gone.
+std::vector<std::string> HeirsOf(const std::string& path) {
+  std::vector<std::string> heirs = StemsOf(path);
+  if (!heirs.empty()) heirs.push_back(heirs.back() + ".tar");  // As for "notes.tgz".
+  return heirs;
+}
+
+void Keep(const Place& place) {
+  (void)Session().all().SendToAll(OrderToKeep(place.object, place.Identify().identity));
 }
 
 }  // namespace
@@ -109,11 +116,23 @@ Maker MakerByBirth(const Run& run, const Place& place) {
   const auto file = StatAt(AT_FDCWD, run.file().c_str());
   const auto facts = StatAt(AT_FDCWD, place.name.c_str());
   const bool is_younger = file && facts && facts->stx_uid == geteuid() &&
-                          BirthOf(*file) != SystemTime() && BirthOf(*facts) >= BirthOf(*file);
+                          BirthOf(*file) != SystemTime() && BirthOf(*facts) > BirthOf(*file);
   return is_younger ? Maker::kOurRun : Maker::kStranger;
 }
 
-void StartNotes(const OwnedDir& jobs, JobId run) { (void)MakeNotes(jobs, run); }
+void StartNotes(const OwnedDir& jobs, JobId run) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  (void)MakeNotes(jobs, run);
+  // Files are dated by a clock that moves in ticks, and the run's must be younger than its own
+  // file.
+  for (int tries = 0; tries < 100; ++tries) {
+    timespec coarse{};
+    clock_gettime(CLOCK_REALTIME_COARSE, &coarse);
+    if (std::tie(coarse.tv_sec, coarse.tv_nsec) > std::tie(now.tv_sec, now.tv_nsec)) return;
+    usleep(250);
+  }
+}
 
 void NoteNameGoing(const Run& run, const Place& place, const Verdict& verdict, bool is_removal) {
   // An empty file is a lock or a flag, which programs clear away and make anew as their own.
@@ -122,16 +141,24 @@ void NoteNameGoing(const Run& run, const Place& place, const Verdict& verdict, b
       !IsUsersOwn(run, place.name)) {
     return;
   }
-  if (const Result<OwnedDir> notes = OpenNotes(run); notes.ok()) NoteNameTaken(*notes, place.name);
-  // What "notes.gz" held may now be only in "notes".
-  for (const std::string& stem : is_removal ? StemsOf(place.name) : std::vector<std::string>()) {
-    const std::optional<Place> heir = Place::OfPath(run, AT_FDCWD, stem.c_str());
-    if (!heir || !Judge(run, *heir).Removes()) continue;
-    (void)Session().all().SendToAll(
-        op::Register{heir->object,
-                     heir->Identify().identity,
-                     {.lifetime = Lifetime::kJob, .seen = true, .ruling = {Fate::kKept}}});
+  NoteNameTaken(run, place);
+  for (const std::string& heir : is_removal ? HeirsOf(place.name) : std::vector<std::string>()) {
+    const std::optional<Place> its_place = Place::OfPath(run, AT_FDCWD, heir.c_str());
+    if (its_place && Judge(run, *its_place).Removes()) Keep(*its_place);
   }
+}
+
+void NoteNameTaken(const Run& run, const Place& place) {
+  const Result<OwnedDir> notes = OpenNotes(run);
+  if (!notes.ok()) return;
+  for (const std::string& leaf : NotesOfName(place.name)) {
+    if (!notes->OpenFile(leaf, O_WRONLY | O_CREAT)) notes->RemoveFile(kWhole);
+  }
+}
+
+void KeepTargetOf(const Run& run, const Place& link) {
+  const auto target = Place::OfPath(run, AT_FDCWD, RealPath(link.name).value_or("").c_str());
+  if (target && (target->IsInShm() || Judge(run, *target).Removes())) Keep(*target);
 }
 
 }  // namespace shmwarden

@@ -37,5 +37,9 @@ Maker MakerByBirth(const Run& run, const Place& place);
 void StartNotes(const OwnedDir& jobs, JobId run);
 // Just before a call that takes the name away from what is there.
 void NoteNameGoing(const Run& run, const Place& place, const Verdict& verdict, bool is_removal);
+// What is made under that name from now on is not claimed.
+void NoteNameTaken(const Run& run, const Place& place);
+// A link that is kept would be of no use without it.
+void KeepTargetOf(const Run& run, const Place& link);
 
 }  // namespace shmwarden

@@ -7,11 +7,6 @@
 namespace shmwarden {
 namespace {
 
-std::string_view TypeAt(const std::string& path) {
-  const auto facts = StatAt(AT_FDCWD, path.c_str());
-  return TypeOfMode(facts ? facts->stx_mode : 0);
-}
-
 // A root of the state can also hold the user's own files, but only at its top.
 bool IsState(const Run& run, const std::string& real, const std::string& spelled) {
   const std::string root = ParentOf(ParentOf(ParentOf(run.file())));
@@ -28,6 +23,11 @@ std::string_view TypeOfMode(unsigned mode) {
          : S_ISLNK(mode)  ? type::kLink
          : S_ISSOCK(mode) ? type::kSocket
                           : "";
+}
+
+std::string_view TypeAt(const std::string& path) {
+  const auto facts = StatAt(AT_FDCWD, path.c_str());
+  return TypeOfMode(facts ? facts->stx_mode : 0);
 }
 
 std::optional<Place> Place::OfObject(const ObjectName& object) {

@@ -12,6 +12,7 @@ namespace shmwarden {
 
 // For an st_mode. Empty for a device, and for 0.
 std::string_view TypeOfMode(unsigned mode);
+std::string_view TypeAt(const std::string& path);
 
 struct Place {
   // Both give nothing for a name that cannot be on record, such as one of shmwarden's own state.

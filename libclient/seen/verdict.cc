@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/text.h"
 #include "libclient/link/session.h"
 
 namespace shmwarden {
@@ -49,6 +50,23 @@ bool ReclaimsDirectory(const Run& run, const std::string& path) {
     const bool has_glob = rule.source == Rule::kFlag || rule.source == Rule::kRuleFile;
     return has_glob && !Stays(rule.fate) && rule.Matches(type::kDir, path);
   });
+}
+
+bool WouldHoldKept(const Run& run, const std::string& from, const std::string& to) {
+  std::vector<Rule> keeps = run.rules();
+  std::erase_if(keeps, [](const Rule& rule) { return rule.fate != Fate::kKept; });
+  for (std::vector<std::string> unread(keeps.empty() ? 0 : 1); !unread.empty();) {
+    const std::string inner = std::move(unread.back());
+    unread.pop_back();
+    for (const std::string& leaf : List(from + inner)) {
+      const std::string path = Concat(inner, '/', leaf);
+      const std::string_view its_type = TypeAt(from + path);
+      const auto keeps_it = [&](const Rule& rule) { return rule.Matches(its_type, to + path); };
+      if (!its_type.empty() && std::ranges::any_of(keeps, keeps_it)) return true;
+      if (its_type == type::kDir) unread.push_back(path);
+    }
+  }
+  return false;
 }
 
 bool IsInUnlistedDirectory(const Run& run, const Place& place) {

@@ -26,13 +26,15 @@ struct Verdict {
   std::optional<Rule::Source> rule;       // Nothing if the catalogue or no rule at all has decided.
   const CatalogueEntry* entry = nullptr;  // It can have one whichever has decided.
 
-  bool Removes() const { return fate != Fate::kNone && !Stays(fate); }
+  bool Removes() const { return Goes(fate); }
 };
 
 // No session may be open.
 Verdict Judge(const Run& run, const Place& place, Making making = {});
 // Whether a rule of the user's own reclaims a directory at that path.
 bool ReclaimsDirectory(const Run& run, const std::string& path);
+// Whether a rule would keep something in the directory at `from`, if that were at `to`.
+bool WouldHoldKept(const Run& run, const std::string& from, const std::string& to);
 // Whether a directory above it would take it along unasked, since that has no MadeList.
 bool IsInUnlistedDirectory(const Run& run, const Place& place);
 

@@ -58,7 +58,7 @@ std::vector<MadeList> Witness::ListsAbove(const Place& place) const {
   if (!place.has_path() || !run_.Reclaims()) return lists;
   for (std::string above = ParentOf(place.name); above != "/"; above = ParentOf(above)) {
     if (ParentOf(above) != kShmDirectory && !ReclaimsDirectory(run_, above)) continue;
-    MadeList list(ParentOf(run_.file()), IdentifyAt(AT_FDCWD, above.c_str()).identity, run_.id());
+    MadeList list(ParentOf(run_.file()), above, run_.id());
     if (list) lists.push_back(std::move(list));
   }
   return lists;
@@ -108,6 +108,7 @@ void Witness::StartList(const Place& place, const Verdict& verdict,
 }
 
 void Witness::Record(const Place& place, const Verdict& verdict, const Identity& identity) const {
+  if (verdict.fate == Fate::kKept && place.type == type::kLink) KeepTargetOf(run_, place);
   // Further down, one that is kept needs a record only where no list would hold back its directory.
   const bool is_needless =
       verdict.fate == Fate::kKept && !place.IsAlwaysSeen() && !IsInUnlistedDirectory(run_, place);
@@ -153,17 +154,15 @@ bool Witness::Make(Place& place, const Verdict& verdict, const Creation& creatio
 }
 
 Witness::Outcome Witness::Create(Place place, const Creation& creation, const Call& call) const {
-  const bool is_taken = place.has_path() && place.Identify().presence != Lookup::kGone;
-  const Verdict verdict =
-      is_taken ? Judge(run_, place, creation.making) : JudgeNew(place, creation.making);
-  if (is_taken) {
+  if (place.has_path() && place.Identify().presence != Lookup::kGone) {
+    const Verdict verdict = Judge(run_, place, creation.making);
     if (verdict.fate == Fate::kAtNextCreate && TakeOver(place, creation.can_reopen))
       return Outcome::kReadyToOpen;
     // What has the name may be an earlier run's, and due.
     if (verdict.Removes()) Settle({place.object, !creation.making.is_exclusive});
     if (place.Identify().presence != Lookup::kGone) return Outcome::kAsCalled;
-    return Create(std::move(place), creation, call);
   }
+  const Verdict verdict = JudgeNew(place, creation.making);
   // sem_open would leave a temporary file behind if it were killed.
   if (verdict.Removes() && creation.semaphore) {
     OpenObject opened{place.object};
@@ -218,8 +217,11 @@ bool Witness::IsOurs(const Place& place) const {
   if (!run_.Reclaims()) return MakerByBirth(run_, place) == Maker::kOurRun;
   if (Judge(run_, place).fate != Fate::kNone) return MakerOnRecord(run_, place) == Maker::kOurRun;
   const std::vector<MadeList> lists = ListsAbove(place);
-  if (!lists.empty()) return lists.front().HasMade(place.Identify().identity);
-  return !place.IsInShm() && MakerByBirth(run_, place) == Maker::kOurRun;
+  if (lists.empty()) return !place.IsInShm() && MakerByBirth(run_, place) == Maker::kOurRun;
+  // If something in the directory has been kept, that may be this.
+  const auto directory = Place::OfPath(run_, AT_FDCWD, lists.front().directory().c_str());
+  return directory && MakerOnRecord(run_, *directory) == Maker::kOurRun &&
+         lists.front().HasMade(place.Identify().identity);
 }
 
 void Witness::Move(const std::optional<Place>& from, const Identity& identity, const Place& to,
@@ -228,6 +230,8 @@ void Witness::Move(const std::optional<Place>& from, const Identity& identity, c
   const std::optional<Place> replaced =
       is_rename ? Place::OfPath(run_, AT_FDCWD, to.name.c_str()) : std::nullopt;
   Verdict verdict = JudgeNew(to, {Making::kRenameOrLink, !is_rename});
+  if (from && to.type == type::kDir && WouldHoldKept(run_, from->name, to.name))
+    verdict.fate = Fate::kKept;
   const std::vector<MadeList> lists = ListsAbove(to);
   if (verdict.fate == Fate::kNone && lists.empty()) return;
   if (!is_rename && verdict.fate == Fate::kAtNextCreate && Exists(to.name)) TakeOver(to, false);
@@ -237,14 +241,20 @@ void Witness::Move(const std::optional<Place>& from, const Identity& identity, c
   }
   for (const MadeList& list : lists) {
     if (replaced) list.AddTaken(replaced->Identify().identity);
-    // A word that nothing accounts for holds the directory back.
-    if (verdict.fate == Fate::kKept) list.AddTaken({});
+    if (verdict.fate == Fate::kKept) list.Spoil();
   }
   // A move within a listed directory changes nothing in its list.
-  const bool stays_inside = from && verdict.fate == Fate::kNone && lists.size() == 1 &&
-                            to.IsInShm() && TopLevelPath(from->name) == TopLevelPath(to.name);
-  // A new name for a stranger's file does not make it ours.
-  if (stays_inside || (from && !IsOurs(*from))) return;
+  const bool stays_inside = from && verdict.fate == Fate::kNone && !lists.empty() &&
+                            IsAtOrAbove(lists.front().directory(), from->name);
+  if (stays_inside) return;
+  // A new name for a stranger's file does not make it ours, and nor does the copy with which `mv`
+  // takes it to another file system.
+  if (from && verdict.fate != Fate::kKept && !IsOurs(*from)) {
+    if (!is_rename || !run_.Reclaims() || call() >= 0 || errno != EXDEV) return;
+    NoteNameTaken(run_, to);
+    for (const MadeList& list : lists) list.Spoil();
+    return;
+  }
   for (const MadeList& list : lists) list.AddMade(identity);
   if (!verdict.Removes()) {
     if (call() >= 0) Record(to, verdict, identity);

@@ -1,13 +1,18 @@
-/* odd_caller WAY PATH: creates PATH, or starts `touch PATH`, in a way that a wrapper could break. */
+/* odd_caller WAY PATH: creates PATH, or starts `touch PATH`, in a way that a wrapper could break.
+ */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -54,6 +59,18 @@ static int WithSignalsBlocked(void) {
   return 0;
 }
 
+/* Any call to make a socket would kill it. */
+static int InSandbox(void) {
+  struct sock_filter steps[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_socket, 0, 1),
+      BPF_STMT(BPF_RET, SECCOMP_RET_KILL), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+  const struct sock_fprog filter = {sizeof steps / sizeof *steps, steps};
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) != 0) return 1;
+  Create();
+  return 0;
+}
+
 static int AfterVfork(void) {
   if (vfork() == 0) {
     Create();
@@ -77,13 +94,15 @@ int main(int argc, char** argv) {
   if (Is(way, "handler")) return InHandler(0);
   if (Is(way, "nodefer")) return InHandler(SA_NODEFER);
   if (Is(way, "blocked")) return WithSignalsBlocked();
+  if (Is(way, "sandbox")) return InSandbox();
   if (Is(way, "vfork")) return AfterVfork();
   if (Is(way, "system")) return WEXITSTATUS(system(line));
   if (Is(way, "popen")) return WEXITSTATUS(pclose(popen(line, "w")));
   if (Is(way, "execlp")) execlp("touch", "touch", path, NULL);
   if (Is(way, "execle")) execle("/bin/touch", "touch", path, NULL, environ);
   if (Is(way, "fexecve")) fexecve(open("/bin/touch", O_PATH), words, environ);
-  if (Is(way, "spawn")) return posix_spawnp(NULL, "touch", NULL, NULL, words, environ) + (wait(NULL) < 0);
+  if (Is(way, "spawn"))
+    return posix_spawnp(NULL, "touch", NULL, NULL, words, environ) + (wait(NULL) < 0);
   if (!Is(way, "dlerror") || dlopen("no-such-library", RTLD_NOW) != NULL) return 2;
   fclose(fopen("/dev/null", "w"));
   puts(dlerror());

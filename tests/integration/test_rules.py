@@ -1,5 +1,6 @@
 """What becomes of the objects that a run sees: the catalogue, the flags and the rule files."""
 
+import gzip
 import os
 import signal
 import sys
@@ -103,6 +104,40 @@ class Flags(_Seen):
         program.do("c.sem_open(b'/s_cache', os.O_CREAT, 0o600, 1)").kill()
         self.cli("sweep")
         self.assertEqual(names(), ["a_cache", "b_cache", "sem.s_cache"])
+
+    @in_namespaces()
+    def test_keep_holds_through_an_adopt_and_a_run_with_no_preload(self):
+        inner = [SHMWARDEN, "run", "--keep", "k*"]
+        program = self.program("import shmwarden", prefix=inner, run=["--no-preload"])
+        program.do("make('k1'); make('k2'); shmwarden.adopt('shm', 'k2'); make('a')").kill()
+        self.cli("sweep")
+        self.assertEqual(names(), ["k1", "k2"])
+
+    @in_namespaces()
+    def test_a_keep_covers_all_that_its_user_can_have_meant(self):
+        script = f"""
+            mkdir deep real here; echo >deep/m.pt; echo >'m[1]'; echo >gone
+            echo >step; ln -s step latest
+            ln -s real out; echo >out/model
+            echo >db; echo >db-wal; echo >target; ln -s target link; {SHMWARDEN} keep db link
+            cd here; echo >db; {SHMWARDEN} keep db
+        """
+        globs = ["*.pt", "m[1]", "lat*", "/dev/shm/out/mod*"]
+        self.shell(script, "--native", *(f"--keep={glob}" for glob in globs))
+        self.cli("sweep")
+        wanted = "db db-wal deep here latest link m[1] real step target"
+        self.assertEqual(names(), wanted.split())
+
+    @in_namespaces()
+    def test_the_only_copy_of_a_users_file_is_not_claimed(self):
+        disk = self.dir
+        script = f"echo >gone; gunzip old.tgz; mkdir d; mv {disk}/a .; mv {disk}/b d"
+        (SHM / "old.tgz").write_bytes(gzip.compress(b"data"))
+        for name in "ab":
+            (disk / name).write_text("data")
+        self.shell(script, "--native")
+        self.cli("sweep")
+        self.assertEqual(names(), ["a", "d", "old.tar"])
 
     @in_namespaces()
     def test_reclaim_outranks_an_opt_out(self):
@@ -223,14 +258,14 @@ class RuleFiles(_Seen):
         rules = '\n[[rule]]\nkeep = "torch_9_*"\n\n\n[[rule]]\nreclaim = "frames_*"\n'
         path = self.write("\ufeff" + rules.replace("\n", "\r\n"))
         first = [(row["effect"], row["pattern"], row["from"]) for row in self.query("rules")[:2]]
-        wanted = [("keep", "/dev/shm/torch_9_*", f"{path}:2"), ("job", "/dev/shm/frames_*", f"{path}:6")]
+        wanted = [("keep", "/dev/shm/**/torch_9_*", f"{path}:2"), ("job", "/dev/shm/frames_*", f"{path}:6")]
         self.assertEqual(first, wanted)
         self.assertEqual(self.shell("touch frames_1 torch_9_9_9 torch_1_1_1").stderr, "")
         self.assertEqual(names(), ["torch_9_9_9"])
 
     @in_namespaces()
     def test_a_bad_file_is_named_with_its_line_and_nothing_is_reclaimed(self):
-        faults = ["kep = 'a'", "keep = ", "keep = 1", "reclaim = 'here/*'", "keep = ''"]
+        faults = ["kep = 'a'", "keep = ", "keep = 1", "reclaim = 'here/*'", "keep = ''", "keep = '{a,b}'"]
         for fault in faults:
             with self.subTest(fault):
                 path = self.write(f"# Mine.\n[[rule]]\n{fault}\n")

@@ -60,6 +60,19 @@ class Directories(Case):
         self.assert_left_whole(program)
 
     @in_namespaces()
+    def test_a_keep_holds_it_back_through_a_rename(self):
+        keeps = ["import shmwarden; shmwarden.keep('file', '/dev/shm/data/a/f')", f"os.system('{SHMWARDEN} keep /dev/shm/data/a/f')", ""]
+        for number, code in enumerate(keeps):
+            program = self.staged("--native", "--keep", "/dev/shm/2/a/f").do(code)
+            program.do(f"os.rename('/dev/shm/data', '/dev/shm/{number}')").kill()
+            self.assert_stays(f"{number}/a/f")
+
+    @in_namespaces()
+    def test_a_create_in_it_gets_the_lowest_descriptor(self):
+        create = "os.open('/dev/shm/data/log', os.O_CREAT)"
+        self.assertEqual(self.staged().eval(f"os.close(2) or {create}"), 2)
+
+    @in_namespaces()
     def test_it_waits_for_a_reader(self):
         program = self.staged()
         with open(SHM / "data/a/f"):

@@ -68,6 +68,9 @@ class Calls(Unchanged):
             self.assertEqual(self.assert_same(BIN / "odd_caller", way, SHM / self.name())[0], 0)
         self.assertTrue(self.is_seen(BIN / "odd_caller", "blocked"))
 
+    def test_a_program_can_put_itself_in_a_sandbox(self):
+        self.assertEqual(self.assert_same(BIN / "odd_caller", "sandbox", SHM / self.name())[0], 0)
+
     def test_a_wrapper_leaves_dlerror_alone(self):
         self.assertIn("no-such", self.assert_same(BIN / "odd_caller", "dlerror", SHM / self.name())[1])
 

@@ -42,7 +42,7 @@ void StandPreloadAside(bool from_exec_too) {
 }
 
 int RunAndWatch(const std::function<int()>& child, const std::function<void()>& after_fork,
-                int ends_on) {
+                const std::function<bool()>& gives_up) {
   sigset_t relayed;
   sigset_t before;
   sigfillset(&relayed);
@@ -66,9 +66,9 @@ int RunAndWatch(const std::function<int()>& child, const std::function<void()>& 
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended == pid) return status;
     }
+    if (gives_up && gives_up()) return W_EXITCODE(0, SIGKILL);
     siginfo_t info{};
     const int number = sigwaitinfo(&relayed, &info);
-    if (number == ends_on) return W_EXITCODE(0, SIGKILL);
     // A terminal signals the whole group, so the child has had that one.
     const bool from_terminal = info.si_code == SI_KERNEL && number != SIGHUP;
     if (number > 0 && number != SIGCHLD && !from_terminal) kill(pid, number);

@@ -19,10 +19,10 @@ void Prepend(const settings::Setting& variable, const std::string& entry);
 void StandPreloadAside(bool from_exec_too);
 
 // Runs `child` in a fork, passes signals on to it, reaps zombies, and returns its wait status.
-// `after_fork` is then called in the parent. If `ends_on` is given, that signal ends the wait, and
-// the status is that of a SIGKILL.
+// `after_fork` is then called in the parent. At each signal `gives_up` is asked, and if it says
+// so, the wait ends with the status of a SIGKILL.
 int RunAndWatch(const std::function<int()>& child, const std::function<void()>& after_fork = {},
-                int ends_on = 0);
+                const std::function<bool()>& gives_up = {});
 // Ends this process as that wait status says that the child ended, or returns its exit status.
 int ExitLike(int wait_status);
 

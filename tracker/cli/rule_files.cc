@@ -91,6 +91,8 @@ class RuleParser {
              fmt::format("unknown key {}; use {}", Quoted(key.str()), Join(known, ", ")));
       } else if (text.empty() || text.find('\0') != std::string_view::npos) {
         Fail(node.source(), fmt::format("{} needs some text, in quotes", key.str()));
+      } else if (HasChoice(text)) {
+        Fail(node.source(), "a glob has no {a,b}; write a rule for each");
       }
     }
     return into_.faults.size() == before;
@@ -122,7 +124,7 @@ class RuleParser {
     if (type->empty() || TypeHasPath(*type)) {
       if (DependsOnDirectory(*glob))
         return Fail(node.source(), "a glob with a slash starts with /, ~/, **/ or a $VARIABLE");
-      glob = ResolveGlob(*glob);
+      glob = keeps ? ResolveGlobToKeep(*glob) : ResolveGlob(*glob);
     }
     const Fate fate = keeps ? Fate::kKept : *ParseFate(lifetime->empty() ? "job" : *lifetime);
     if (glob)

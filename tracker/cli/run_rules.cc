@@ -18,7 +18,8 @@ namespace {
 
 void AddFlagRules(std::vector<Rule>& rules, const std::vector<std::string>& globs, Fate fate) {
   for (const std::string& given : globs) {
-    if (const auto glob = ResolveGlob(given)) rules.push_back({Rule::kFlag, fate, "", *glob});
+    const auto glob = fate == Fate::kKept ? ResolveGlobToKeep(given) : ResolveGlob(given);
+    if (glob) rules.push_back({Rule::kFlag, fate, "", *glob});
   }
 }
 
@@ -52,14 +53,22 @@ std::string HintFor(const Rule& rule) {
 
 }  // namespace
 
+bool IsNative(const Arguments& arguments) {
+  return arguments.Has("--native") || arguments.Has("--files");
+}
+
 Status CheckRuleFlags(const Arguments& arguments) {
-  if (arguments.Has("--no-preload") && (arguments.Has("--native") || arguments.Has("--files")))
+  if (arguments.Has("--no-preload") && IsNative(arguments))
     return Error{kBadRequest,
                  "--native and --files need the preload library; leave out --no-preload"};
   for (const char* flag : {"--keep", "--reclaim"}) {
     for (const std::string& glob : arguments.All(flag)) {
       if (glob.empty())
         return Error{kBadRequest, fmt::format("{} needs a glob that is not empty", flag)};
+      if (HasChoice(glob))
+        return Error{kBadRequest,
+                     fmt::format("{} {}: a glob has no {{a,b}}; give the flag once for each", flag,
+                                 Quoted(glob))};
       if (ResolveGlob(glob)) continue;
       return Error{kBadRequest,
                    fmt::format("{} {} starts with a variable that is not set", flag, Quoted(glob))};
@@ -87,8 +96,7 @@ std::vector<Rule> GatherRules(const Arguments& arguments, const std::string& tmp
   // It matters only to a rule that keeps, and any rule at all makes each create cost more.
   if (!tmpdir.empty() && std::ranges::count(rules, Fate::kKept, &Rule::fate) > 0)
     rules.push_back({Rule::kTmpdir, Fate::kWithRun, "", EscapeGlob(SpellThroughShm(tmpdir))});
-  if (files.faults.empty() && (arguments.Has("--native") || arguments.Has("--files")))
-    rules.push_back({Rule::kNative, Fate::kWithRun});
+  if (files.faults.empty() && IsNative(arguments)) rules.push_back({Rule::kNative, Fate::kWithRun});
   return rules;
 }
 

@@ -9,6 +9,7 @@
 
 namespace shmwarden {
 
+bool IsNative(const Arguments& arguments);
 // Fails for flags that cannot be followed, before anything is started.
 Status CheckRuleFlags(const Arguments& arguments);
 // `tmpdir` is empty without --tmpdir. It warns of a bad rule file, and then nothing is reclaimed.

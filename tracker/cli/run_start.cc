@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
@@ -21,14 +22,10 @@ namespace {
 
 // A socket's path has room for 107 bytes, and libraries add up to 45 to their TMPDIR.
 constexpr size_t kLongestTmpdirParent = 50;
-
-bool IsNative(const Arguments& arguments) {
-  return arguments.Has("--native") || arguments.Has("--files");
-}
+constexpr std::array kFlagsForARun{"--native", "--files", "--reclaim", "--keep", "--tmpdir"};
 
 bool HasFlagsForARun(const Arguments& arguments) {
-  return IsNative(arguments) || arguments.Has("--reclaim") || arguments.Has("--keep") ||
-         arguments.Has("--tmpdir");
+  return std::ranges::any_of(kFlagsForARun, [&](const char* flag) { return arguments.Has(flag); });
 }
 
 // The file of the run that this command is itself under, or "".
@@ -114,7 +111,7 @@ Status OpenRun(const Arguments& arguments, const Result<std::string>& library) {
 
 // A plain run says nothing of what it has to do without. If that is the tracker, the shim will.
 void WarnOfWhatIsLeftOut(const Arguments& arguments, const Error& why) {
-  for (const char* flag : {"--native", "--files", "--reclaim", "--keep", "--tmpdir"}) {
+  for (const char* flag : kFlagsForARun) {
     if (arguments.Has(flag))
       Complain(fmt::format("warning: running without {}: {}", flag, why.message));
   }

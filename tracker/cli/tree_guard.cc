@@ -73,14 +73,12 @@ bool SignalUntilGone(int number, bool only_once, Duration patience) {
 
 int GuardTree(pid_t parent, const std::function<int()>& child) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // No program has a use for this one, so it is never meant for the child.
-  const int parent_has_gone = SIGRTMAX;
-  const auto leave_group = [&] {
+  const auto leave_group = [] {
     setpgid(0, 0);
-    prctl(PR_SET_PDEATHSIG, parent_has_gone);
-    if (getppid() != parent) (void)raise(parent_has_gone);
+    // It only has to wake us, and this is the one signal that is not passed on.
+    prctl(PR_SET_PDEATHSIG, SIGCHLD);
   };
-  const int ending = RunAndWatch(child, leave_group, parent_has_gone);
+  const int ending = RunAndWatch(child, leave_group, [&] { return getppid() != parent; });
   // What a handler of SIGTERM starts to tidy up is not signalled in its turn.
   if (!SignalUntilGone(SIGTERM, true, kTimeToExit) &&
       !SignalUntilGone(SIGKILL, false, kTimeToDie)) {
@@ -93,6 +91,7 @@ int GuardTree(pid_t parent, const std::function<int()>& child) {
 }  // namespace
 
 int RunAndEndTree(const std::function<int()>& child) {
+  if (!Exists("/proc/self")) Complain("warning: --kill-tree cannot find any process without /proc");
   return RunAndWatch([&, parent = getpid()] { return GuardTree(parent, child); });
 }
 

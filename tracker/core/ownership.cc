@@ -67,6 +67,8 @@ Status Ownership::Register(Process& sender, const op::Register& claim, SystemTim
 }
 
 void Ownership::TakeRuling(Process& maker, Resource& resource, const op::Register& claim) {
+  if (claim.terms.ruling.fate == Fate::kKept && !claim.made)
+    rulings_.SpareDirectoriesAbove(claim.object, Rulings::Which::kAll);
   if (resource.owner == nullptr) {
     Own(maker, claim.run != 0 ? table_.OpenRun(claim.run) : *maker.job, resource, claim);
   } else if (claim.terms.ruling.fate == Fate::kKept) {
@@ -217,7 +219,7 @@ Resource* Ownership::FindToRelease(const ObjectName& object, const Identity& ide
 void Ownership::Unregister(Process* sender, const Job& job, const op::Unregister& unregister,
                            Attaches attaches) {
   Resource* resource = FindToRelease(unregister.object, unregister.identity);
-  if (resource == nullptr) return;
+  if (resource == nullptr) return KeepUnrecorded(unregister);
   // With no attach to take back, a worker can only mean what the stock tracker takes it to.
   const bool has_not_attached =
       attaches == Attaches::kOnRecord && (sender == nullptr || HoldCount(*sender, *resource) == 0);
@@ -229,10 +231,22 @@ void Ownership::Unregister(Process* sender, const Job& job, const op::Unregister
       sparing_.Count();
       return table_.Erase(*resource, false);
     }
-    unregister.reclaim_with != 0 ? rulings_.ReclaimAnyway(*resource, unregister.reclaim_with)
-                                 : sparing_.Keep(*resource, sender);
+    if (unregister.reclaim_with != 0) {
+      rulings_.ReclaimAnyway(*resource, unregister.reclaim_with);
+    } else {
+      sparing_.Keep(*resource, sender);
+      rulings_.SpareDirectoriesAbove(resource->object(), Rulings::Which::kListed);
+    }
   }
   if (sender != nullptr && HoldCount(*sender, *resource) > 0) LowerHold(*sender, *resource, 0);
+}
+
+void Ownership::KeepUnrecorded(const op::Unregister& unregister) {
+  const ObjectName& object = unregister.object;
+  if (IsNamedByPath(object.kind) && unregister.reclaim_with == 0 &&
+      host_.Identify(object.kind, object.name, {}).presence != Lookup::kGone) {
+    rulings_.SpareDirectoriesAbove(object, Rulings::Which::kAll);
+  }
 }
 
 void Ownership::Detach(Process& sender, const op::Detach& detach) {

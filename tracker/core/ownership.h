@@ -56,6 +56,8 @@ class Ownership {
   void MakeRoomInQuota(const Process& holder);
   // The record of the object that an unregister means, if that is still there.
   Resource* FindToRelease(const ObjectName& object, const Identity& identity);
+  // What is inside a seen directory has no record of its own.
+  void KeepUnrecorded(const op::Unregister& unregister);
   Status Claim(Process& claimant, Resource& resource, const op::Register& claim);
   // For a claim that its program never made.
   void TakeRuling(Process& maker, Resource& resource, const op::Register& claim);

@@ -46,7 +46,7 @@ std::string_view StateOfKept(const Resource& resource) {
 
 std::string ReasonOf(const Resource& resource) {
   if (resource.objection && (resource.kept || IsDue(resource))) return *resource.objection;
-  if (FateOf(resource) == Fate::kSpared) return "it may hold data that its run did not make";
+  if (FateOf(resource) == Fate::kSpared) return "it may hold data that is not its run's to remove";
   if (resource.kept) return std::string(Explain(resource.doubt));
   const bool hangs_on_job = resource.owner != nullptr && resource.terms.lifetime == Lifetime::kJob;
   if (!hangs_on_job || !resource.job->is_unclear || !resource.job->members.empty()) return "";

@@ -43,6 +43,18 @@ void Rulings::Spare(Resource& resource) {
   if (!resource.kept) SetFate(resource, Fate::kSpared);
 }
 
+void Rulings::SpareDirectoriesAbove(const ObjectName& object, Which which) {
+  if (!IsNamedByPath(object.kind)) return;
+  std::string_view path = object.name;
+  while (!(path = path.substr(0, path.rfind('/'))).empty()) {
+    Resource* outer = table_.Find(Kind::kDir, path);
+    if (outer == nullptr || !IsOnlyRuled(*outer) || outer->doubt != Doubt::kNone) continue;
+    const Ruling& ruling = outer->terms.ruling;
+    if (ruling.fate != Fate::kKept && (which == Which::kAll || ruling.is_listed))
+      SetFate(*outer, Fate::kSpared);
+  }
+}
+
 void Rulings::PassTo(Resource& resource, Process& heir) {
   SHMWARDEN_CHECK(AwaitsNextCreate(resource));
   table_.SetOwner(resource, &heir, heir.job);

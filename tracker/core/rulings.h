@@ -1,6 +1,8 @@
 // Carries out what a run's rules have said of the objects that it has seen. rules.h explains them.
 #pragma once
 
+#include <cstdint>
+
 #include "tracker/core/sparing.h"
 
 namespace shmwarden {
@@ -17,6 +19,11 @@ class Rulings {
   void NoteDeath(Process& process);
   // The gate has found something in the directory that is meant to stay.
   void Spare(Resource& resource);
+  // Someone has kept what is at that path. A record of that alone would not follow a rename, so
+  // the seen directories above it stay from now on: all, or only those that a rename leaves
+  // claimed.
+  enum class Which : uint8_t { kAll, kListed };
+  void SpareDirectoriesAbove(const ObjectName& object, Which which);
   // For one that awaits the next create.
   void PassTo(Resource& resource, Process& heir);
 

@@ -20,6 +20,14 @@ Removal Gate::Pass(Target target, Grounds grounds, Duration grace) {
     if (inner->kept) return Spared(Describe(inner->object()) + " is in it, and is kept");
     return NotYet(Describe(inner->object()) + " is in it, and has yet to go");
   }
+  // What SQLite has committed may be only in one of these.
+  for (const std::string_view suffix : {"-wal", "-journal"}) {
+    if (!target.is_seen || !target.name.ends_with(suffix)) continue;
+    const Resource* database =
+        core_.table().Find(target.kind, target.name.substr(0, target.name.size() - suffix.size()));
+    if (database != nullptr && database->kept)
+      return Spared("it belongs to " + Describe(database->object()) + ", which stays");
+  }
   target.heeds_locks = grounds != Grounds::kCounted && HeedsLocks(target.kind);
   std::optional<Removal> objection;
   if (grounds >= Grounds::kPresumed) objection = CheckUse(target, grounds);

@@ -11,18 +11,18 @@ constexpr Duration kLongestExec = 500ms;
 
 RunWatch::Standing RunWatch::Look(const Job& run, bool is_held, Endings& endings) {
   const auto [entry, is_new] = runs_.try_emplace(run.id);
-  // The end of the first process is as a rule that of the run, so it is worth a look.
-  if (const auto first = is_new ? FindLiveProcess(MainPid(run.id)) : std::nullopt)
-    processes_.Add(*first);
   Watched& watched = entry->second;
+  // The end of the first process is as a rule that of the run, and its exec can be slow.
+  if (const auto first = is_new ? FindLiveProcess(MainPid(run.id)) : std::nullopt)
+    Follow(run.id, *first);
   if (is_held) {
-    watched = {};
+    watched.free_since.reset();
     return Standing::kLives;
   }
   if (!watched.free_since) watched.free_since = SteadyNow();
   const bool is_long_free = SteadyNow() - *watched.free_since > kLongestExec;
   if (watched.survivor && !HasEnded(*watched.survivor)) {
-    if (is_long_free) endings.outlived_runs.push_back(run.id);
+    if (is_long_free && !run.resources.empty()) endings.outlived_runs.push_back(run.id);
     return Standing::kLives;
   }
   if (!run.resources.empty()) return Standing::kMustBeSearchedFor;

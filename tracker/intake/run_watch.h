@@ -20,7 +20,7 @@ class RunWatch {
 
   // `is_held` says whether anyone holds the lock of its file.
   Standing Look(const Job& run, bool is_held, Endings& endings);
-  // A search has found that process, while the lock was free.
+  // The run lasts at least as long as that process.
   void Follow(JobId run, const ProcessKey& process);
   void ForgetEnded(const Table& table);
 

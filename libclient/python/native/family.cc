@@ -105,8 +105,7 @@ void ShareSemaphore(const char* name) {
 void Expect(Fork fork) { next_fork = fork; }
 
 void AnnounceExit() {
-  if (has_job && (MayOwnWhatFollowsForks() || has_been_seen))
-    shmwarden_hook_send(kHookLeave, 0, nullptr, 0);
+  if (has_job && (has_created || has_been_seen)) shmwarden_hook_send(kHookLeave, 0, nullptr, 0);
 }
 
 }  // namespace shmwarden::python::family

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 
+#include "common/base/places.h"
 #include "common/base/text.h"
+#include "common/sys/fd.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/object_report.h"
 #include "tracker/cli/output/terminal.h"
@@ -15,9 +17,19 @@ Status KeepOne(Remote& remote, const std::string& typed) {
   if (!report->entry) return Error{kNotFound, what + " does not exist, so it cannot be kept"};
   if (report->in_other_container)
     return Error{kForbidden, what + " is another container's; run `shmwarden keep` in that one"};
-  // One that is not tracked gets a record too, since a directory that it is in may be.
-  const Terms terms{.lifetime = Lifetime::kJob, .seen = true, .ruling = {Fate::kKept}};
-  return remote.Ask({op::Register{report->object, report->entry->identity, terms}}).status();
+  return remote.Ask({OrderToKeep(report->object, report->entry->identity)}).status();
+}
+
+// A bare name may also be that of a file here, and a link is of no use without what it leads to.
+std::vector<std::string> OtherMeaningsOf(const std::string& typed) {
+  std::vector<std::string> paths;
+  const bool is_bare = typed.find('/') == std::string::npos;
+  if (is_bare && Exists(typed)) paths.push_back("./" + typed);
+  for (const std::string& path : {typed, is_bare ? Concat(kShmDirectory, '/', typed) : typed}) {
+    if (const auto target = ReadLink(path) ? RealPath(path) : std::nullopt)
+      paths.push_back(*target);
+  }
+  return paths;
 }
 
 Result<int> Keep(const Arguments& arguments) {
@@ -26,6 +38,7 @@ Result<int> Keep(const Arguments& arguments) {
   SHMWARDEN_TRY(remote);
   int status = kSuccess;
   for (const std::string& name : arguments.All("NAME")) {
+    for (const std::string& other : OtherMeaningsOf(name)) (void)KeepOne(*remote, other);
     const Status kept = KeepOne(*remote, name);
     if (kept.ok()) continue;
     Complain(kept.error().message);

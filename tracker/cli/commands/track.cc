@@ -1,4 +1,5 @@
 #include "common/kinds/kind_ops.h"
+#include "libclient/link/run.h"
 #include "libclient/objects/validate.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/values.h"
@@ -19,7 +20,7 @@ Result<int> Track(const Arguments& arguments) {
   SHMWARDEN_TRY(Validate(claim, {StatePlace::OfThisProcess()}));
   Result<Remote> remote = Remote::Open(Remote::kAlways);
   SHMWARDEN_TRY(remote);
-  SHMWARDEN_TRY(remote->Ask({claim, *pid}));
+  SHMWARDEN_TRY(remote->Ask({Run::OfThisProcess().Amend(claim).value_or(claim), *pid}));
   return kSuccess;
 }
 

@@ -6,8 +6,8 @@
 
 #include "shmwarden/shmwarden.h"
 
-struct HookSight {
-  enum Deed : int {
+struct SeenCall {
+  enum Action : int {
     kCreate,    // `call` is the program's call, made exclusive.
     kCreated,   // `result` is what the call has given.
     kAttached,  // The same.
@@ -22,7 +22,7 @@ struct HookSight {
     kTemporary = 1U << 3,  // The C library has chosen the name.
   };
 
-  Deed deed;
+  Action action;
   unsigned flags;
   int kind;       // 0 if `name` is a path.
   unsigned type;  // For a path, as in st_mode. 0 for whatever is there.
@@ -49,4 +49,4 @@ struct HookSight {
 inline constexpr int kHookReadyToOpen = 1;
 
 // Makes the call no more often than until it succeeds, and may not make it at all.
-extern "C" SHMWARDEN_API int shmwarden_hook_see(const HookSight* sight);
+extern "C" SHMWARDEN_API int shmwarden_hook_see(const SeenCall* seen);
