@@ -62,11 +62,12 @@ class MqKind final : public KindOps {
     return FindUsers(queue).empty() ? Use::kNoneVisible : Use::kInUse;
   }
 
-  // With no birth time, its last change has to do, which only a message or a chmod moves.
+  // With no birth time, its last change has to do, which only a message or a chmod moves. It is
+  // in whole seconds, rounded down.
   std::optional<FoundObject> FindCreated(const UnconfirmedCreate& create) const override {
     const Result<ObjectFacts> facts = Inspect(create.name);
     mq_attr contents{};
-    const bool is_it = facts.ok() && facts->uid == geteuid() && create.FitsBirth(facts->changed) &&
+    const bool is_it = facts.ok() && facts->uid == geteuid() && create.FitsBirth(facts->changed + 1s) &&
                        syscall(SYS_mq_getsetattr, OpenQueueToExamine(create.name).get(), nullptr,
                                &contents) == 0 &&
                        contents.mq_curmsgs == 0 && ProbeUse(create.name) == Use::kNoneVisible;

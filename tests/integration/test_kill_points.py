@@ -90,7 +90,8 @@ class KillPoints(Case):
             self.kill_trackers()
             server = self.background(SHMWARDEN, "serve", stderr=subprocess.PIPE)
             self.assertIn("started", server.stderr.readline())
-            program = self.holder("committed")
+            # No tracker here lives long enough to clear a run's file, and each would add steps.
+            program = self.holder("committed", run=["--no-preload"])
             tracker = self.query("status")["pid"]
             self.signal([server.pid], signal.SIGSTOP)
 
