@@ -67,10 +67,11 @@ class MqKind final : public KindOps {
   std::optional<FoundObject> FindCreated(const UnconfirmedCreate& create) const override {
     const Result<ObjectFacts> facts = Inspect(create.name);
     mq_attr contents{};
-    const bool is_it = facts.ok() && facts->uid == geteuid() && create.FitsBirth(facts->changed + 1s) &&
-                       syscall(SYS_mq_getsetattr, OpenQueueToExamine(create.name).get(), nullptr,
-                               &contents) == 0 &&
-                       contents.mq_curmsgs == 0 && ProbeUse(create.name) == Use::kNoneVisible;
+    const bool is_it =
+        facts.ok() && facts->uid == geteuid() && create.FitsBirth(facts->changed + 1s) &&
+        syscall(SYS_mq_getsetattr, OpenQueueToExamine(create.name).get(), nullptr, &contents) ==
+            0 &&
+        contents.mq_curmsgs == 0 && ProbeUse(create.name) == Use::kNoneVisible;
     return is_it ? std::optional(FoundObject{create.name, *facts}) : std::nullopt;
   }
 

@@ -46,7 +46,7 @@ int AskAbout(int kind, const char* name, int lifetime, int pid, Make make) {
     // It can outlast our wait for the answer, and must not then take on a later object.
     if constexpr (!std::same_as<Op, op::Unregister>)
       SHMWARDEN_TRY(Validate(change, {client->place()}));
-    const Status done = client->Ask({change, std::same_as<Op, op::Register> ? pid : 0}).status();
+    Status done = client->Ask({change, std::same_as<Op, op::Register> ? pid : 0}).status();
     // A change of owner ends a keep, and has no room for the ruling of --keep.
     const bool changes_owner = std::same_as<Op, op::Adopt> || std::same_as<Op, op::Transfer>;
     if (changes_owner && Run::OfThisProcess().Keeps(*object, {}))

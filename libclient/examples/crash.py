@@ -12,7 +12,9 @@ IMPORT = "import sys; from multiprocessing.shared_memory import SharedMemory; "
 CREATOR = IMPORT + "SharedMemory(sys.argv[1], True, 1 << 20); print(flush=True); sys.stdin.read()"
 ATTACHER = IMPORT + "SharedMemory(sys.argv[1]).close()"
 # As a library in C does it, with no word to any tracker.
-LIBRARY = IMPORT + "[open('/dev/shm/' + name, 'x') for name in sys.argv[1:]]; print(flush=True); input()"
+LIBRARY = (
+    IMPORT + "[open('/dev/shm/' + name, 'x') for name in sys.argv[1:]]; print(flush=True); input()"
+)
 
 
 @contextlib.contextmanager
@@ -60,8 +62,14 @@ def main() -> None:
         print(f"The creator's process group gets SIGKILL: {outcome}.")
 
         tensor, checkpoint = f"torch_{os.getpid()}_1_0", f"checkpoint-{os.getpid()}"
-        os.killpg(programs.enter_context(creator_of(tensor, checkpoint, code=LIBRARY)), signal.SIGKILL)
-        outcome = "ok, PyTorch's name is gone" if goes_within(3, tensor) else "WRONG, PyTorch's name leaked"
+        os.killpg(
+            programs.enter_context(creator_of(tensor, checkpoint, code=LIBRARY)), signal.SIGKILL
+        )
+        outcome = (
+            "ok, PyTorch's name is gone"
+            if goes_within(3, tensor)
+            else "WRONG, PyTorch's name leaked"
+        )
         fate = "stays" if os.path.exists(f"/dev/shm/{checkpoint}") else "was deleted"
         print(f"It tells no tracker, and gets SIGKILL: {outcome}, and the checkpoint {fate}.")
 

@@ -49,7 +49,9 @@ def copies(rig):
     def sample(key, flags):
         launcher = [SHMWARDEN, "run", *flags, "--"] if key == "shmwarden" else []
         # The shell holds the run open while its records are counted.
-        shell = rig.background(*launcher, "sh", "-c", 'read _; cp -r "$0" "$1"; echo; read _', source, copy)
+        shell = rig.background(
+            *launcher, "sh", "-c", 'read _; cp -r "$0" "$1"; echo; read _', source, copy
+        )
         start = time.perf_counter()
         print(file=shell.stdin, flush=True)
         shell.stdout.readline()
@@ -63,5 +65,7 @@ def copies(rig):
     for mode, flags in MODES.items():
         records.clear()
         samples = interleave(5, ["none", "shmwarden"], lambda key, flags=flags: sample(key, flags))
-        title = f"Copying {FILES:,} files into /dev/shm under {mode} (records: {max(records)}), each"
+        title = (
+            f"Copying {FILES:,} files into /dev/shm under {mode} (records: {max(records)}), each"
+        )
         yield Row(title, "µs", samples, "none")

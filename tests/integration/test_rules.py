@@ -169,7 +169,9 @@ class Flags(_Seen):
 
     @in_namespaces()
     def test_the_keep_command_outranks_all(self):
-        self.shell(f"echo >a; echo >b; mkdir d; echo >d/f; {SHMWARDEN} keep a d/f", "--reclaim", "*")
+        self.shell(
+            f"echo >a; echo >b; mkdir d; echo >d/f; {SHMWARDEN} keep a d/f", "--reclaim", "*"
+        )
         self.assertEqual(names(), ["a", "d"])
         holder = self.holder()
         self.cli("keep", self.name())
@@ -194,7 +196,9 @@ class Flags(_Seen):
     def test_no_preload_sees_nothing(self):
         self.shell("touch torch_1_2_3", "--no-preload")
         self.assertEqual((names(), self.query("ls")), (["torch_1_2_3"], []))
-        self.assertEqual(self.cli("run", "--no-preload", "--native", "true", check=False).returncode, 2)
+        self.assertEqual(
+            self.cli("run", "--no-preload", "--native", "true", check=False).returncode, 2
+        )
 
 
 class LifeOfARun(_Seen):
@@ -223,7 +227,8 @@ class LifeOfARun(_Seen):
 
     @in_namespaces()
     def test_it_outlasts_a_process_that_has_only_the_environment(self):
-        close = "import os, time; os.closerange(3, 999); print(os.getpid(), flush=True); time.sleep(600)"
+        close = "import os, time; os.closerange(3, 999); print(os.getpid(), flush=True); "
+        close += "time.sleep(600)"
         env = "{**os.environ, 'SHMWARDEN': '0'}"
         start = f"subprocess.Popen([sys.executable, '-c', {close!r}], stdout=-1, env={env})"
         self.check_it_lasts_while(f"int({start}.stdout.readline())")
@@ -258,14 +263,24 @@ class RuleFiles(_Seen):
         rules = '\n[[rule]]\nkeep = "torch_9_*"\n\n\n[[rule]]\nreclaim = "frames_*"\n'
         path = self.write("\ufeff" + rules.replace("\n", "\r\n"))
         first = [(row["effect"], row["pattern"], row["from"]) for row in self.query("rules")[:2]]
-        wanted = [("keep", "/dev/shm/**/torch_9_*", f"{path}:2"), ("job", "/dev/shm/frames_*", f"{path}:6")]
+        wanted = [
+            ("keep", "/dev/shm/**/torch_9_*", f"{path}:2"),
+            ("job", "/dev/shm/frames_*", f"{path}:6"),
+        ]
         self.assertEqual(first, wanted)
         self.assertEqual(self.shell("touch frames_1 torch_9_9_9 torch_1_1_1").stderr, "")
         self.assertEqual(names(), ["torch_9_9_9"])
 
     @in_namespaces()
     def test_a_bad_file_is_named_with_its_line_and_nothing_is_reclaimed(self):
-        faults = ["kep = 'a'", "keep = ", "keep = 1", "reclaim = 'here/*'", "keep = ''", "keep = '{a,b}'"]
+        faults = [
+            "kep = 'a'",
+            "keep = ",
+            "keep = 1",
+            "reclaim = 'here/*'",
+            "keep = ''",
+            "keep = '{a,b}'",
+        ]
         for fault in faults:
             with self.subTest(fault):
                 path = self.write(f"# Mine.\n[[rule]]\n{fault}\n")
@@ -285,19 +300,27 @@ class RuleFiles(_Seen):
         self.assertEqual(names(), ["a2", "a3"])
 
     def test_the_lock_of_a_killed_git_does_not_block_the_next(self):
-        self.write(f"[[rule]]\nreclaim = '{self.dir}/**/.git/index.lock'\nlifetime = 'next-create'\n")
+        self.write(
+            f"[[rule]]\nreclaim = '{self.dir}/**/.git/index.lock'\nlifetime = 'next-create'\n"
+        )
         git = "git -c user.name=a -c user.email=a@b"
-        self.shell(f"git init -q a/b; cd a/b; echo 1 >f; git add f; {git} commit -qm f", cwd=self.dir)
+        self.shell(
+            f"git init -q a/b; cd a/b; echo 1 >f; git add f; {git} commit -qm f", cwd=self.dir
+        )
         script = f"cd a/b; echo 2 >>f; GIT_EDITOR='kill -9 $PPID #' {git} commit -a || true"
         self.shell(script, cwd=self.dir)
-        self.assertIn("index.lock", self.command("git", "-C", "a/b", "add", "f", check=False).stderr)
+        self.assertIn(
+            "index.lock", self.command("git", "-C", "a/b", "add", "f", check=False).stderr
+        )
         self.shell(f"cd a/b; {git} commit -qam again", cwd=self.dir)
 
     @in_namespaces()
     def test_a_rule_can_name_a_queue(self):
         self.write("[[rule]]\ntype = 'mq'\nreclaim = 'jobs*'\n")
         program = self.program(RAW)
-        program.do("for name in (b'/jobs', b'/other'): c.mq_open(name, os.O_CREAT, 0o600, None)").kill()
+        program.do(
+            "for name in (b'/jobs', b'/other'): c.mq_open(name, os.O_CREAT, 0o600, None)"
+        ).kill()
         self.cli("sweep")
         self.assertEqual([row["name"] for row in self.query("history")], ["/jobs"])
 
@@ -331,4 +354,6 @@ class FailOnLeak(_Seen):
             ("true", ["--native"], False),
         ]:
             done = self.leaks(script, *flags)
-            self.assertEqual((done.returncode, "could see nothing" in done.stderr), (0, warns), script)
+            self.assertEqual(
+                (done.returncode, "could see nothing" in done.stderr), (0, warns), script
+            )

@@ -6,7 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support import NEW_CONTAINER, NOBODY, SHM, SHMWARDEN, Case, in_namespaces, needs_root, until
+from tests.support import (
+    NEW_CONTAINER,
+    NOBODY,
+    SHM,
+    SHMWARDEN,
+    Case,
+    in_namespaces,
+    needs_root,
+    until,
+)
 from tests.support.seen import RAW, names, system_v_objects
 
 STAGE = "os.system('cd /dev/shm; mkdir -p data/a; echo x >data/a/f; ln -s f data/a/link')"
@@ -51,17 +60,25 @@ class Directories(Case):
     @in_namespaces()
     def test_so_does_what_was_made_of_a_strangers_file(self):
         (SHM / "mine").write_text("precious")
-        self.assert_left_whole(self.staged().do("os.system('cd /dev/shm; mv mine data; gzip data/mine')"))
+        self.assert_left_whole(
+            self.staged().do("os.system('cd /dev/shm; mv mine data; gzip data/mine')")
+        )
 
     @in_namespaces()
     def test_so_does_what_keep_names(self):
         program = self.staged("--native", "--keep", "/dev/shm/data/**/*.ckpt")
-        program.do("open('/dev/shm/data/t', 'x'); os.rename('/dev/shm/data/t', '/dev/shm/data/a/1.ckpt')")
+        program.do(
+            "open('/dev/shm/data/t', 'x'); os.rename('/dev/shm/data/t', '/dev/shm/data/a/1.ckpt')"
+        )
         self.assert_left_whole(program)
 
     @in_namespaces()
     def test_a_keep_holds_it_back_through_a_rename(self):
-        keeps = ["import shmwarden; shmwarden.keep('file', '/dev/shm/data/a/f')", f"os.system('{SHMWARDEN} keep /dev/shm/data/a/f')", ""]
+        keeps = [
+            "import shmwarden; shmwarden.keep('file', '/dev/shm/data/a/f')",
+            f"os.system('{SHMWARDEN} keep /dev/shm/data/a/f')",
+            "",
+        ]
         for number, code in enumerate(keeps):
             program = self.staged("--native", "--keep", "/dev/shm/2/a/f").do(code)
             program.do(f"os.rename('/dev/shm/data', '/dev/shm/{number}')").kill()
@@ -106,10 +123,17 @@ class OtherKinds(Case):
     @in_namespaces()
     def test_a_fifo_and_a_socket_wait_for_their_users(self):
         with socket.socket(socket.AF_UNIX) as server:
-            bind = f"import os, socket; socket.socket(fileno={server.fileno()}).bind('socket'); os.mkfifo('fifo')"
+            bind = f"import os, socket; socket.socket(fileno={server.fileno()}).bind('socket'); "
+            bind += "os.mkfifo('fifo')"
             program = self.background(
-                SHMWARDEN, "run", "--native", sys.executable, "-c", f"{bind}; print(flush=True); input()",
-                cwd=SHM, pass_fds=[server.fileno()],
+                SHMWARDEN,
+                "run",
+                "--native",
+                sys.executable,
+                "-c",
+                f"{bind}; print(flush=True); input()",
+                cwd=SHM,
+                pass_fds=[server.fileno()],
             )
             program.stdout.readline()
             fifo = os.open(SHM / "fifo", os.O_RDWR)
@@ -122,7 +146,9 @@ class OtherKinds(Case):
 
     @in_namespaces()
     def test_a_restarted_container_finds_its_socket_gone(self):
-        bind = "import socket; server = socket.socket(socket.AF_UNIX); server.bind('/dev/shm/socket')"
+        bind = (
+            "import socket; server = socket.socket(socket.AF_UNIX); server.bind('/dev/shm/socket')"
+        )
         for _ in range(2):
             pod = self.program(run=["--native"], prefix=NEW_CONTAINER).do(bind)
             (first,) = Path(f"/proc/{pod.pid}/task/{pod.pid}/children").read_text().split()

@@ -32,7 +32,9 @@ class Programs(Unchanged):
         self.assertFalse(self.is_seen(program))
 
     def test_sanitized_ones(self):
-        self.assert_same_by_every_route(self.compile("-fsanitize=address", source=SOURCE + OWN_OPTIONS))
+        self.assert_same_by_every_route(
+            self.compile("-fsanitize=address", source=SOURCE + OWN_OPTIONS)
+        )
         for sanitizer in ("address", "leak", "undefined"):
             self.assert_same(self.compile(f"-fsanitize={sanitizer}"), SHM / self.name())
 
@@ -72,19 +74,29 @@ class Calls(Unchanged):
         self.assertEqual(self.assert_same(BIN / "odd_caller", "sandbox", SHM / self.name())[0], 0)
 
     def test_a_wrapper_leaves_dlerror_alone(self):
-        self.assertIn("no-such", self.assert_same(BIN / "odd_caller", "dlerror", SHM / self.name())[1])
+        self.assertIn(
+            "no-such", self.assert_same(BIN / "odd_caller", "dlerror", SHM / self.name())[1]
+        )
 
     def test_the_library_needs_only_the_c_librarys_oldest_symbols(self):
         needs = self.command("nm", "-Du", BUILD / "lib/libshmwarden-preload.so").stdout
-        self.assertLessEqual(set(re.findall(r"@(\S+)", needs)), {"GLIBC_2.2.5", "GLIBC_2.4", "GLIBC_2.17"})
+        self.assertLessEqual(
+            set(re.findall(r"@(\S+)", needs)), {"GLIBC_2.2.5", "GLIBC_2.4", "GLIBC_2.17"}
+        )
 
 
 class Environment(Unchanged):
     def test_a_program_finds_no_trace_in_ld_preload_or_its_descriptors(self):
-        show = ["sh", "-c", "printenv LD_PRELOAD; ls /proc/self/fd; env -i env; ldd /bin/true | wc -l"]
+        show = [
+            "sh",
+            "-c",
+            "printenv LD_PRELOAD; ls /proc/self/fd; env -i env; ldd /bin/true | wc -l",
+        ]
         for own in ({}, {"LD_PRELOAD": ""}, {"LD_PRELOAD": "libm.so.6"}):
             self.assert_same(*show, modes=[[]], env=own)
-            self.assert_same(sys.executable, "-c", f"import os; os.system({show[2]!r})", modes=[[]], env=own)
+            self.assert_same(
+                sys.executable, "-c", f"import os; os.system({show[2]!r})", modes=[[]], env=own
+            )
 
     def test_a_scripts_own_ld_preload_leaves_native_on(self):
         script = f"export LD_PRELOAD=libm.so.6; sh -c 'touch {SHM / self.name()}; echo $LD_PRELOAD'"

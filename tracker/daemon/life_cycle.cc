@@ -30,8 +30,9 @@ bool LifeCycle::HasNothingToWatch() const {
   const Table& table = engine_.table();
   // A run's process starts a tracker when it has something to report.
   const auto is_plain_run = [&](JobId id) { return table.FindJob(id)->is_plain_run(); };
-  return table.watched() == 0 && table.live().empty() && std::ranges::all_of(table.unattended(), is_plain_run) &&
-         journals_.empty() && !engine_.IsReclaiming() && !engine_.HasUnsaved();
+  return table.watched() == 0 && table.live().empty() &&
+         std::ranges::all_of(table.unattended(), is_plain_run) && journals_.empty() &&
+         !engine_.IsReclaiming() && !engine_.HasUnsaved();
 }
 
 bool LifeCycle::IsDrained() const {

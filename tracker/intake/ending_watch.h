@@ -37,7 +37,7 @@ class EndingWatch final : public EndingSource {
   RunWatch runs_{processes_};
   SteadyTime polled_at_;
   SteadyTime searches_from_;  // Until then, no plain run is searched for.
-  int job_looks_ = 1;  // How many more Notes should probe them.
+  int job_looks_ = 1;         // How many more Notes should probe them.
 };
 
 }  // namespace shmwarden

@@ -18,8 +18,10 @@ def main():
     parser.add_argument("libraries", nargs="*", metavar="LIBRARY", help="default: all")
     options = parser.parse_args()
     module, case = (
-        (throughput, throughput.Throughput) if options.throughput
-        else (launchers, launchers.Launchers) if options.launchers
+        (throughput, throughput.Throughput)
+        if options.throughput
+        else (launchers, launchers.Launchers)
+        if options.launchers
         else (endings, endings.Endings)
     )
     known = [name.removeprefix("test_") for name in vars(case) if name.startswith("test_")]

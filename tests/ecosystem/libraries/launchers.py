@@ -25,7 +25,7 @@ NOTEBOOK = """
         return reply["user_expressions"]["it"]["data"]["text/plain"]
 """
 CELL = (
-    "exec('import torch; torch.multiprocessing.set_sharing_strategy(\"file_system\"); "
+    'exec(\'import torch; torch.multiprocessing.set_sharing_strategy("file_system"); '
     "held = torch.ones(1 << 20).share_memory_()') or held.sum().item()"
 )
 BUILD = """
@@ -79,7 +79,9 @@ class Launchers(Case):
         job, _ = self.held_ranks(SHMWARDEN, "run", "--kill-tree")
         job.kill()
         until(lambda: not other_processes(self) and not self.leftovers(), "all of it to go")
-        print(f"| SIGKILL of torchrun alone | {len(ranks)} ranks live on | none, with `--kill-tree` |")
+        print(
+            f"| SIGKILL of torchrun alone | {len(ranks)} ranks live on | none, with `--kill-tree` |"
+        )
 
     def restart_kernel(self, run):
         server = self.program(NOTEBOOK, run=run)
@@ -87,7 +89,9 @@ class Launchers(Case):
         server.begin(f"run_cell({CELL!r})", "eval")
         result = server.reply(PATIENCE)
         self.assertTrue(tensors())
-        managers = [pid for pid, one in other_processes(self).items() if b"torch_shm_manager" in one]
+        managers = [
+            pid for pid, one in other_processes(self).items() if b"torch_shm_manager" in one
+        ]
         self.signal(managers, 9)
         server.do("kernel.restart_kernel(now=True)")
         self.assertEqual(server.eval("run_cell('1 + 1')"), "2")
@@ -107,7 +111,9 @@ class Launchers(Case):
     def test_build(self):
         # To open a FIFO holds the compiler up, and so the build, for as long as we like.
         os.mkfifo(self.dir / "gate.h")
-        (self.dir / "answer.cc").write_text('#include "gate.h"\nextern "C" int answer() { return 42; }\n')
+        (self.dir / "answer.cc").write_text(
+            '#include "gate.h"\nextern "C" int answer() { return 42; }\n'
+        )
         self.background(*RUN, sys.executable, "-c", BUILD, stderr=subprocess.DEVNULL)
         with open(self.dir / "gate.h", "w"):
             kill_every_process(self)
@@ -116,5 +122,7 @@ class Launchers(Case):
         self.assertTrue(list(self.dir.glob(".cache/torch_extensions/*/answer/lock")))
         with self.assertRaises(subprocess.TimeoutExpired):
             self.command(sys.executable, "-c", BUILD, timeout=20)
-        self.assertEqual(self.command(*RUN, sys.executable, "-c", BUILD, timeout=PATIENCE).stdout, "42\n")
+        self.assertEqual(
+            self.command(*RUN, sys.executable, "-c", BUILD, timeout=PATIENCE).stdout, "42\n"
+        )
         print("| The build after a killed one | waits for the lock | builds |")

@@ -22,7 +22,17 @@ int main(int argc, char** argv) {
   return MPI_Finalize();
 }
 """
-MPIRUN = "mpirun --allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo -n 2 ./sum".split()
+MPIRUN = [
+    "mpirun",
+    "--allow-run-as-root",
+    "--oversubscribe",
+    "--mca",
+    "oob_tcp_if_include",
+    "lo",
+    "-n",
+    "2",
+    "./sum",
+]
 
 
 class OpenMpi(Case):

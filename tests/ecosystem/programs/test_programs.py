@@ -11,7 +11,20 @@ GO = """package main
 import ("fmt"; "os")
 func main() {{ fmt.Println(len(os.Args)); os.Exit(7) }}
 """
-SANDBOX = "bwrap --ro-bind /usr /usr --symlink usr/lib /lib --symlink usr/lib64 /lib64 --dev /dev".split()
+SANDBOX = [
+    "bwrap",
+    "--ro-bind",
+    "/usr",
+    "/usr",
+    "--symlink",
+    "usr/lib",
+    "/lib",
+    "--symlink",
+    "usr/lib64",
+    "/lib64",
+    "--dev",
+    "/dev",
+]
 
 
 class Others(Unchanged):
@@ -39,7 +52,9 @@ class Others(Unchanged):
                 self.assertEqual(status, 7)
 
     def test_valgrind(self):
-        self.assertEqual(self.assert_same("valgrind", "-q", self.compile(), SHM / self.name())[0], 7)
+        self.assertEqual(
+            self.assert_same("valgrind", "-q", self.compile(), SHM / self.name())[0], 7
+        )
 
     @in_namespaces()
     def test_bwrap(self):
