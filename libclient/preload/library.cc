@@ -76,7 +76,10 @@ bool Tell(SeenCall seen) {
   // is over in a thread that has been here, and the shim's own creates need go no further.
   static std::atomic<pthread_t> last_thread;
   if (last_thread == pthread_self() && inside_hook.load()() != 0) return false;
-  if (IsAfterVfork() || MayBeInSignalHandler()) return false;
+  // POSIX allows no handler to make a segment, so one that does, as PostgreSQL's, has taken care of
+  // what it interrupts. Only --native counts on that.
+  const bool is_trusted = seen.kind != 0 && here.parts.stays_in_place;
+  if (IsAfterVfork() || (!is_trusted && MayBeInSignalHandler())) return false;
   if ((inside_hook == nullptr && !Load()) || inside_hook == nullptr) return false;
   last_thread = pthread_self();
   if (inside_hook.load()() != 0) return false;

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -48,6 +49,11 @@ static int InHandler(int flags) {
     }
   }
   return 0;
+}
+
+static void MakeSegment(int number) {
+  (void)number;
+  close(shm_open(strrchr(path, '/'), O_CREAT | O_RDWR, 0600));
 }
 
 static int WithSignalsBlocked(void) {
@@ -93,6 +99,7 @@ int main(int argc, char** argv) {
   snprintf(line, sizeof line, "touch '%s'; echo \"$0\" $# 'it'\\''s'; exit 3", path);
   if (Is(way, "handler")) return InHandler(0);
   if (Is(way, "nodefer")) return InHandler(SA_NODEFER);
+  if (Is(way, "segment")) return signal(SIGUSR1, MakeSegment) == SIG_ERR || raise(SIGUSR1);
   if (Is(way, "blocked")) return WithSignalsBlocked();
   if (Is(way, "sandbox")) return InSandbox();
   if (Is(way, "vfork")) return AfterVfork();

@@ -70,6 +70,11 @@ class Calls(Unchanged):
             self.assertEqual(self.assert_same(BIN / "odd_caller", way, SHM / self.name())[0], 0)
         self.assertTrue(self.is_seen(BIN / "odd_caller", "blocked"))
 
+    def test_native_sees_the_segment_that_a_handler_makes(self):
+        self.cli("run", "--native", "--", BIN / "odd_caller", "segment", SHM / self.name())
+        self.cli("sweep")
+        self.assertEqual([row["name"] for row in self.query("history")], [f"/{self.name()}"])
+
     def test_a_program_can_put_itself_in_a_sandbox(self):
         self.assertEqual(self.assert_same(BIN / "odd_caller", "sandbox", SHM / self.name())[0], 0)
 

@@ -35,7 +35,9 @@ class Packages(Case):
     def assert_demo_works(self, *launcher, **env):
         shutil.copy(ROOT / "libclient/examples/crash.py", self.dir)
         done = self.command(*launcher, "crash.py", env=env)
-        self.assertEqual((done.stdout.count(": ok"), done.stderr), (2, ""))
+        # Only a run sees what the last case makes.
+        cases = 3 if "run" in launcher else 2
+        self.assertEqual((done.stdout.count(": ok"), done.stderr), (cases, ""))
 
     def test_the_wheel_runs_the_main_job_in_every_way(self):
         (wheel,) = (ROOT / "dist").glob("shmwarden-*-py3-none-*.whl")
