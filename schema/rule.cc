@@ -62,7 +62,7 @@ bool Rule::Covers(std::string_view its_type, const std::string& name) const {
   const ObjectName object = NameOfPath(name);
   if (object.kind == Kind::kSem && Matches(its_type, Concat(kShmDirectory, object.name)))
     return true;
-  if (MatchesAtOrAbove(*this, its_type, name)) return true;
+  if (MatchesAtOrAbove(*this, type::kDir, ParentOf(name))) return true;
   // The run may have made a link on the way since the glob was resolved, or one may be its end.
   const std::string inside = glob.starts_with('/') ? ResolveGlob(glob + "/*").value_or("") : "";
   const Rule followed{source, fate, type, ParentOf(inside)};

@@ -4,9 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <ctime>
-#include <tuple>
 
+#include "common/base/clock.h"
 #include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
 #include "libclient/link/session.h"
@@ -121,17 +120,11 @@ Maker MakerByBirth(const Run& run, const Place& place) {
 }
 
 void StartNotes(const OwnedDir& jobs, JobId run) {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
+  const SystemTime start = SystemNow();
   (void)MakeNotes(jobs, run);
-  // Files are dated by a clock that moves in ticks, and the run's must be younger than its own
-  // file.
-  for (int tries = 0; tries < 100; ++tries) {
-    timespec coarse{};
-    clock_gettime(CLOCK_REALTIME_COARSE, &coarse);
-    if (std::tie(coarse.tv_sec, coarse.tv_nsec) > std::tie(now.tv_sec, now.tv_nsec)) return;
-    usleep(250);
-  }
+  // Files are dated by a clock that moves in ticks, and what the run makes must be younger than the
+  // run's own file.
+  for (int tries = 0; tries < 100 && BirthClockNow() <= start; ++tries) Nap(250us);
 }
 
 void NoteNameGoing(const Run& run, const Place& place, const Verdict& verdict, bool is_removal) {

@@ -33,7 +33,7 @@ Maker MakerOnRecord(const Run& run, const Place& place);
 // For any other place, where an object need only be the user's and younger than the run.
 Maker MakerByBirth(const Run& run, const Place& place);
 
-// At the start of the run. `jobs` is where its file is.
+// At the start of the run. `jobs` is where its file is. It can wait for one tick of the clock.
 void StartNotes(const OwnedDir& jobs, JobId run);
 // Just before a call that takes the name away from what is there.
 void NoteNameGoing(const Run& run, const Place& place, const Verdict& verdict, bool is_removal);
