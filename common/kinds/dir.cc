@@ -43,11 +43,11 @@ bool HoldsAHome(const std::string& path, const std::string& known_home) {
 }
 
 bool IsMountPoint(const std::string& path) {
+  const std::string parent = ParentOf(path);
   const auto inner = StatAt(AT_FDCWD, path.c_str());
-  const auto outer = StatAt(AT_FDCWD, ParentOf(path).c_str());
+  const auto outer = StatAt(AT_FDCWD, parent.c_str());
   return inner && outer &&
-         (inner->stx_mnt_id != outer->stx_mnt_id || inner->stx_dev_major != outer->stx_dev_major ||
-          inner->stx_dev_minor != outer->stx_dev_minor);
+         MountOf(AT_FDCWD, path.c_str(), *inner) != MountOf(AT_FDCWD, parent.c_str(), *outer);
 }
 
 bool RenameToFreeName(int parent, const std::string& from, const std::string& to) {

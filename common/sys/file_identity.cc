@@ -1,7 +1,6 @@
 #include "common/sys/file_identity.h"
 
 #include <fcntl.h>
-#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -130,29 +129,6 @@ Unlinked UnlinkIfSame(int directory, const char* path, const Identity& identity,
   if (!lookup.Shows(identity)) return Unlinked::kNotThere;
   if (unlinkat(directory, path, flags) == 0) return Unlinked::kDone;
   return errno == ENOENT ? Unlinked::kNotThere : Unlinked::kFailed;
-}
-
-std::optional<struct statx> StatAt(int directory, const char* path) {
-  struct statx facts {};
-  const int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;
-  if (statx(directory, path, flags, STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, &facts) != 0) {
-    return std::nullopt;
-  }
-  return facts;
-}
-
-bool IsSameInode(const std::optional<struct statx>& one, const std::optional<struct statx>& other) {
-  return one && other && one->stx_ino == other->stx_ino &&
-         one->stx_dev_major == other->stx_dev_major && one->stx_dev_minor == other->stx_dev_minor;
-}
-
-Inode InodeOf(const struct statx& facts) {
-  return {makedev(facts.stx_dev_major, facts.stx_dev_minor), facts.stx_ino};
-}
-
-SystemTime BirthOf(const struct statx& facts) {
-  if ((facts.stx_mask & STATX_BTIME) == 0) return {};
-  return ToSystemTime(facts.stx_btime);
 }
 
 }  // namespace shmwarden

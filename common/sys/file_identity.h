@@ -1,14 +1,10 @@
 // The identity of an object in a file system.
 #pragma once
 
-#include <sys/stat.h>
-
 #include <cstdint>
-#include <optional>
-#include <utility>
 
-#include "common/base/clock.h"
 #include "common/base/identity.h"
+#include "common/sys/file_facts.h"
 
 namespace shmwarden {
 
@@ -33,15 +29,5 @@ enum class Unlinked : uint8_t {
 // Removes the name only if it still leads to that object. Linux cannot make the two one step, so
 // the check is the system call just before the unlink. `flags` are those of unlinkat.
 Unlinked UnlinkIfSame(int directory, const char* path, const Identity& identity, int flags = 0);
-
-// Follows the conventions of IdentifyAt. Empty on failure, with errno set.
-std::optional<struct statx> StatAt(int directory, const char* path);
-// False if either is missing.
-bool IsSameInode(const std::optional<struct statx>& one, const std::optional<struct statx>& other);
-// A device and an inode's number, which name a file for as long as it exists.
-using Inode = std::pair<uint64_t, uint64_t>;
-Inode InodeOf(const struct statx& facts);
-// Zero where the file system does not say.
-SystemTime BirthOf(const struct statx& facts);
 
 }  // namespace shmwarden

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 
 #include "common/base/text.h"
 #include "common/sys/file_identity.h"
+#include "common/sys/new_calls.h"
 
 namespace shmwarden {
 namespace {
@@ -120,8 +120,7 @@ bool IsInOutermostPidNamespace() {
   return NamespaceId("pid") == kNumberOfTheFirst;
 }
 
-// <sys/pidfd.h> does not link from C++ with Debian 12's glibc.
-Fd OpenPidfd(int32_t pid) { return Fd(static_cast<int>(syscall(SYS_pidfd_open, pid, 0))); }
+Fd OpenPidfd(int32_t pid) { return Fd(static_cast<int>(syscall(kPidfdOpenCall, pid, 0))); }
 
 bool PidfdFired(int pidfd) {
   pollfd wanted{pidfd, POLLIN, 0};
@@ -158,7 +157,7 @@ Result<Fd> OpenProcess(const ProcessKey& process) {
 bool Signal(const ProcessKey& process, int number) {
   if (process.start == 0) return false;  // The pid may be another process's by now.
   const Result<Fd> pidfd = OpenProcess(process);
-  if (pidfd.ok()) return syscall(SYS_pidfd_send_signal, pidfd->get(), number, nullptr, 0) == 0;
+  if (pidfd.ok()) return syscall(kPidfdSendSignalCall, pidfd->get(), number, nullptr, 0) == 0;
   return !pidfd.Is(ESRCH) && kill(process.pid, number) == 0;
 }
 

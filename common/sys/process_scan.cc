@@ -26,10 +26,8 @@ struct Wanted {
 
   bool IsBehind(const std::string& link) const {
     if (S_ISDIR(facts.st_mode) && IsInside(ReadLink(link).value_or(""))) return true;
-    // Without asking a network file system, which may hang.
-    struct statx other {};
-    return statx(AT_FDCWD, link.c_str(), AT_STATX_DONT_SYNC, STATX_INO, &other) == 0 &&
-           (InodeOf(other) == Inode(facts.st_dev, facts.st_ino) || inside.contains(InodeOf(other)));
+    const std::optional<Inode> other = InodeBehind(link.c_str());
+    return other && (*other == Inode(facts.st_dev, facts.st_ino) || inside.contains(*other));
   }
 
   bool IsMappedIn(std::string_view maps) const {

@@ -3,20 +3,15 @@
 #include <unistd.h>
 
 #include "common/sys/fd.h"
-#include "common/sys/file_identity.h"
+#include "common/sys/file_facts.h"
 
 namespace shmwarden {
 namespace {
 
-bool OnSameMount(const struct statx& one, const struct statx& other) {
-  return one.stx_mnt_id == other.stx_mnt_id && one.stx_dev_major == other.stx_dev_major &&
-         one.stx_dev_minor == other.stx_dev_minor;
-}
-
 // It keeps one directory open, and climbs back through "..", so no depth is too much for it.
 class Walk {
  public:
-  Walk(const struct statx& top, bool unlock) : top_(top), unlock_(unlock) {}
+  explicit Walk(bool unlock) : unlock_(unlock) {}
 
   bool Run(int parent, const std::string& leaf, const Visitor& visit) {
     if (!Descend(parent, leaf)) return false;
@@ -30,7 +25,7 @@ class Walk {
       const std::string name = std::move(levels_.back().names.back());
       levels_.back().names.pop_back();
       const auto facts = StatAt(at_.get(), name.c_str());
-      if (!facts || !OnSameMount(*facts, top_)) {
+      if (!facts || IsMountedOver(name, *facts)) {
         whole_ &= !facts && errno == ENOENT;
       } else if (!S_ISDIR(facts->stx_mode) || !Descend(at_.get(), name)) {
         if (!visit(at_.get(), name, *facts)) return false;
@@ -46,11 +41,26 @@ class Walk {
     std::vector<std::string> names;  // Yet to be visited.
   };
 
+  // Before Linux 5.8 this takes a look into /proc, which is too dear for each file. There a file
+  // that is mounted from the same device is visited, and the kernel refuses to unlink it.
+  bool IsMountedOver(const std::string& name, const struct statx& facts) const {
+    const bool is_worth_asking = S_ISDIR(facts.stx_mode) || ShowsMount(facts);
+    return is_worth_asking ? MountOf(at_.get(), name.c_str(), facts) != mount_
+                           : InodeOf(facts).first != mount_.device;
+  }
+
+  // The first directory gives the mount. Where mounts cannot be told apart, no other is entered.
+  bool AdmitMount(const MountId& mount) {
+    if (levels_.empty()) mount_ = mount;
+    return levels_.empty() || (mount == mount_ && mount.number);
+  }
+
   bool Descend(int parent, const std::string& leaf) {
     // Examined through the descriptor, so that what is checked is what is entered.
     Fd directory = OpenAt(parent, leaf, O_PATH | O_DIRECTORY | O_NOFOLLOW);
     const auto own = directory ? StatAt(directory.get(), "") : std::nullopt;
-    bool enters = own && OnSameMount(*own, top_) && (!unlock_ || own->stx_uid == geteuid());
+    bool enters = own && AdmitMount(MountOf(directory.get(), "", *own)) &&
+                  (!unlock_ || own->stx_uid == geteuid());
     if (enters && unlock_ && (own->stx_mode & S_IRWXU) != S_IRWXU) {
       chmod(ProcPath(directory.get()).c_str(), own->stx_mode | S_IRWXU);
     }
@@ -68,8 +78,8 @@ class Walk {
     return at_ && IsSameInode(StatAt(at_.get(), ""), levels_.back().facts);
   }
 
-  const struct statx top_;
   const bool unlock_;
+  MountId mount_;
   std::vector<Level> levels_;
   Fd at_;
   bool whole_ = true;
@@ -78,8 +88,7 @@ class Walk {
 }  // namespace
 
 bool WalkTree(int parent, const std::string& leaf, bool unlock, const Visitor& visit) {
-  const auto top = StatAt(parent, leaf.c_str());
-  return top && Walk(*top, unlock).Run(parent, leaf, visit);
+  return Walk(unlock).Run(parent, leaf, visit);
 }
 
 TreeSize MeasureTree(int parent, const std::string& leaf, size_t most_entries) {

@@ -45,8 +45,9 @@ void SeeMove(const Run& run, const Witness& witness, const SeenCall& seen,
 }
 
 int See(const SeenCall& seen) {
-  const Run& run = Run::From(
-      {seen.run_file, seen.rules, seen.files != nullptr ? seen.files : std::string_view()});
+  const Run::Variables variables{seen.run_file, seen.rules,
+                                 seen.files != nullptr ? seen.files : std::string_view()};
+  const Run& run = Run::From(variables);
   if (run.id() == 0) return 0;
   const Witness witness(run, static_cast<Lifetime>(seen.lifetime));
   const Witness::Call call = [&] { return seen.call(seen.context); };

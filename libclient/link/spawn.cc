@@ -18,6 +18,7 @@
 
 #include "common/base/text.h"
 #include "common/sys/fd.h"
+#include "common/sys/new_calls.h"
 #include "common/sys/process_list.h"
 
 // glibc's clone under its other name, which sanitizers do not take for a fork.
@@ -115,7 +116,7 @@ std::vector<Range> FindRangesToGiveUp(std::span<const uintptr_t> needed) {
     range.is_unmapped ? syscall(SYS_munmap, range.start, range.bytes)
                       : syscall(SYS_madvise, range.start, range.bytes, MADV_DONTNEED);
   }
-  if (syscall(SYS_close_range, 0, ~0U, 0) != 0) {
+  if (syscall(kCloseRangeCall, 0, ~0U, 0) != 0) {
     for (int fd = 0; fd < guardian->most_descriptors; ++fd) syscall(SYS_close, fd);
   }
   while (syscall(SYS_wait4, -1, nullptr, 0, nullptr) > 0) {

@@ -21,13 +21,16 @@ constexpr Duration kLockPatience = 3ms;
 // the path is on.
 std::string MountUnder(std::string path) {
   std::optional<struct statx> top;
+  MountId its_mount;
   do {
     path = ParentOf(path);
-    const auto facts = StatAt(AT_FDCWD, (path + "/.").c_str());
-    if (top && facts &&
-        (facts->stx_mnt_id != top->stx_mnt_id || InodeOf(*facts).first != InodeOf(*top).first))
-      break;
-    if (facts) top = facts;
+    const std::string inside = path + "/.";
+    const auto facts = StatAt(AT_FDCWD, inside.c_str());
+    if (!facts) continue;
+    const MountId mount = MountOf(AT_FDCWD, inside.c_str(), *facts);
+    if (top && mount != its_mount) break;
+    top = facts;
+    its_mount = mount;
   } while (path != "/");
   return top ? fmt::format("{} {}", InodeOf(*top).first, InodeOf(*top).second) : "";
 }

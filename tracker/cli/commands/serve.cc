@@ -1,7 +1,7 @@
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/sys/new_calls.h"
 #include "common/sys/settings.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/values.h"
@@ -12,7 +12,7 @@ namespace {
 
 // A descriptor inherited from the client could hold its pipes, or its job, open for ever.
 void CloseInherited() {
-  if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) == 0) return;
+  if (syscall(kCloseRangeCall, STDERR_FILENO + 1, ~0U, 0) == 0) return;
   for (const std::string& name : List("/proc/self/fd")) {
     if (const int fd = ParseNumber<int>(name).value_or(0); fd > STDERR_FILENO) close(fd);
   }
