@@ -3,8 +3,9 @@
 import os
 import signal
 import sys
+import unittest
 
-from tests.support import BUILD, SHM, Case
+from tests.support import BUILD, ROOT, SHM, Case
 
 
 class AwkwardPrograms(Case):
@@ -167,6 +168,26 @@ class Switches(Case):
         )
         (warning,) = program.finish().splitlines()
         self.assertIn("not recognised", warning)
+
+    @unittest.skipIf(sys.version_info < (3, 15), "PEP 829 came with Python 3.15")
+    def test_neither_switch_needs_an_import_line(self):
+        self.command(sys.executable, "-m", "venv", "--without-pip", "venv")
+        python = self.dir / "venv/bin/python"
+        (packages,) = self.dir.glob("venv/lib/*/site-packages")
+        before = set(packages.iterdir())
+        self.cli("enable", "--python", python)
+        (packages / "shmwarden-enabled.pth").write_text("")
+        self.holder("enabled", run=None, python=python).kill(group=True)
+        self.assert_goes(self.name("enabled"))
+        self.cli("disable", "--python", python)
+        self.assertEqual({path for path in packages.rglob("*") if path.is_file()}, before)
+
+        for name in ("shmwarden.start", "_shmwarden_start.py"):
+            (packages / name).symlink_to(ROOT / "libclient/python" / name)
+        (packages / "shmwarden").symlink_to(BUILD / "python/shmwarden")
+        self.assertFalse(self.program(run=None, python=python).eval("'shmwarden' in sys.modules"))
+        self.holder("asked", run=None, python=python, env={"SHMWARDEN": "1"}).kill(group=True)
+        self.assert_goes(self.name("asked"))
 
     def test_enable_and_disable_switch_a_whole_environment(self):
         self.command(sys.executable, "-m", "venv", "--without-pip", "venv")

@@ -2,29 +2,64 @@
 
 from __future__ import annotations
 
+import contextlib
+import glob
 import os
 import site
 import sys
 import sysconfig
 
-FILE_NAME = "shmwarden-enabled.pth"
+PTH_FILE = "shmwarden-enabled.pth"
+# From Python 3.15 on this takes the place of that file's import line (PEP 829). It can only name a
+# function, so a module goes with it.
+START_FILE = "shmwarden-enabled.start"
+MODULE = "_shmwarden_enabled"
 
 
 def places() -> list[str]:
     user = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
-    return [os.path.join(place, FILE_NAME) for place in [sysconfig.get_path("purelib"), *user]]
+    return [sysconfig.get_path("purelib"), *user]
+
+
+def files_to_write() -> dict[str, str]:
+    """In an order in which no interpreter that starts meanwhile finds a part missing."""
+    from shmwarden._cpython import BOOT_CODE
+
+    boot = f"os.environ.get('SHMWARDEN') == '0' or exec({BOOT_CODE!a}, {{}})\n"
+    files = {
+        f"{MODULE}.py": f"import os\n\n\ndef start():\n    {boot}",
+        START_FILE: f"{MODULE}:start\n",
+    }
+    return {PTH_FILE: f"import os; {boot}", **(files if sys.version_info >= (3, 15) else {})}
+
+
+def write_whole(path: str, text: str) -> None:
+    draft = f"{path}.{os.getpid()}.tmp"
+    try:
+        with open(draft, "w", encoding="ascii") as file:
+            file.write(text)
+        os.replace(draft, path)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+
+
+def remove_from(place: str, *patterns: str) -> None:
+    for pattern in patterns:
+        for path in glob.glob(os.path.join(glob.escape(place), pattern)):
+            os.unlink(path)
 
 
 def enable() -> None:
-    from shmwarden._cpython import BOOT_CODE
-
-    line = f"import os; os.environ.get('SHMWARDEN') == '0' or exec({BOOT_CODE!a}, {{}})\n"
+    files = files_to_write()
     failure = None
-    for path in places():
+    for place in places():
         try:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            with open(path, "w", encoding="ascii") as file:
-                file.write(line)
+            os.makedirs(place, exist_ok=True)
+            for name, text in files.items():
+                write_whole(path := os.path.join(place, name), text)
+            # The module may have had the same size and time, with another path in it.
+            remove_from(place, f"__pycache__/{MODULE}.*.pyc")
         except OSError as error:
             failure = failure or error
         else:
@@ -34,9 +69,9 @@ def enable() -> None:
 
 
 def disable() -> None:
-    for path in filter(os.path.exists, places()):
+    for place in places():
         try:
-            os.unlink(path)
+            remove_from(place, PTH_FILE, START_FILE, f"{MODULE}.py", f"__pycache__/{MODULE}.*.pyc")
         except OSError as error:
             sys.exit(f"shmwarden: {error}; ask its owner, or set SHMWARDEN=0")
     print(f"off for {sys.executable}")

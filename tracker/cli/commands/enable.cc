@@ -19,7 +19,8 @@ Option PythonOption() { return {"--python", "EXE", "The environment's interprete
 Command EnableCommand() {
   return {"enable",
           "Switch the shim on for every program of a Python environment",
-          "It writes one .pth file there. SHMWARDEN=0 still switches it off for one program.",
+          "It writes a .pth file there, and from Python 3.15 on a .start file and its module. "
+          "SHMWARDEN=0 still switches it off for one program.",
           {PythonOption()},
           [](const Arguments& arguments) { return Switch(arguments, "enable"); }};
 }
