@@ -43,7 +43,6 @@ bool IsOnAlternateStack() {
          (stack.ss_flags & SS_ONSTACK) != 0;
 }
 
-#if defined(__x86_64__)
 constexpr uintptr_t kStackPageBytes = 4096;
 // No handler is likely to be this deep in its own calls.
 constexpr uintptr_t kStackBytesSearched = 16 * kStackPageBytes;
@@ -54,26 +53,58 @@ bool IsReadable(uintptr_t address) {
          errno != EFAULT;
 }
 
+#if defined(__x86_64__)
+// A handler may have put the default back, and the C library's restorer then still shows.
+bool MayHaveHandler(const Disposition& its) {
+  return its.handler > reinterpret_cast<uintptr_t>(SIG_IGN) || its.restorer != 0;
+}
 // A handler's frame starts with the address that it returns to, a few flags and a null pointer.
-[[gnu::noinline]] bool HasFrameOfHandler(uintptr_t restorer) {
+bool IsInFrameOfHandler(const uintptr_t* word, const Disposition& its) {
+  return word[0] == its.restorer && word[1] < 8 && word[2] == 0;
+}
+#elif defined(__aarch64__)
+// Nothing shows that a handler has put the default back.
+bool MayHaveHandler(const Disposition& /*its*/) { return true; }
+// The kernel saves the vector registers under a mark and their size. It is compared in halves, so
+// that the whole word is not on the stack through us.
+bool IsInFrameOfHandler(const uintptr_t* word, const Disposition& /*its*/) {
+  const auto* halves = reinterpret_cast<const volatile uint32_t*>(word);
+  return halves[0] == FPSIMD_MAGIC && halves[1] == sizeof(fpsimd_context);
+}
+#else
+bool MayHaveHandler(const Disposition& /*its*/) { return true; }
+bool IsInFrameOfHandler(const uintptr_t* /*word*/, const Disposition& /*its*/) { return true; }
+#endif
+
+[[gnu::noinline]] bool HasFrameOfHandler(const Disposition& its) {
   const auto start = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   uintptr_t end = (start | (kStackPageBytes - 1)) + 1;
   while (end - start < kStackBytesSearched && IsReadable(end)) end += kStackPageBytes;
   const auto* last = reinterpret_cast<const uintptr_t*>(end) - 3;
   for (const auto* word = reinterpret_cast<const uintptr_t*>(start); word <= last; ++word) {
-    if (word[0] == restorer && word[1] < 8 && word[2] == 0) return true;
+    if (IsInFrameOfHandler(word, its)) return true;
   }
   return false;
 }
-#else
-bool HasFrameOfHandler(uintptr_t /*restorer*/) { return true; }
-#endif
+
+// Zero unless the C library has no threads, as before glibc 2.34 in a program without libpthread.
+long known_pid = 0;
+void NotePid() { known_pid = syscall(SYS_getpid); }
 
 }  // namespace
+
+void PrepareForVfork() {
+  if (FindNext("pthread_getcpuclockid") != nullptr) return;
+  using AddHandlers = int (*)(void (*)(), void (*)(), void (*)(), void*);
+  const auto add_handlers = reinterpret_cast<AddHandlers>(FindNext("__register_atfork"));
+  // A vfork runs no such handler.
+  if (add_handlers != nullptr && add_handlers(nullptr, nullptr, NotePid, nullptr) == 0) NotePid();
+}
 
 // The C library's own copy of the thread's id is in the number of its clock, and only its own fork
 // brings that up to date.
 bool IsAfterVfork() {
+  if (known_pid != 0) return known_pid != syscall(SYS_getpid);
   const auto clock_of = Next<decltype(&pthread_getcpuclockid), "pthread_getcpuclockid">();
   clockid_t clock = 0;
   return clock_of(pthread_self(), &clock) == 0 && ~(clock >> 3) != syscall(SYS_gettid);
@@ -90,9 +121,7 @@ bool MayBeInSignalHandler() {
     if ((suspects & 1) == 0 ||
         syscall(SYS_rt_sigaction, number, nullptr, &its, sizeof its.mask) != 0)
       continue;
-    // A handler may have put the default back, and the C library's restorer then still shows.
-    if (its.handler > reinterpret_cast<uintptr_t>(SIG_IGN) || its.restorer != 0)
-      return HasFrameOfHandler(its.restorer);
+    if (MayHaveHandler(its)) return HasFrameOfHandler(its);
   }
   return false;
 }

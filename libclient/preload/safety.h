@@ -4,6 +4,8 @@
 
 namespace shmwarden::preload {
 
+// Once, when the library is loaded.
+void PrepareForVfork();
 // The process runs on its parent's memory, or was forked behind the C library's back.
 bool IsAfterVfork();
 // It may say so wrongly, and then an object goes unseen.

@@ -7,6 +7,7 @@
 #include "common/sys/settings.h"
 #include "libclient/abi/chosen_lifetime.h"
 #include "libclient/launch/bare.h"
+#include "libclient/preload/safety.h"
 #include "libclient/preload/symbols.h"
 
 namespace shmwarden::preload {
@@ -97,6 +98,7 @@ const char* CopyBootDirectory() {
   if (!here.parts.boot || !here.parts.run_file || !here.rules || !here.hints) return;
   LeavePreloadVariable(here.parts);
   HoldRun(here.parts.run_file);
+  PrepareForVfork();
   here.duty = Surroundings::kHandOverAndSee;
 }
 
