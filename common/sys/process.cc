@@ -17,6 +17,8 @@
 namespace shmwarden {
 namespace {
 
+constexpr const char* kOwnDirectory = "/proc/self";
+
 // Fields of /proc/PID/stat, counted from the one after the command.
 constexpr size_t kStateField = 0;
 constexpr size_t kParentField = 1;
@@ -40,11 +42,19 @@ bool IsAnother(const ProcessKey& process, const ProcessStat& stat) {
   return process.start != 0 && stat.start != process.start;
 }
 
+// qemu-user makes up the file of its own process when that is opened by its path. With a start time
+// that the tracker does not see, a live process would pass for a dead one.
+std::optional<std::string> ReadStatFile(const std::string& directory) {
+  if (directory != kOwnDirectory) return ReadFile(directory + "/stat");
+  const Fd file = OpenAt(Open(directory, O_PATH).get(), "./stat", O_RDONLY);
+  return file ? ReadAll(file.get(), 4096) : ReadFile(directory + "/stat");
+}
+
 }  // namespace
 
 std::string ProcDirectory(int32_t pid) {
   const pid_t self = getpid();
-  if (pid == self) return "/proc/self";
+  if (pid == self) return kOwnDirectory;
   if (ReadLink("/proc/self") == std::to_string(self)) return Concat("/proc/", pid);
 
   // A pidfd's fdinfo gives the pid as that /proc counts it.
@@ -59,7 +69,7 @@ std::string ProcDirectory(int32_t pid) {
 std::optional<ProcessStat> ReadStat(int32_t pid) { return ReadStatIn(ProcDirectory(pid)); }
 
 std::optional<ProcessStat> ReadStatIn(const std::string& directory) {
-  const auto text = directory.empty() ? std::nullopt : ReadFile(directory + "/stat");
+  const auto text = directory.empty() ? std::nullopt : ReadStatFile(directory);
   const size_t command_end = text ? text->rfind(") ") : std::string::npos;
   if (command_end == std::string::npos) return std::nullopt;
   const auto fields = Split(std::string_view(*text).substr(command_end + 2), ' ');

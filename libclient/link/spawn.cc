@@ -41,20 +41,25 @@ struct Spawn {
   auto* spawn = static_cast<Spawn*>(argument);
   std::array<char*, 1> no_environment{};
   pid_t pid = 0;
-  spawn->failure = posix_spawn(&pid, spawn->program, &spawn->files, &spawn->attributes,
-                               spawn->arguments, no_environment.data());
-  return 0;
+  return spawn->failure = posix_spawn(&pid, spawn->program, &spawn->files, &spawn->attributes,
+                                      spawn->arguments, no_environment.data());
 }
 
 // The go-between exits at once, so the program passes to the nearest reaper. Sharing our memory, it
 // copies nothing.
 int SpawnThroughGoBetween(Spawn& spawn) {
   std::vector<char> stack(kStackBytes);
-  const pid_t go_between =
-      __clone(SpawnAndExit, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &spawn);
+  const auto start = [&](int exit_signal) {
+    return __clone(SpawnAndExit, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | exit_signal,
+                   &spawn);
+  };
+  pid_t go_between = start(0);
+  // qemu-user makes no child that ends without SIGCHLD, and gives this one a copy of the memory.
+  if (go_between < 0 && errno == EINVAL) go_between = start(SIGCHLD);
   if (go_between < 0) return errno;
-  waitpid(go_between, nullptr, static_cast<int>(__WCLONE));
-  return spawn.failure;
+  int status = 0;
+  waitpid(go_between, &status, static_cast<int>(__WALL));
+  return spawn.failure != 0 ? spawn.failure : WEXITSTATUS(status);
 }
 
 // If that reaper is ourselves, the go-between has to stay, as a guardian. Only a child that has
@@ -124,6 +129,15 @@ std::vector<Range> FindRangesToGiveUp(std::span<const uintptr_t> needed) {
   return 0;
 }
 
+// Without close_range each is closed in turn, and a container's limit can be a billion.
+int BoundOnDescriptors() {
+  constexpr int kOpenedMeanwhile = 1024;
+  int highest = -1;
+  for (const std::string& name : List("/proc/thread-self/fd"))
+    highest = std::max(highest, ParseNumber<int>(name).value_or(0));
+  return highest >= 0 ? highest + kOpenedMeanwhile : static_cast<int>(sysconf(_SC_OPEN_MAX));
+}
+
 int SpawnThroughGuardian(Spawn& spawn, int report) {
   static pid_t last_guardian = 0;
   if (last_guardian > 0) waitpid(last_guardian, nullptr, static_cast<int>(__WCLONE | WNOHANG));
@@ -137,7 +151,7 @@ int SpawnThroughGuardian(Spawn& spawn, int report) {
   if (memory == MAP_FAILED) return errno;
   const auto first = reinterpret_cast<uintptr_t>(memory);
   auto* guardian = new (static_cast<char*>(memory) + kStackBytes)
-      Guardian{&spawn, report, static_cast<int>(sysconf(_SC_OPEN_MAX)), 0};
+      Guardian{&spawn, report, BoundOnDescriptors(), 0};
   for (const Range& range : ranges) {
     // What was freed since the list was made may now be the guardian's own stack.
     if (range.start < first + bytes && first < range.start + range.bytes) continue;
@@ -146,7 +160,8 @@ int SpawnThroughGuardian(Spawn& spawn, int report) {
   last_guardian = __clone(Guard, guardian, 0, guardian);
   const int failure = last_guardian < 0 ? errno : 0;
   munmap(memory, bytes);
-  return failure;
+  // Where no child can be hidden, the tracker becomes ours. It leaves if we wait for it alone.
+  return failure == EINVAL ? SpawnThroughGoBetween(spawn) : failure;
 }
 
 // The program's handlers must not run in a copy of it.
