@@ -162,7 +162,7 @@ std::optional<Change> UnflattenNameless(const Flat& flat) {
 // Names reach the file system, so a record is held to the same rules as a request.
 std::optional<Change> Unflatten(const Flat& flat) {
   if (flat.role > Role::kRuled || flat.lifetime > Lifetime::kLastUser ||
-      flat.identity.scheme > Identity::Scheme::kSysv) {
+      flat.identity.scheme > Identity::Scheme::kLast) {
     return std::nullopt;
   }
   if (flat.kind == Kind::kNone) return UnflattenNameless(flat);

@@ -27,6 +27,9 @@ constexpr SystemTime ToSystemTime(const auto& stamp) {
   return SystemTime(std::chrono::seconds(stamp.tv_sec) + Duration(stamp.tv_nsec));
 }
 
+// True of zero, and of all times on a file system that keeps no fractions.
+constexpr bool IsWholeSecond(SystemTime time) { return time.time_since_epoch() % 1s == 0s; }
+
 // The clock that stamps a file's birth. It lags SystemNow by up to a scheduler tick.
 inline SystemTime BirthClockNow() {
   timespec now{};

@@ -17,7 +17,7 @@ std::optional<Identity> ParseIdentity(std::string_view text) {
   const auto high = ParseNumber<uint64_t>(parts[1], 16);
   const auto low = ParseNumber<uint64_t>(parts[2], 16);
   const auto extra = ParseNumber<uint32_t>(parts[3], 16);
-  if (scheme == Identity::Scheme::kNone || scheme > Identity::Scheme::kSysv) return std::nullopt;
+  if (scheme == Identity::Scheme::kNone || scheme > Identity::Scheme::kLast) return std::nullopt;
   if (!high || !low || !extra) return std::nullopt;
   return Identity{*high, *low, *extra, scheme};
 }

@@ -11,7 +11,14 @@ namespace shmwarden {
 
 // Only identities of one scheme can be compared. The schemes' numbers are stored.
 struct Identity {
-  enum class Scheme : uint8_t { kNone, kHandle, kInode, kSysv };
+  enum class Scheme : uint8_t {
+    kNone,
+    kHandle,
+    kInode,  // A device, an inode's number and a birth time.
+    kSysv,
+    kNumber,  // The same with no birth time. On tmpfs the file system's random id may stand in.
+    kLast = kNumber
+  };
 
   uint64_t high = 0;
   uint64_t low = 0;

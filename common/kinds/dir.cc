@@ -138,12 +138,17 @@ class DirKind final : public FileSystemKind {
       leaves.resize(std::min(leaves.size(), kMostProbedForLocks));
     }
     leaves.emplace_back(".");
-    const bool is_locked = std::ranges::any_of(leaves, [&](const std::string& leaf) {
+    Use use = Use::kUnused;
+    for (const std::string& leaf : leaves) {
       const auto facts = StatAt(directory.get(), leaf.c_str());
-      return facts && (S_ISREG(facts->stx_mode) || S_ISDIR(facts->stx_mode)) &&
-             ProbeFileLocks(directory.get(), leaf) == Use::kInUse;
-    });
-    return is_locked ? Use::kInUse : Use::kUnused;
+      if (!facts || (!S_ISREG(facts->stx_mode) && !S_ISDIR(facts->stx_mode))) continue;
+      const Use its = ProbeFileLocks(directory.get(), leaf);
+      if (its == Use::kInUse) return its;
+      // Another user's file stays in any case, and only a directory's mode can have shut us out.
+      if (its == Use::kCannotTell && S_ISREG(facts->stx_mode) && facts->stx_uid == geteuid())
+        use = its;
+    }
+    return use;
   }
 
   Status Create(OpenObject& opened, const OpenOptions& /*options*/,

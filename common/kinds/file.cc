@@ -47,6 +47,7 @@ class FileKind final : public FileSystemKind {
     return ObjectFacts{.identity = lookup.identity,
                        .uid = facts->stx_uid,
                        .born = BirthOf(*facts),
+                       .first_trace = FirstTraceOf(*facts),
                        .changed = ToSystemTime(facts->stx_mtime)};
   }
 
@@ -76,9 +77,10 @@ class FileKind final : public FileSystemKind {
       return RemoveSpecial(parent, leaf, target.identity, facts->stx_uid);
     if (!S_ISREG(facts->stx_mode)) return {};
     Fd held = OpenAt(parent, leaf, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    if (!held || LockFile(held.get(), LockMode::kExclusive) != LockOutcome::kBusy) {
+    const LockOutcome lock = held ? LockAlone(held) : LockOutcome::kFailed;
+    // A file that cannot be opened, or that has no such locks, has passed the gate's own probe.
+    if (lock != LockOutcome::kBusy)
       return RemoveRegularFile(parent, leaf, target.identity, std::move(held));
-    }
     if (IdentifyAt(held.get(), "", target.identity.scheme).RulesOut(target.identity)) return {};
     return {.outcome = Removal::kNotYet, .why = "it is locked"};
   }

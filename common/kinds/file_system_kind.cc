@@ -55,6 +55,7 @@ Result<ObjectFacts> FileSystemKind::Inspect(const std::string& name,
                      .bytes = has_bytes ? facts->stx_size : 0,
                      .allocated = has_bytes ? facts->stx_blocks * 512 : 0,
                      .born = BirthOf(*facts),
+                     .first_trace = FirstTraceOf(*facts),
                      .changed = ToSystemTime(facts->stx_mtime)};
 }
 
@@ -74,9 +75,11 @@ bool FileSystemKind::IsEmpty(const std::string& /*name*/, const ObjectFacts& fac
 std::optional<FoundObject> FileSystemKind::FindCreated(const UnconfirmedCreate& create) const {
   const Result<ObjectFacts> facts = Inspect(create.name, create.identity.scheme);
   if (!facts.ok() || facts->uid != geteuid()) return std::nullopt;
+  // Without a birth time, it is enough that the name was free just before the intent, and that an
+  // empty object bears no trace of an earlier time.
   const bool is_it = create.identity.known()
                          ? facts->identity == create.identity
-                         : create.FitsBirth(facts->born) && IsEmpty(create.name, *facts) &&
+                         : create.FitsBirth(facts->first_trace) && IsEmpty(create.name, *facts) &&
                                ProbeUse(create.name) == Use::kUnused;
   return is_it ? std::optional(FoundObject{create.name, *facts}) : std::nullopt;
 }
@@ -123,9 +126,9 @@ Removal FileSystemKind::Remove(const Target& target, ParentCache& parents) const
   const int parent = parents.Open(ParentOf(path), !traits.named_by_path);
   if (parent < 0) return Removal::Failed("open");
   const std::string leaf = LeafOf(path);
-  if (traits.named_by_path && MayRepeat(parent, leaf.c_str(), target.identity)) {
-    return {.outcome = Removal::kRefused,
-            .why = "its file system cannot tell it from a later file of that name"};
+  if (traits.named_by_path && !target.is_counted_out &&
+      MayRepeat(parent, leaf.c_str(), target.identity)) {
+    return Removal::MayBeASuccessor();
   }
   return RemoveEntry(parent, leaf, target);
 }

@@ -28,6 +28,7 @@ struct ObjectFacts {
   uint64_t bytes = 0;
   uint64_t allocated = 0;  // A segment takes no room until it is written to.
   SystemTime born;         // Zero where the system does not say.
+  SystemTime first_trace;  // As FirstTraceOf gives it, for an object in a file system.
   SystemTime changed;
 };
 

@@ -49,6 +49,10 @@ class CreateGuard {
   virtual Status MakeInPlace(const Step& make) = 0;
   // For a nameless one, whose step also fills in the name.
   virtual Status MakeNameless(const Step& make) = 0;
+  // For a file under a name that nobody else uses, which is to go if this process dies. The step
+  // fills in its identity, and the caller says when it has unlinked it.
+  virtual Status MakeDraft(OpenObject& draft, const Step& make) = 0;
+  virtual void ForgetDraft(const OpenObject& draft) = 0;
 
   // Has the object under the name removed if it is due, and says whether the name is now free.
   virtual bool ClearName() = 0;

@@ -28,6 +28,12 @@ Removal Removal::NotOurs(uint32_t uid) {
   return {.outcome = kRefused, .why = Concat("it belongs to uid ", uid)};
 }
 
+Removal Removal::MayBeASuccessor() {
+  return {.outcome = kRefused,
+          .why = "its file system cannot tell it from a later file of that name",
+          .lacks_identity = true};
+}
+
 int ParentCache::Open(std::string path, bool follow_links) {
   if (fd_ && path == path_ && follow_links == followed_links_) return fd_.get();
   fd_ = follow_links ? shmwarden::Open(path, O_PATH | O_DIRECTORY) : OpenWithoutLinks(path);

@@ -24,6 +24,10 @@ struct Target {
   bool heeds_locks = true;  // If its kind does.
   bool is_seen = false;     // Then a file can also be a FIFO, a link or a socket.
   bool is_listed = false;   // A directory that may go only if its run has made all that is in it.
+  // Its program has just counted it down to zero, which is its way to unlink that name.
+  bool is_counted_out = false;
+  // Since then a tracker may have been watching it. Zero if it is from another scope.
+  SystemTime registered = SystemTime::max();
 };
 
 struct Removal {
@@ -38,6 +42,7 @@ struct Removal {
   // What errno means for the object, after that call has failed.
   static Removal Failed(std::string_view call);
   static Removal NotOurs(uint32_t uid);
+  static Removal MayBeASuccessor();
 
   Outcome outcome = kNotThere;
   uint64_t bytes = 0;
@@ -47,6 +52,7 @@ struct Removal {
   // The object has not gone until `rest` has succeeded. If we are killed, a successor needs the
   // record to finish it. If it fails, what is left is back under its name.
   bool rest_decides = false;
+  bool lacks_identity = false;  // It was refused only because it may be a successor.
 };
 
 // Keeps the last directory open through one run of removals, most of which are in the same one.

@@ -10,32 +10,55 @@
 namespace shmwarden {
 namespace {
 
-// Where the file system has no nameless files, such as NFS, a hidden name stands in.
+// The file before it has its name. Where there are no nameless files, as on NFS, a hidden name
+// stands in. That is on record too, since a kill would leave it behind at the object's full size.
 class Draft {
  public:
-  Draft(const std::string& path, unsigned mode) {
-    static const bool kCanLinkByDescriptor = Exists("/proc/self/fd");
-    if (kCanLinkByDescriptor) file = Open(ParentOf(path), O_TMPFILE | O_RDWR, mode);
-    if (file || (kCanLinkByDescriptor && errno != EOPNOTSUPP && errno != EISDIR)) return;
-    hidden_ = Concat(ParentOf(path), "/.shmwarden-draft-", getpid(), '-', Nanoseconds(SystemNow()));
-    file = Open(hidden_, O_CREAT | O_EXCL | O_RDWR, mode);
-    if (!file) hidden_.clear();
-  }
+  explicit Draft(CreateGuard& guard) : guard_(guard) {}
+  // Only an exception leaves this to do, and the tracker finds out by itself.
   ~Draft() {
-    if (!hidden_.empty()) unlink(hidden_.c_str());
+    if (!hidden_path_.empty()) unlink(hidden_path_.c_str());
   }
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
 
+  // Returns 0 or an errno.
+  int Make(const std::string& directory, unsigned mode) {
+    static const bool kCanLinkByDescriptor = Exists("/proc/self/fd");
+    if (kCanLinkByDescriptor) file = Open(directory, O_TMPFILE | O_RDWR, mode);
+    if (file) return 0;
+    std::string path = Concat(directory == "/" ? "" : directory, "/.shmwarden-draft-", getpid(),
+                              '-', Nanoseconds(SystemNow()));
+    hidden_.object = NameOfPath(path);
+    int failure = 0;
+    (void)guard_.MakeDraft(hidden_, [&] {
+      file = Open(path, O_CREAT | O_EXCL | O_RDWR, mode);
+      failure = file ? 0 : errno;
+      if (!file) return false;
+      hidden_path_ = std::move(path);
+      hidden_.identity = IdentityOf(file.get());
+      return true;
+    });
+    return failure;
+  }
+
   bool LinkTo(const std::string& path) const {
-    if (hidden_.empty()) return LinkNameless(file.get(), path.c_str());
-    return linkat(AT_FDCWD, hidden_.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+    if (hidden_path_.empty()) return LinkNameless(file.get(), path.c_str());
+    return linkat(AT_FDCWD, hidden_path_.c_str(), AT_FDCWD, path.c_str(), 0) == 0;
+  }
+
+  void DropHiddenName() {
+    if (hidden_path_.empty()) return;
+    unlink(std::exchange(hidden_path_, {}).c_str());
+    guard_.ForgetDraft(hidden_);
   }
 
   Fd file;
 
  private:
-  std::string hidden_;
+  CreateGuard& guard_;
+  OpenObject hidden_;
+  std::string hidden_path_;
 };
 
 Status Reserve(const OpenObject& opened, const std::string& path, int fd, uint64_t bytes,
@@ -69,13 +92,16 @@ bool LinkNameless(int fd, const char* path) {
 
 Status CreateWhole(OpenObject& opened, const std::string& path, unsigned mode,
                    const std::function<Status(int)>& fill, CreateGuard& guard) {
-  Draft draft(path, mode);
-  if (!draft.file) return opened.Cannot("create");
-  SHMWARDEN_TRY(fill(draft.file.get()));
-  opened.identity = IdentityOf(draft.file.get());
-  SHMWARDEN_TRY(guard.GiveName([&] { return draft.LinkTo(path); }));
-  opened.fd = std::move(draft.file);
-  return {};
+  Draft draft(guard);
+  if (const int failure = draft.Make(ParentOf(path), mode)) return opened.Cannot("create", failure);
+  Status status = fill(draft.file.get());
+  if (status.ok()) {
+    opened.identity = IdentityOf(draft.file.get());
+    status = guard.GiveName([&] { return draft.LinkTo(path); });
+  }
+  draft.DropHiddenName();
+  if (status.ok()) opened.fd = std::move(draft.file);
+  return status;
 }
 
 Status CreateReserved(OpenObject& opened, const std::string& path, const OpenOptions& options,

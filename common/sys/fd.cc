@@ -42,6 +42,22 @@ Fd OpenAt(int directory, const std::string& path, int flags, unsigned mode) {
       TEMP_FAILURE_RETRY(openat(directory, path.c_str(), flags | O_CLOEXEC, mode))));
 }
 
+Fd ReopenAsOwner(int fd, int access) {
+  struct stat facts {};
+  const std::string path = ProcPath(fd);
+  const bool is_regular = fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode);
+  Fd file = is_regular ? Open(path, access | O_NONBLOCK) : Fd();
+  if (file || (is_regular && errno != EACCES)) return file;
+  const mode_t right = access == O_RDONLY ? S_IRUSR : S_IRUSR | S_IWUSR;
+  if (!is_regular || chmod(path.c_str(), facts.st_mode | right) != 0) {
+    errno = EACCES;
+    return {};
+  }
+  file = Open(path, access | O_NONBLOCK);
+  chmod(path.c_str(), facts.st_mode);
+  return file;
+}
+
 std::optional<std::string> ReadAll(int fd, size_t most_bytes) {
   std::string content;
   std::array<char, 4096> chunk;

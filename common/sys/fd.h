@@ -69,6 +69,10 @@ inline Fd Open(const std::string& path, int flags, unsigned mode = 0600) {
   return OpenAt(AT_FDCWD, path, flags, mode);
 }
 
+// Opens the regular file behind a descriptor again, with O_RDONLY or O_RDWR. Lock files are often
+// made with a mode that shuts out their own user, who may lend that right while the open takes.
+Fd ReopenAsOwner(int fd, int access);
+
 std::optional<std::string> ReadAll(int fd, size_t most_bytes);
 std::optional<std::string> ReadFile(const std::string& path, size_t most_bytes = 4096);
 std::optional<std::string> ReadLink(const std::string& path);

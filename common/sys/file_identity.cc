@@ -1,7 +1,6 @@
 #include "common/sys/file_identity.h"
 
 #include <fcntl.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -9,13 +8,13 @@
 
 #include "common/base/places.h"
 #include "common/base/text.h"
+#include "common/sys/fd.h"
 #include "common/sys/file_system.h"
 
 namespace shmwarden {
 namespace {
 
 constexpr int kHandleForComparison = 0x200;  // AT_HANDLE_FID, Linux 6.5.
-constexpr int kFuseMagic = 0x65735546;
 constexpr Duration kLongestTick = 10ms;
 
 Lookup Missed() {
@@ -39,19 +38,48 @@ std::optional<struct statx> StatAfterBirthTick(int directory, const char* path) 
   return StatAt(directory, path);
 }
 
+uint32_t DeviceOf(const struct statx& facts) {
+  return facts.stx_dev_major << 20 | facts.stx_dev_minor;
+}
+
 Lookup ByInode(int directory, const char* path) {
   const auto facts = StatAfterBirthTick(directory, path);
   if (!facts) return Missed();
   return {Lookup::kPresent,
-          {facts->stx_ino, static_cast<uint64_t>(Nanoseconds(BirthOf(*facts))),
-           facts->stx_dev_major << 20 | facts->stx_dev_minor, Identity::Scheme::kInode}};
+          {facts->stx_ino, static_cast<uint64_t>(Nanoseconds(BirthOf(*facts))), DeviceOf(*facts),
+           Identity::Scheme::kInode}};
+}
+
+// To close such a descriptor does not drop the program's record locks, as any other would.
+Fd OpenOnlyThePath(int directory, const char* path) {
+  return *path != '\0' ? OpenAt(directory, path, O_PATH | O_NOFOLLOW) : Fd();
+}
+
+// A process that has statx can work this out as well as one that has not.
+Lookup ByNumber(int directory, const char* path) {
+  const Fd opened = OpenOnlyThePath(directory, path);
+  if (*path != '\0' && !opened) return Missed();
+  const int file = opened ? opened.get() : directory;
+  const auto facts = StatAt(file, "");
+  if (!facts) return Missed();
+  return {Lookup::kPresent,
+          {facts->stx_ino, TmpfsIdOf(file), DeviceOf(*facts), Identity::Scheme::kNumber}};
 }
 
 // As opposed to one that is only for comparison, which ByHandle joins with the birth time.
-bool HasFullHandle(int directory, const char* leaf) {
+bool HasFullHandle(int file) {
   file_handle no_room{};
   int mount = 0;
-  return name_to_handle_at(directory, leaf, &no_room, &mount, 0) != 0 && errno == EOVERFLOW;
+  return name_to_handle_at(file, "", &no_room, &mount, AT_EMPTY_PATH) != 0 && errno == EOVERFLOW;
+}
+
+bool IsWeak(int file, Identity::Scheme scheme) {
+  if (FileSystemOf(file) == FileSystem::kMemory) return false;
+  if (scheme == Identity::Scheme::kNumber) return true;
+  if (scheme == Identity::Scheme::kHandle && HasFullHandle(file)) return !HasUniqueHandles(file);
+  // A birth time that is missing, or only to the second, does not tell two files apart.
+  const auto facts = StatAt(file, "");
+  return !facts || IsWholeSecond(BirthOf(*facts));
 }
 
 class Handle {
@@ -97,11 +125,14 @@ Lookup ByHandle(int directory, const char* path) {
 
 Lookup IdentifyAt(int directory, const char* path, Identity::Scheme scheme) {
   if (scheme == Identity::Scheme::kInode) return ByInode(directory, path);
+  if (scheme == Identity::Scheme::kNumber) return ByNumber(directory, path);
   const Lookup lookup = ByHandle(directory, path);
   if (lookup.presence != Lookup::kCannotTell || scheme != Identity::Scheme::kNone) {
     return lookup;
   }
-  return ByInode(directory, path);
+  const Lookup inode = ByInode(directory, path);
+  const bool lacks_birth = inode.presence == Lookup::kPresent && inode.identity.low == 0;
+  return lacks_birth ? ByNumber(directory, path) : inode;
 }
 
 Identity IdentityByFullHandle(int directory, const char* path, int* mount) {
@@ -109,18 +140,18 @@ Identity IdentityByFullHandle(int directory, const char* path, int* mount) {
   return handle.Ask(directory, path, 0, mount) ? handle.ToIdentity() : Identity();
 }
 
-bool MayRepeat(int directory, const char* leaf, const Identity& identity) {
-  if (FileSystemOf(directory) == FileSystem::kMemory) return false;
-  bool is_weak = false;
-  if (identity.scheme == Identity::Scheme::kHandle && HasFullHandle(directory, leaf)) {
-    // FUSE makes its handles of numbers that the file system's own program chooses.
-    struct statfs system {};
-    is_weak = fstatfs(directory, &system) != 0 || system.f_type == kFuseMagic;
-  } else {
-    const auto facts = StatAt(directory, leaf);
-    is_weak = facts && BirthOf(*facts) == SystemTime();
-  }
-  return is_weak && IdentifyAt(directory, leaf, identity.scheme).Shows(identity);
+bool MayRepeat(int directory, const char* path, const Identity& identity) {
+  const Fd opened = OpenOnlyThePath(directory, path);
+  // If it cannot be opened, nothing shows that the identity is a sound one.
+  const bool is_weak =
+      (*path != '\0' && !opened) || IsWeak(opened ? opened.get() : directory, identity.scheme);
+  return is_weak && IdentifyAt(directory, path, identity.scheme).Shows(identity);
+}
+
+bool MayRepeatAfterRemount(const Identity& identity, const struct statx& pinned) {
+  const bool is_by_number =
+      identity.scheme == Identity::Scheme::kInode || identity.scheme == Identity::Scheme::kNumber;
+  return is_by_number && identity.low == 0 && identity.extra != DeviceOf(pinned);
 }
 
 Unlinked UnlinkIfSame(int directory, const char* path, const Identity& identity, int flags) {

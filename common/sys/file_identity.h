@@ -18,8 +18,11 @@ inline Identity IdentityOf(int fd) { return IdentifyAt(fd, "").identity; }
 Identity IdentityByFullHandle(int directory, const char* path, int* mount);
 
 // Whether the file has that identity, and yet could be a later one: its file system uses numbers
-// again, and has neither sound handles nor birth times.
-bool MayRepeat(int directory, const char* leaf, const Identity& identity);
+// again, and has neither handles that are known to be unique nor birth times.
+bool MayRepeat(int directory, const char* path, const Identity& identity);
+// Whether a file of a later tmpfs could have that identity. `pinned` is a file whose own file
+// system is known not to have been replaced.
+bool MayRepeatAfterRemount(const Identity& identity, const struct statx& pinned);
 
 enum class Unlinked : uint8_t {
   kDone,

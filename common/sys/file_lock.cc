@@ -16,6 +16,15 @@ LockOutcome LockFile(int fd, LockMode mode, Duration patience) {
   }
 }
 
+LockOutcome LockAlone(Fd& file) {
+  const LockOutcome outcome = LockFile(file.get(), LockMode::kExclusive);
+  if (outcome != LockOutcome::kFailed || errno != EBADF) return outcome;
+  Fd writable = ReopenAsOwner(file.get(), O_RDWR);
+  if (!writable) return outcome;
+  file = std::move(writable);
+  return LockFile(file.get(), LockMode::kExclusive);
+}
+
 void UnlockFile(int fd) { flock(fd, LOCK_UN); }
 
 Mapping HoldShared(int fd) {
@@ -25,7 +34,11 @@ Mapping HoldShared(int fd) {
 }
 
 LockState ProbeLock(int fd) {
-  const LockOutcome outcome = LockFile(fd, LockMode::kExclusive);
+  LockOutcome outcome = LockFile(fd, LockMode::kExclusive);
+  // LockAlone says why.
+  const bool needs_writing = outcome == LockOutcome::kFailed && errno == EBADF;
+  const Fd writable = needs_writing ? ReopenAsOwner(fd, O_RDWR) : Fd();
+  if (writable) outcome = LockFile(fd = writable.get(), LockMode::kExclusive);
   if (outcome == LockOutcome::kBusy) return LockState::kHeld;
   if (outcome == LockOutcome::kFailed) return LockState::kCannotTell;
   UnlockFile(fd);

@@ -18,6 +18,9 @@ enum class LockOutcome : uint8_t {
 // Tries until `patience` has run out. It never blocks in the kernel, where a holder that has been
 // stopped would keep it for ever.
 LockOutcome LockFile(int fd, LockMode mode, Duration patience = 0s);
+// One try for an exclusive lock. NFS grants that only on a file that is open for writing, so there
+// `file` is replaced by such a descriptor.
+LockOutcome LockAlone(Fd& file);
 // To close the descriptor would not do, if a fork has copied it.
 void UnlockFile(int fd);
 

@@ -3,32 +3,58 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
+#include <algorithm>
+#include <array>
+#include <cstring>
+
 namespace shmwarden {
 namespace {
 
-constexpr uint32_t kZfsMagic = 0x2fc12fc1;
+struct KnownFileSystem {
+  uint32_t magic;
+  FileSystem sort;
+};
+
+// Each of these puts a generation, or a number that it never uses again, into its file handles.
+constexpr std::array<KnownFileSystem, 13> kKnown{{
+    {TMPFS_MAGIC, FileSystem::kMemory},
+    {RAMFS_MAGIC, FileSystem::kMemory},
+    {HUGETLBFS_MAGIC, FileSystem::kMemory},
+    {EXT4_SUPER_MAGIC, FileSystem::kLocal},
+    {0x58465342, FileSystem::kLocal},  // XFS
+    {BTRFS_SUPER_MAGIC, FileSystem::kLocal},
+    {F2FS_SUPER_MAGIC, FileSystem::kLocal},
+    {0x2fc12fc1, FileSystem::kLocal},  // ZFS
+    {OVERLAYFS_SUPER_MAGIC, FileSystem::kOverlay},
+    {NFS_SUPER_MAGIC, FileSystem::kOther},
+    {0x0bd00bd0, FileSystem::kOther},  // Lustre
+    {0x47504653, FileSystem::kOther},  // GPFS
+    {0x00c36400, FileSystem::kOther},  // Ceph
+}};
+
+const KnownFileSystem* FindKnown(int fd) {
+  struct statfs facts {};
+  if (fstatfs(fd, &facts) != 0) return nullptr;
+  const auto* found =
+      std::ranges::find(kKnown, static_cast<uint32_t>(facts.f_type), &KnownFileSystem::magic);
+  return found != kKnown.end() ? found : nullptr;
+}
 
 }  // namespace
 
 FileSystem FileSystemOf(int fd) {
+  const KnownFileSystem* known = FindKnown(fd);
+  return known != nullptr ? known->sort : FileSystem::kOther;
+}
+
+bool HasUniqueHandles(int fd) { return FindKnown(fd) != nullptr; }
+
+uint64_t TmpfsIdOf(int fd) {
   struct statfs facts {};
-  if (fstatfs(fd, &facts) != 0) return FileSystem::kOther;
-  switch (static_cast<uint32_t>(facts.f_type)) {
-    case TMPFS_MAGIC:
-    case RAMFS_MAGIC:
-    case HUGETLBFS_MAGIC:
-      return FileSystem::kMemory;
-    case EXT4_SUPER_MAGIC:
-    case XFS_SUPER_MAGIC:
-    case BTRFS_SUPER_MAGIC:
-    case F2FS_SUPER_MAGIC:
-    case kZfsMagic:
-      return FileSystem::kLocal;
-    case OVERLAYFS_SUPER_MAGIC:
-      return FileSystem::kOverlay;
-    default:
-      return FileSystem::kOther;
-  }
+  uint64_t id = 0;
+  if (fstatfs(fd, &facts) == 0 && facts.f_type == TMPFS_MAGIC)
+    std::memcpy(&id, &facts.f_fsid, sizeof id);
+  return id;
 }
 
 }  // namespace shmwarden

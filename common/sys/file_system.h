@@ -13,5 +13,10 @@ enum class FileSystem : uint8_t {
 };
 
 FileSystem FileSystemOf(int fd);
+// Whether it is known never to give a later file the handle of an earlier one. FUSE does that.
+bool HasUniqueHandles(int fd);
+// What tells a tmpfs from a later one that has its device's number. Zero before Linux 5.13, and for
+// any other file system.
+uint64_t TmpfsIdOf(int fd);
 
 }  // namespace shmwarden

@@ -1,6 +1,7 @@
 #include "common/sys/file_use.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -10,28 +11,17 @@
 #include "common/sys/fd.h"
 #include "common/sys/file_lock.h"
 #include "common/sys/file_system.h"
+#include "common/sys/process.h"
 
 namespace shmwarden {
 namespace {
 
 constexpr int kWithoutEffects = O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
 
-// Lock files are often made with a mode that shuts out their own user. That user may lend the right
-// to read, for as long as the open takes.
 Fd OpenToProbe(int parent, const std::string& leaf) {
   Fd file = OpenAt(parent, leaf, O_RDONLY | kWithoutEffects);
   if (file || errno != EACCES) return file;
-  const Fd handle = OpenAt(parent, leaf, O_PATH | O_NOFOLLOW);
-  struct stat facts {};
-  const std::string path = ProcPath(handle.get());
-  if (fstat(handle.get(), &facts) != 0 || !S_ISREG(facts.st_mode) ||
-      chmod(path.c_str(), facts.st_mode | S_IRUSR) != 0) {
-    errno = EACCES;
-    return {};
-  }
-  file = Open(path, O_RDONLY | O_NONBLOCK);
-  chmod(path.c_str(), facts.st_mode);
-  return file;
+  return ReopenAsOwner(OpenAt(parent, leaf, O_PATH | O_NOFOLLOW).get(), O_RDONLY);
 }
 
 // Someone else's lease makes an open fail so.
@@ -39,16 +29,42 @@ Use UseAfterFailedOpen() {
   return errno == EWOULDBLOCK ? Use::kInUse : errno == ENOENT ? Use::kUnused : Use::kCannotTell;
 }
 
+// False with errno set.
+bool TakeAndReturnLease(int fd, int type) {
+  // An open during the lease sends a signal, by default a fatal one.
+  if (fcntl(fd, F_SETSIG, SIGURG) != 0 || fcntl(fd, F_SETLEASE, type) != 0) return false;
+  fcntl(fd, F_SETLEASE, F_UNLCK);
+  return true;
+}
+
+// Before Linux 5.3 a write lease counts every reference to a file's name as a user, and tmpfs has
+// one of its own. A descriptor with O_PATH is such a reference too.
+LeaseSupport TestLeases() {
+  const Fd reference =
+      Open(ProcPath(Fd(memfd_create("shmwarden-test", MFD_CLOEXEC)).get()), O_PATH);
+  const Fd file = Open(ProcPath(reference.get()), O_RDONLY);
+  if (!file || TakeAndReturnLease(file.get(), F_WRLCK)) return LeaseSupport::kWhole;
+  return errno == EAGAIN ? LeaseSupport::kOnlyWriters : LeaseSupport::kNone;
+}
+
+// A read lease finds the writers, and leaves the readers to /proc. That shows them all only if it
+// has every pid namespace, and no other user may read the file.
+Lease TryReadLease(int fd) {
+  if (!TakeAndReturnLease(fd, F_RDLCK)) return {errno == EAGAIN ? Use::kInUse : Use::kNoneVisible};
+  struct stat facts {};
+  const bool is_private = fstat(fd, &facts) == 0 && (facts.st_mode & (S_IRGRP | S_IROTH)) == 0;
+  return {is_private && IsInOutermostPidNamespace() ? Use::kUnused : Use::kNoneVisible};
+}
+
 Lease TryLease(int fd) {
   const FileSystem system = FileSystemOf(fd);
   // A network file system refuses a lease for reasons of its own.
   if (system == FileSystem::kOther) return {Use::kNoneVisible};
-  // An open during the lease sends a signal, by default a fatal one.
-  if (fcntl(fd, F_SETSIG, SIGURG) != 0) return {Use::kNoneVisible};
-  if (fcntl(fd, F_SETLEASE, F_WRLCK) != 0)
-    return {errno == EAGAIN ? Use::kInUse : Use::kNoneVisible};
-  fcntl(fd, F_SETLEASE, F_UNLCK);
-  return {Use::kUnused, system != FileSystem::kOverlay};
+  if (TakeAndReturnLease(fd, F_WRLCK)) return {Use::kUnused, system != FileSystem::kOverlay};
+  if (errno != EAGAIN) return {Use::kNoneVisible};
+  const bool may_be_false =
+      system == FileSystem::kMemory && SupportForLeases() == LeaseSupport::kOnlyWriters;
+  return may_be_false ? TryReadLease(fd) : Lease{Use::kInUse};
 }
 
 // Nobody can hold a lock of a sort that the file system does not have.
@@ -68,6 +84,11 @@ Use ProbeRecordLocks(int fd) {
 
 }  // namespace
 
+LeaseSupport SupportForLeases() {
+  static const LeaseSupport kSupport = TestLeases();
+  return kSupport;
+}
+
 Lease ProbeLease(int parent, const std::string& leaf) {
   const Fd file = OpenToProbe(parent, leaf);
   return file ? TryLease(file.get()) : Lease{UseAfterFailedOpen()};
@@ -77,10 +98,7 @@ Use ProbeFileLocks(int parent, const std::string& leaf, Duration grace) {
   const Fd file = OpenToProbe(parent, leaf);
   if (!file) return UseAfterFailedOpen();
   if (const Use use = ProbeRecordLocks(file.get()); use != Use::kUnused) return use;
-  LockState state = ProbeLock(file.get());
-  // NFS grants an exclusive lock only on a file that is open for writing. It makes a record lock of
-  // every flock, though, and those have been asked about.
-  if (state == LockState::kCannotTell && errno == EBADF) state = LockState::kFree;
+  const LockState state = ProbeLock(file.get());
   if (state != LockState::kFree)
     return state == LockState::kHeld ? Use::kInUse : UseAfterFailedLock();
   if (grace <= 0s || TryLease(file.get()).use != Use::kInUse) return Use::kUnused;

@@ -24,6 +24,9 @@ struct Lease {
   bool is_proof = false;  // On some file systems a lease is granted in spite of a user.
 };
 Lease ProbeLease(int parent, const std::string& leaf);
+// What leases can tell of a file on tmpfs.
+enum class LeaseSupport : uint8_t { kWhole, kOnlyWriters, kNone };
+LeaseSupport SupportForLeases();
 
 // Whether anyone has a flock, fcntl or OFD lock on the regular file or the directory. Between one
 // holder and the waiter that it wakes there is none, so a file that is open elsewhere is first

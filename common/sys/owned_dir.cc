@@ -20,6 +20,15 @@ const char* Leaf(const std::string& leaf) {
 
 }  // namespace
 
+// The kernel allows O_NOATIME only to the real owner.
+bool BelongsToUs(int parent, const std::string& name, const struct stat& facts) {
+  if (facts.st_uid != geteuid()) return false;
+  if (facts.st_uid != kUnmappedUser || !S_ISDIR(facts.st_mode) || (facts.st_mode & S_IRUSR) == 0)
+    return true;
+  return OpenAt(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_NOATIME) ||
+         (errno != EPERM && errno != EACCES);
+}
+
 Result<OwnedDir> OwnedDir::OpenAndCheck(int parent, const std::string& name, std::string path,
                                         mode_t forbidden_bits) {
   // This opens a link, a file or another user's directory too, so that we can say what it is.
@@ -36,7 +45,7 @@ Result<OwnedDir> OwnedDir::OpenAndCheck(int parent, const std::string& name, std
   };
   if (S_ISLNK(facts.st_mode)) return refuse("is a symbolic link");
   if (!S_ISDIR(facts.st_mode)) return refuse("is not a directory");
-  if (facts.st_uid != geteuid()) return refuse(Concat("belongs to uid ", facts.st_uid));
+  if (!BelongsToUs(fd.get(), ".", facts)) return refuse(Concat("belongs to uid ", facts.st_uid));
   if ((facts.st_mode & forbidden_bits) != 0) return refuse("is open to other users");
   return OwnedDir(std::move(fd), std::move(path), facts);
 }

@@ -18,6 +18,11 @@
 
 namespace shmwarden {
 
+// In a user namespace, all users that it does not map have this number, and we can be one of them.
+inline constexpr uid_t kUnmappedUser = 65534;
+// Whether the entry that has those facts is our own, and does not only look so.
+bool BelongsToUs(int parent, const std::string& name, const struct stat& facts);
+
 class OwnedDir {
  public:
   // Nobody else may write to it, except its group: under a umask of 002, a user's own directories

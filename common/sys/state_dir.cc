@@ -33,15 +33,24 @@ std::string ScopeName(uint64_t pids, std::string_view objects) {
   return Concat(Hex(pids >> 16, kPidPartLength), '-', Hex(Hash(objects) >> 32, 8));
 }
 
+// Nothing if the scope is not there. Without birth times, the start lock dates it, since that is
+// never read or written.
+std::optional<SystemTime> FindStartOf(const std::string& scope) {
+  const auto facts = [&](const char* leaf) {
+    return StatAt(AT_FDCWD, Concat(scope, '/', leaf).c_str());
+  };
+  const auto journals = facts(state_file::kJournals);
+  if (!journals) return std::nullopt;
+  const auto lock = BirthOf(*journals) == SystemTime() ? facts(state_file::kStartLock) : journals;
+  return FirstTraceOf(lock ? *lock : *journals);
+}
+
 // The choice must not change while programs run, or one of them would have two trackers.
 bool ComesBefore(const std::string& private_scope, const std::string& shared_scope) {
-  const auto journals = [](const std::string& scope) {
-    return StatAt(AT_FDCWD, Concat(scope, '/', state_file::kJournals).c_str());
-  };
-  const auto own = journals(private_scope);
-  const auto shared = own ? journals(shared_scope) : std::nullopt;
-  return own && (!shared || BirthOf(*own) <= BirthOf(*shared) ||
-                 Exists(Concat(private_scope, '/', state_file::kChosen)));
+  const auto own = FindStartOf(private_scope);
+  const auto shared = own ? FindStartOf(shared_scope) : std::nullopt;
+  return own &&
+         (!shared || *own <= *shared || Exists(Concat(private_scope, '/', state_file::kChosen)));
 }
 
 std::string UsualRoot() {
@@ -72,7 +81,8 @@ Holder HolderOf(const std::string& path) {
   if (lstat(path.c_str(), &facts) != 0) return Holder::kNobody;
   // Another user can also put a hard link to one of our files there.
   const bool is_planted = !S_ISDIR(facts.st_mode) && facts.st_nlink > 1;
-  return facts.st_uid != geteuid() || is_planted ? Holder::kAnotherUser : Holder::kUs;
+  const bool is_ours = !is_planted && BelongsToUs(AT_FDCWD, path, facts);
+  return is_ours ? Holder::kUs : Holder::kAnotherUser;
 }
 
 // It lists the parent, so no number of taken names can stop it.

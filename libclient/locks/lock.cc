@@ -61,13 +61,21 @@ Result<HeldSlot> HeldSlot::Take(const std::string& path, int number) {
   slot.number = number;
   slot.identity_ = file.identity;
   slot.pid_ = getpid();
+  if (MayRepeat(file.fd.get(), "", file.identity)) slot.stamp_ = ParseLockStamp(stamp);
   return slot;
+}
+
+bool HeldSlot::HasBeenReplaced() const {
+  const std::optional<LockHolder> holder = stamp_ ? ReadHolder(path) : std::nullopt;
+  return holder && holder->stamp != stamp_;
 }
 
 Status HeldSlot::Release() const {
   if (getpid() != pid_) return {};
-  Status removed = RemoveTracked(LockFileAt(path), identity_);
-  if (!removed.Is(ENOENT)) return removed;
+  if (!HasBeenReplaced()) {
+    Status removed = RemoveTracked(LockFileAt(path), identity_);
+    if (!removed.Is(ENOENT)) return removed;
+  }
   return Error{kNotFound, Concat("someone removed ", Quoted(path), " while it was held")};
 }
 

@@ -26,8 +26,11 @@ class HeldSlot {
       notifier;  // Closing an inotify descriptor takes milliseconds, so that is left until later.
 
  private:
+  bool HasBeenReplaced() const;
+
   Identity identity_;
   int32_t pid_ = 0;
+  std::optional<LockStamp> stamp_;  // Only where a successor can have the same identity.
 };
 
 // Deadlines are on the monotonic clock. A wait fails with kTimedOut, naming the holders, or with

@@ -74,12 +74,9 @@ std::string Describe(const LockHolder& holder) {
 }
 
 bool Break(const LockHolder& holder) {
-  // NFS grants an exclusive lock only on a file that is open for writing.
-  Fd file = Open(holder.path, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
-  if (!file) file = Open(holder.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  Fd file = Open(holder.path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   // The tracker takes this lock too. Under it, the name can only lose this file through us.
-  if (file && IdentityOf(file.get()) == holder.identity &&
-      LockFile(file.get(), LockMode::kExclusive) == LockOutcome::kTaken) {
+  if (file && IdentityOf(file.get()) == holder.identity && LockAlone(file) == LockOutcome::kTaken) {
     // Where identities repeat, only the stamp tells it from a live holder's file.
     if (ReadStamp(file) == holder.stamp)
       UnlinkIfSame(AT_FDCWD, holder.path.c_str(), holder.identity);

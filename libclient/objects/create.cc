@@ -59,6 +59,15 @@ Status TrackedCreate::MakeInPlace(const Step& make) {
 
 Status TrackedCreate::MakeNameless(const Step& make) { return UnderIntent({}, make); }
 
+Status TrackedCreate::MakeDraft(OpenObject& draft, const Step& make) {
+  const Claim claim{{Lifetime::kCreator}};
+  return TrackedCreate(draft, claim).UnderIntent({}, make);
+}
+
+void TrackedCreate::ForgetDraft(const OpenObject& draft) {
+  (void)Session()->Send(op::Detach{draft.object, draft.identity, true});
+}
+
 bool TrackedCreate::ClearName() {
   return Settle({opened_.object, opening_ == Opening::kCreateOrAttach});
 }

@@ -32,6 +32,8 @@ class TrackedCreate final : public CreateGuard {
   Status GiveName(const Step& link) override;
   Status MakeInPlace(const Step& make) override;
   Status MakeNameless(const Step& make) override;
+  Status MakeDraft(OpenObject& draft, const Step& make) override;
+  void ForgetDraft(const OpenObject& draft) override;
   bool ClearName() override;
   void MakeRoom() override;
 

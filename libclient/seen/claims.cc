@@ -114,9 +114,16 @@ Maker MakerOnRecord(const Run& run, const Place& place) {
 Maker MakerByBirth(const Run& run, const Place& place) {
   const auto file = StatAt(AT_FDCWD, run.file().c_str());
   const auto facts = StatAt(AT_FDCWD, place.name.c_str());
-  const bool is_younger = file && facts && facts->stx_uid == geteuid() &&
-                          BirthOf(*file) != SystemTime() && BirthOf(*facts) > BirthOf(*file);
+  // Use can make the run's file look younger, which only spares more. The object's age must be
+  // sure.
+  const bool is_younger =
+      file && facts && facts->stx_uid == geteuid() && BirthOf(*facts) > FirstTraceOf(*file);
   return is_younger ? Maker::kOurRun : Maker::kStranger;
+}
+
+bool HasBirthTime(const Place& place) {
+  const auto facts = StatAt(AT_FDCWD, place.name.c_str());
+  return facts && BirthOf(*facts) != SystemTime();
 }
 
 void StartNotes(const OwnedDir& jobs, JobId run) {

@@ -30,8 +30,10 @@ enum class Maker : uint8_t {
 };
 // By the tracker's record, for a place where the run would have made one.
 Maker MakerOnRecord(const Run& run, const Place& place);
-// For any other place, where an object need only be the user's and younger than the run.
+// For any other place, where an object need only be the user's and younger than the run. One with
+// no birth time is a stranger's.
 Maker MakerByBirth(const Run& run, const Place& place);
+bool HasBirthTime(const Place& place);
 
 // At the start of the run. `jobs` is where its file is. It can wait for one tick of the clock.
 void StartNotes(const OwnedDir& jobs, JobId run);

@@ -214,7 +214,8 @@ void Witness::NoteRemoval(const Place& place) const {
 
 bool Witness::IsOurs(const Place& place) const {
   // Then nothing is removed on the strength of the answer, so it is not worth a wait.
-  if (!run_.Reclaims()) return MakerByBirth(run_, place) == Maker::kOurRun;
+  if (!run_.Reclaims() && (!place.IsAlwaysSeen() || HasBirthTime(place)))
+    return MakerByBirth(run_, place) == Maker::kOurRun;
   if (Judge(run_, place).fate != Fate::kNone) return MakerOnRecord(run_, place) == Maker::kOurRun;
   const std::vector<MadeList> lists = ListsAbove(place);
   if (lists.empty()) return !place.IsInShm() && MakerByBirth(run_, place) == Maker::kOurRun;

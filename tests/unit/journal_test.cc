@@ -87,7 +87,7 @@ TEST(JournalRecord, IsRefusedWhenItMakesNoSenseThoughItsChecksumHolds) {
                                       op::Register{{Kind::kNone, "/a"}},
                                       op::Register{{Kind{99}, "/a"}},
                                       op::Register{.object = kA.object, .terms = {Lifetime{4}}},
-                                      op::Register{kA.object, {.scheme = Identity::Scheme{4}}}};
+                                      op::Register{kA.object, {.scheme = Identity::Scheme{5}}}};
   for (const Change& change : senseless)
     EXPECT_FALSE(journal::Decode(Encoded(change), 0)) << &change - senseless.data();
 

@@ -102,7 +102,7 @@ TEST(IdentityText, IsReadBackWholeOrNotAtAll) {
   const Identity identity{UINT64_MAX, 0, 0x1f, Identity::Scheme::kInode};
   EXPECT_EQ(ToText(identity), "2-ffffffffffffffff-0-1f");
   EXPECT_EQ(ParseIdentity(ToText(identity)), identity);
-  for (const char* text : {"", "0-1-1-1", "4-1-1-1", "1-1-1", "1-1-1-100000000", "1-g-1-1"}) {
+  for (const char* text : {"", "0-1-1-1", "5-1-1-1", "1-1-1", "1-1-1-100000000", "1-g-1-1"}) {
     EXPECT_FALSE(ParseIdentity(text)) << text;
   }
 }

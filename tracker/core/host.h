@@ -17,7 +17,9 @@ class Host {
   struct Found {
     std::string name;
     Identity identity;
-    SystemTime born;
+    SystemTime born;  // Zero where the file system does not say.
+    // In place of that: it is no younger than this, and looks younger each time that it is used.
+    SystemTime first_trace = {};
   };
 
   virtual ~Host() = default;

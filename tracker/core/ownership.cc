@@ -218,7 +218,13 @@ Resource* Ownership::FindToRelease(const ObjectName& object, const Identity& ide
 
 void Ownership::Unregister(Process* sender, const Job& job, const op::Unregister& unregister,
                            Attaches attaches) {
-  Resource* resource = FindToRelease(unregister.object, unregister.identity);
+  // A sender in a sandbox, or outside ours, may have an identity that we cannot check. To keep the
+  // wrong object is only a leak.
+  const Resource* named = table_.Find(unregister.object.kind, unregister.object.name);
+  const bool is_comparable = named == nullptr || !named->identity.known() ||
+                             named->identity.scheme == unregister.identity.scheme;
+  Resource* resource =
+      FindToRelease(unregister.object, is_comparable ? unregister.identity : Identity());
   if (resource == nullptr) return KeepUnrecorded(unregister);
   // With no attach to take back, a worker can only mean what the stock tracker takes it to.
   const bool has_not_attached =

@@ -154,15 +154,16 @@ bool Registry::Bind(Resource& resource) {
   if (resource.identity.known()) return true;
   const std::optional<Host::Found> found = host_.FindExpected(resource.kind, resource.name);
   if (!found) return false;
-  if (found->born == SystemTime() && resource.registered != SystemTime()) {
+  const bool is_dated = found->born != SystemTime();
+  const SystemTime born = is_dated ? found->born : found->first_trace;
+  if (born < resource.registered) {
+    if (is_dated) return false;
+    // Its next use would hide its age, so what we have seen of it must last.
     if (resource.owner != nullptr && !resource.kept)
       table_.SetKept(resource, true, Doubt::kBirthUnknown);
-  } else if (found->born < resource.registered) {
-    return false;
   }
-  if (blind_since_ && found->born - kBlindSlack > std::max(*blind_since_, resource.registered)) {
+  if (blind_since_ && born - kBlindSlack > std::max(*blind_since_, resource.registered))
     return false;
-  }
   // What came is on record under another spelling, and so is someone else's.
   if (FindAlias(resource.object(), found->identity) != nullptr) return false;
   table_.SetIdentity(resource, found->identity);

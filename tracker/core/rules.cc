@@ -243,7 +243,7 @@ std::string_view Explain(Doubt doubt) {
     case Doubt::kJobUnknown:
       return "not all that its job's workers did is known";
     case Doubt::kBirthUnknown:
-      return "its file system has no birth times, so it may be older than its registration";
+      return "its file system has no birth times, and it looks older than its registration";
     case Doubt::kNotRemovable:
       return "it could not be removed safely";
   }

@@ -38,9 +38,11 @@ std::string MountUnder(std::string path) {
 }  // namespace
 
 bool InstanceLock::HasPredecessor() {
+  // Users who all have one number here differ only in the root that each has got.
+  const std::string root = geteuid() == kUnmappedUser ? place_.FindRoot() : place_.usual_root();
   const std::string name =
       fmt::format("shmwarden-{}-{:x}", geteuid(),
-                  Hash(fmt::format("{} {}", place_.usual_path(), MountUnder(place_.usual_root()))));
+                  Hash(fmt::format("{}/{} {}", root, place_.scope_name(), MountUnder(root))));
   doorbell_ = ListenAtAbstract(name);
   if (doorbell_) return false;
   // Anyone can take such a name, so only our own user is believed.

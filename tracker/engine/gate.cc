@@ -44,11 +44,14 @@ Target Gate::TargetOf(const Resource& resource) {
           .name = resource.name,
           .identity = resource.identity,
           .is_seen = resource.terms.seen,
-          .is_listed = resource.terms.ruling.is_listed};
+          .is_listed = resource.terms.ruling.is_listed,
+          .is_counted_out = resource.terms.counted && resource.count == 0 && !resource.abandoned,
+          .registered = resource.abandoned ? SystemTime() : resource.registered};
 }
 
 bool Gate::MayPassOn(const Resource& resource) {
-  return !CheckUse(TargetOf(resource), Grounds::kPresumed);
+  const Target target = TargetOf(resource);
+  return !objects_.MayBeASuccessor(target) && !CheckUse(target, Grounds::kPresumed);
 }
 
 bool Gate::AsksNothingOf(const Resource& resource) {

@@ -28,6 +28,8 @@ class Objects {
   virtual Use ProbeUse(const Target& target) = 0;
   virtual Use ProbeLocks(const Target& target, Duration grace) = 0;
   virtual Removal Remove(const Target& target, ParentCache& parents) = 0;
+  // Whether what has its name and its identity could still be another object.
+  virtual bool MayBeASuccessor(const Target& /*target*/) { return false; }
   // For a directory that is listed.
   virtual bool HoldsOnlyItsRuns(const Target& /*target*/) { return false; }
   // Whether a torch_shm_manager lives that was started after that process and before that time.

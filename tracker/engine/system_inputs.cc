@@ -1,8 +1,11 @@
 #include "tracker/engine/system_inputs.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "common/sys/process_list.h"
+#include "libclient/locks/lock_holder.h"
 #include "schema/made_list.h"
 #include "schema/state_names.h"
 
@@ -17,7 +20,27 @@ bool HasGone(const Target& target) {
   return OpsOf(target.kind).Identify(target.name, target.identity.scheme).RulesOut(target.identity);
 }
 
+// Where identities repeat, a lock's stamp still proves that its holder is dead.
+bool BreakIfStaleLock(const Target& target) {
+  const std::optional<LockHolder> holder =
+      IsNamedByPath(target.kind) ? ReadHolder(target.name) : std::nullopt;
+  return holder && holder->state == LockHolder::kDead && holder->uid == geteuid() && Break(*holder);
+}
+
 }  // namespace
+
+// A new tmpfs numbers its files from the start again. While we run, our own view keeps the old one.
+bool SystemObjects::MayBeOnALaterMount(const Target& target) const {
+  if (target.registered >= started_ || target.identity.low != 0 || !HasPath(target.kind))
+    return false;
+  const auto state = StatAt(AT_FDCWD, place_.FindRoot().c_str());
+  return state && MayRepeatAfterRemount(target.identity, *state) && !HasGone(target);
+}
+
+bool SystemObjects::MayBeASuccessor(const Target& target) {
+  return MayBeOnALaterMount(target) ||
+         (IsNamedByPath(target.kind) && MayRepeat(AT_FDCWD, target.name.c_str(), target.identity));
+}
 
 Use SystemObjects::ProbeUse(const Target& target) {
   return HasGone(target) ? Use::kUnused : OpsOf(target.kind).ProbeUse(target.name);
@@ -33,7 +56,9 @@ Removal SystemObjects::Remove(const Target& target, ParentCache& parents) {
   if (ops.traits.named_by_path && place_.IsOrHoldsState(target.name)) {
     return {.outcome = Removal::kRefused, .why = "it is or holds shmwarden's own state"};
   }
-  Removal removal = ops.Remove(target, parents);
+  Removal removal =
+      MayBeOnALaterMount(target) ? Removal::MayBeASuccessor() : ops.Remove(target, parents);
+  if (removal.lacks_identity && BreakIfStaleLock(target)) return {Removal::kRemoved};
   if (target.is_listed && removal.outcome == Removal::kRemoved) {
     const Result<OwnedDir> jobs = place_.OpenChild(state_file::kJobs);
     if (jobs.ok()) jobs->RemoveFile(MadeListNameOf(target.identity));

@@ -45,8 +45,17 @@ void JobFiles::Notice(const std::string& leaf, uint64_t cursor) {
     if (!fd) return;
     files_[*job] = {HasDescriptorToSpare() ? std::move(fd) : Fd(), cursor};
     new_jobs_.push_back(*job);
+    unmarked_.insert(*job);
   }
   unread_.insert(*job);
+}
+
+void JobFiles::MarkNewJobs() {
+  const auto mark = unmarked_.empty() ? std::nullopt : arrivals_.MarkNow();
+  if (!mark) return;
+  for (const JobId job : std::exchange(unmarked_, {})) {
+    if (files_.contains(job)) files_.at(job).first_seen = mark;
+  }
 }
 
 void JobFiles::NoticeAll(const Cursors& cursors) {
@@ -90,7 +99,7 @@ bool JobFiles::ReadFile(JobId job, File& file, Records& records, Cursors& moved)
   if (ReportsALoss(job, fd, *facts)) records.lost_in.push_back(job);
   if (facts->stx_size <= file.read) return true;
   const JobLines part = JobLines::Read(fd.get(), file.read, facts->stx_size);
-  const SoleJobFile sole_file{*facts, place_};
+  const SoleJobFile sole_file{*facts, place_, arrivals_, file.first_seen};
   bool has_guests = HasGuests(*facts);
   for (const std::string_view line : part.Lines()) {
     if (line == kGuestsLine && !std::exchange(has_guests, true))
@@ -106,6 +115,7 @@ bool JobFiles::ReadFile(JobId job, File& file, Records& records, Cursors& moved)
 
 void JobFiles::Read(Records& records, Cursors& moved) {
   if (!new_jobs_.empty()) Suspect();
+  MarkNewJobs();
   records.new_jobs = std::exchange(new_jobs_, {});
   for (const JobId job : records.new_jobs) ended_.erase(job);
   unread_.insert(deleted_.begin(), deleted_.end());
@@ -169,8 +179,8 @@ void JobFiles::Finish(JobId job) {
 
 // Under its lock, so that a newcomer either saves the file or finds that it has gone.
 bool JobFiles::Remove(JobId job, Cursors& moved) {
-  const Fd fd = directory_.OpenFile(JobText(job), O_RDONLY | O_NONBLOCK);
-  if (fd && LockFile(fd.get(), LockMode::kExclusive) == LockOutcome::kBusy) return false;
+  Fd fd = directory_.OpenFile(JobText(job), O_RDONLY | O_NONBLOCK);
+  if (fd && LockAlone(fd) == LockOutcome::kBusy) return false;
   first_files_.Remove(job);
   directory_.RemoveFile(JobText(job));
   RemoveNotes(directory_, NotesNameOf(JobText(job)));

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/sys/state_dir.h"
+#include "tracker/intake/arrivals.h"
 #include "tracker/intake/first_files.h"
 #include "tracker/intake/mount_views.h"
 #include "tracker/intake/sources.h"
@@ -59,9 +60,11 @@ class JobFiles {
   struct File {
     Fd fd;
     uint64_t read = 0;
+    std::optional<Arrivals::Mark> first_seen = {};
   };
 
   bool HasDescriptorToSpare() const;
+  void MarkNewJobs();
   Fd Reopen(JobId job) const;
   bool ReportsALoss(JobId job, const Fd& fd, const struct statx& facts) const;
   bool ReadFile(JobId job, File& file, Records& records, Cursors& moved);
@@ -74,7 +77,9 @@ class JobFiles {
   size_t most_descriptors_;
   std::map<JobId, File> files_;
   FirstFiles first_files_{directory_, views_};
+  Arrivals arrivals_;
   std::vector<JobId> new_jobs_;
+  std::set<JobId> unmarked_;
   std::set<JobId> unread_;
   std::set<JobId> unreleased_;
   std::set<JobId> ended_;

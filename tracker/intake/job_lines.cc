@@ -14,6 +14,15 @@ namespace {
 
 constexpr size_t kReadBytes = size_t{256} << 10;
 
+bool IsYoungerThanJob(const ObjectName& object, const ObjectFacts& facts, const SoleJobFile& file) {
+  const SystemTime began = BirthOf(file.facts);
+  if (began != SystemTime() && facts.born != SystemTime()) return facts.born > began;
+  if (!file.first_seen || facts.first_trace < file.first_seen->time) return false;
+  if (facts.born != SystemTime()) return facts.born > file.first_seen->time;
+  const std::optional<std::string> path = OpsOf(object.kind).PathOf(object.name);
+  return path && file.arrivals.HasComeSince(*file.first_seen, *path);
+}
+
 // A line names no identity, and may be read late. An object that was born after the last write is
 // not the one that it meant.
 bool Examine(Records::Line& line, const SoleJobFile* file, const MountViews& views) {
@@ -25,9 +34,8 @@ bool Examine(Records::Line& line, const SoleJobFile* file, const MountViews& vie
   if (!facts.ok()) return false;
   claim->identity = facts->identity;
   if (file == nullptr) return true;
-  const SystemTime began = BirthOf(file->facts);
-  line.born_in_job = is_in_reach && began != SystemTime() && facts->born > began &&
-                     facts->born <= ToSystemTime(file->facts.stx_mtime) &&
+  line.born_in_job = is_in_reach && IsYoungerThanJob(object, *facts, *file) &&
+                     facts->first_trace <= ToSystemTime(file->facts.stx_mtime) &&
                      Validate(*claim, {file->place}).ok();
   return true;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/sys/state_dir.h"
+#include "tracker/intake/arrivals.h"
 #include "tracker/intake/mount_views.h"
 #include "tracker/intake/sources.h"
 
@@ -29,6 +30,8 @@ struct JobLines {
 struct SoleJobFile {
   const struct statx& facts;
   const StatePlace& place;
+  const Arrivals& arrivals;
+  std::optional<Arrivals::Mark> first_seen;
 };
 // Without `sole_file`, a register can only count up: its object may be another tracker's.
 void AddLine(Records::Line line, const SoleJobFile* sole_file, const MountViews& views,

@@ -3,10 +3,21 @@
 #include <unistd.h>
 
 #include "common/kinds/kind_ops.h"
+#include "common/sys/file_system.h"
 #include "common/sys/job_search.h"
 #include "common/sys/process.h"
 
 namespace shmwarden {
+namespace {
+
+// How far a file's times can lag behind our clock: they may be cut to the second, or a server's.
+Duration LagOfTimes(Kind kind, const std::string& name, const ObjectFacts& facts) {
+  const Fd file = Open(OpsOf(kind).PathOf(name).value_or(""), O_PATH | O_NOFOLLOW);
+  const bool has_own_clock = file && FileSystemOf(file.get()) == FileSystem::kOther;
+  return has_own_clock || IsWholeSecond(facts.first_trace) ? 1s : 0s;
+}
+
+}  // namespace
 
 Lookup SystemHost::Identify(Kind kind, const std::string& name, Identity::Scheme scheme) {
   return OpsOf(kind).Identify(name, scheme);
@@ -19,7 +30,9 @@ bool SystemHost::NameOneObject(const ObjectName& one, const ObjectName& other) {
 std::optional<Host::Found> SystemHost::FindExpected(Kind kind, const std::string& name) {
   const Result<ObjectFacts> facts = OpsOf(kind).Inspect(name);
   if (!facts.ok() || facts->uid != geteuid()) return std::nullopt;
-  return Found{name, facts->identity, facts->born};
+  const SystemTime at_latest = facts->first_trace + LagOfTimes(kind, name, *facts);
+  return Found{name, facts->identity, facts->born != SystemTime() ? at_latest : SystemTime(),
+               at_latest};
 }
 
 std::optional<Host::Found> SystemHost::FindIntended(const op::Intend& intent, int32_t pid) {
