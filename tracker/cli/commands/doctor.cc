@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 #include <glob.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,13 +10,11 @@
 
 #include "common/base/text.h"
 #include "common/kinds/object_name.h"
-#include "common/sys/file_identity.h"
 #include "common/sys/file_system.h"
-#include "common/sys/inotify.h"
 #include "common/sys/installation.h"
-#include "common/sys/process.h"
 #include "common/sys/settings.h"
 #include "tracker/cli/command.h"
+#include "tracker/cli/kernel_checks.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
 #include "tracker/cli/program.h"
@@ -28,23 +25,8 @@ namespace shmwarden {
 namespace {
 
 constexpr uint64_t kDockerDefaultBytes = uint64_t{64} << 20;
-constexpr rlim_t kComfortableDescriptors = 1024;
 constexpr uid_t kFirstOrdinaryUid = 1000;
 constexpr size_t kReasonsNamed = 5;
-
-struct Finding {
-  enum Level : uint8_t { kOk, kNote, kProblem };
-  std::string check;
-  Level level = kOk;
-  std::string detail;
-  std::string advice = {};
-};
-constexpr std::array kLevelNames{"ok", "note", "problem"};
-
-void Write(JsonWriter& json, const Finding& finding) {
-  json.Open('{').Field("check", finding.check).Field("status", kLevelNames.at(finding.level));
-  json.Field("detail", finding.detail).TextOrNull("advice", finding.advice).Close('}');
-}
 
 std::string OutputOf(const std::vector<std::string>& program) {
   std::array<int, 2> ends{};
@@ -147,31 +129,6 @@ Finding CheckRoom() {
           "data loaders need more: use docker run --shm-size, or an emptyDir with medium: Memory"};
 }
 
-Finding Feature(std::string name, bool works, std::string without, std::string advice) {
-  if (works) return {std::move(name), Finding::kOk, "available"};
-  return {std::move(name), Finding::kNote, std::move(without), std::move(advice)};
-}
-
-std::vector<Finding> CheckKernel() {
-  const std::string shm(kShmDirectory);
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  return {Feature("pidfd", static_cast<bool>(OpenPidfd(getpid())), "missing: deaths are polled for",
-                  "use Linux 5.3 or later, and allow pidfd_open in the seccomp profile"),
-          Feature("file handles",
-                  IdentifyAt(AT_FDCWD, shm.c_str()).identity.scheme == Identity::Scheme::kHandle,
-                  "missing: objects are told apart by inode and birth time",
-                  "that is enough on tmpfs; for lock files on disk, allow name_to_handle_at"),
-          Feature("inotify", Inotify::Open().Watch(shm, IN_DELETE_SELF) >= 0,
-                  "missing: jobs and locks are polled",
-                  "raise fs.inotify.max_user_watches and max_user_instances"),
-          Feature("/proc", ReadStat(1).has_value(), "other users' processes are hidden",
-                  "nothing, unless you need `why` to see them: mount /proc without hidepid"),
-          Feature("descriptors", limit.rlim_max >= kComfortableDescriptors,
-                  fmt::format("only {}: some clients will be polled", limit.rlim_max),
-                  "raise ulimit -Hn")};
-}
-
 // The last setting wins, and logind's default is yes.
 bool LogindRemovesIpc() {
   bool removes = true;
@@ -218,9 +175,9 @@ Result<int> Diagnose(const Arguments& arguments) {
   }
   constexpr std::array kColours{Colour::kGreen, Colour::kYellow, Colour::kRed};
   for (Finding& finding : findings) {
-    std::string level = kLevelNames.at(finding.level);
+    std::string level = NameOf(finding.level);
     level.resize(9, ' ');
-    finding.check.resize(14, ' ');
+    finding.check.resize(15, ' ');
     Print(fmt::format("{}{}{}\n", Coloured(level, kColours.at(finding.level)), finding.check,
                       Printable(finding.detail)));
     if (!finding.advice.empty()) Print(fmt::format("{:9}-> {}\n", "", Printable(finding.advice)));
