@@ -1,4 +1,5 @@
 add_executable(deny deny.c)
+add_library(nfs_locks MODULE nfs_locks.c)
 add_executable(odd_caller odd_caller.c)
 target_link_libraries(odd_caller PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_executable(reaper reaper.c)

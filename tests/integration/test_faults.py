@@ -1,4 +1,4 @@
-"""Kernels and sandboxes that lack something."""
+"""Too little memory, too few descriptors, and a /proc that hides."""
 
 import errno
 import itertools
@@ -60,20 +60,6 @@ class Faults(Case):
                 if not starved:
                     break
         self.assertLessEqual({0, -errno.ENOMEM, -errno.ENOTRECOVERABLE}, results)
-
-    def test_without_pidfds(self):
-        self.assertIn("polling", self.check_promises(BIN / "deny", "pidfd_open,close_range"))
-
-    def test_without_file_handles(self):
-        self.assertIn(
-            "file handles", self.check_promises(BIN / "deny", "name_to_handle_at,fallocate")
-        )
-
-    def test_without_inotify(self):
-        self.assertIn("inotify_init", self.check_promises(BIN / "deny", "inotify_init"))
-
-    def test_without_inotify_watches(self):
-        self.assertIn("inotify_add_watch", self.check_promises(BIN / "deny", "inotify_add_watch"))
 
     def test_with_few_descriptors(self):
         self.assertIn("descriptors", self.check_promises("prlimit", "--nofile=64"))

@@ -8,11 +8,9 @@ import sys
 from pathlib import Path
 
 from tests.support import (
-    BIN,
     NEW_CONTAINER,
     NOBODY,
     SHM,
-    SHMWARDEN,
     Case,
     Client,
     in_namespaces,
@@ -47,9 +45,7 @@ class _Guests(Case):
     def start(self, *flags, definitions="", env=None):
         """The main process of a job, from an installation that every user can run."""
         del self.env["SHMWARDEN_DIR"]
-        self.command("cmake", "--install", BIN.parent, "--prefix", self.dir / "prefix")
-        self.dir.chmod(0o755)
-        self.installed = self.dir / "prefix/bin" / SHMWARDEN.name
+        self.installed = self.install()
         prefix = [self.installed, "run", *flags, "--"]
         self.main = self.program(WORKERS + definitions, run=None, prefix=prefix, env=env)
         self.main.do("resource_tracker.ensure_running()")

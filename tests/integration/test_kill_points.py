@@ -28,7 +28,7 @@ VICTIMS = """
 """
 
 
-class KillPoints(Case):
+class _Victims(Case):
     def kill_at_each_step(self, code, exists, env=None):
         parent = self.program(DEFINITIONS + VICTIMS, env=env)
         made = 0
@@ -46,6 +46,8 @@ class KillPoints(Case):
                 break
         self.assertGreater(made, 1, "no kill fell between the create and its end")
 
+
+class KillPoints(_Victims):
     def test_a_create_of_any_kind_leaks_nothing(self):
         for kind in KINDS:
             with self.subTest(kind):

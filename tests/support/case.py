@@ -91,6 +91,12 @@ class Case(unittest.TestCase):
         self.addCleanup(program.close)
         return program
 
+    def install(self):
+        """The program of an installation that every user can run."""
+        self.command("cmake", "--install", BUILD, "--prefix", self.dir / "prefix")
+        self.dir.chmod(0o755)
+        return self.dir / "prefix/bin" / SHMWARDEN.name
+
     def holder(self, suffix="a", **how):
         """A program that has created a segment."""
         return self.program(**how).do(f"make({self.name(suffix)!r})")

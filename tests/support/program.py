@@ -83,6 +83,7 @@ def is_running(pid):
 class Program:
     def __init__(self, launcher, definitions, directory, env):
         descriptor, script = tempfile.mkstemp(".py", "program_", directory)
+        os.fchmod(descriptor, 0o644)  # Another user may be the one to run it.
         with open(descriptor, "w") as file:
             file.write(PRELUDE + textwrap.dedent(definitions) + OBEY)
         self._errors = Path(script + ".stderr")
