@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(shmwarden VERSION 0.6.0 LANGUAGES C CXX
+project(shmwarden VERSION 0.6.0 LANGUAGES NONE
         DESCRIPTION "Removes shared memory, semaphores and lock files when their creator dies")
 
 option(SHMWARDEN_TESTS "Build the tests and the benchmarks" OFF)
@@ -8,6 +8,8 @@ set(SHMWARDEN_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+include(scripts/dependencies.cmake)
+
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -26,7 +28,6 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(GNUInstallDirs)
-find_package(Threads REQUIRED)
 
 add_compile_definitions(SHMWARDEN_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers

@@ -1,5 +1,5 @@
 sources_in(sources base sys kinds)
 add_library(shmwarden_common STATIC ${sources})
 target_include_directories(shmwarden_common PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(shmwarden_common PUBLIC ${CMAKE_DL_LIBS})
+target_link_libraries(shmwarden_common PUBLIC dependency::libc)
 add_dependencies(shmwarden_common check_includes)

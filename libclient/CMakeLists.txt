@@ -1,7 +1,7 @@
 # The client without its C interface, for the command line to link as well.
 sources_in(sources link objects seen locks)
 add_library(shmwarden_client STATIC ${sources})
-target_link_libraries(shmwarden_client PUBLIC shmwarden_schema Threads::Threads)
+target_link_libraries(shmwarden_client PUBLIC shmwarden_schema)
 
 # The shim's native functions. python/native/interpreter.h says why they have no exceptions.
 sources_in(sources python/native)

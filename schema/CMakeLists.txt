@@ -1,5 +1,3 @@
-find_package(nlohmann_json 3.9 REQUIRED)
-
 # The migrations are compiled in, in the order of their names.
 file(GLOB migration_files migrations/*.sql)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS migrations ${migration_files})
@@ -23,4 +21,4 @@ sources_in(sources .)
 add_library(shmwarden_schema STATIC ${sources})
 target_include_directories(shmwarden_schema
   PUBLIC ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(shmwarden_schema PUBLIC shmwarden_common PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(shmwarden_schema PUBLIC shmwarden_common PRIVATE dependency::json)
