@@ -9,6 +9,9 @@ test_packages=(libgtest-dev librapidcheck-dev libbenchmark-dev libboost-dev pkg-
 
 say() { echo "shmwarden: $*" >&2; }
 
+# logged FILE COMMAND...: writes the command's output there, and shows it only if the command fails.
+logged() { "${@:2}" &>"$1" || { cat "$1" >&2 && return 1; }; }
+
 # Installs those of the Debian packages that are missing.
 need_packages() {
   if ! command -v dpkg-query >/dev/null; then

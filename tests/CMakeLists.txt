@@ -5,6 +5,9 @@ include(GoogleTest)
 
 add_subdirectory(unit)
 add_subdirectory(sim)
+if(CMAKE_CROSSCOMPILING)
+  return()  # The others run this machine's programs together with ours.
+endif()
 add_subdirectory(native)
 add_subdirectory(integration)
 add_subdirectory(bench)

@@ -1,5 +1,8 @@
 # What goes where. Each part finds the others by relative paths: see common/sys/installation.cc.
 set(sources ${PROJECT_SOURCE_DIR}/libclient)
+set(SHMWARDEN_NOTICES "" CACHE FILEPATH "The licence notices to install with the binaries")
+set(SHMWARDEN_MANUAL_WRITER shmwarden_program CACHE STRING
+    "A shmwarden that runs on this machine, for a build whose own does not")
 
 if(SKBUILD)
   # A wheel. The library starts the copy beside it, and the other is the one on the PATH.
@@ -8,6 +11,7 @@ if(SKBUILD)
   install(TARGETS shmwarden_program RUNTIME DESTINATION ${package}/bin)
   install(TARGETS shmwarden_program RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
   install(FILES ${sources}/python/shmwarden.pth DESTINATION .)
+  install(FILES ${SHMWARDEN_NOTICES} DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
 else()
   # In a directory of its own, since one copy serves every interpreter.
   set(package lib/shmwarden/python/shmwarden)
@@ -34,23 +38,16 @@ else()
   set(manual ${PROJECT_BINARY_DIR}/manual)
   add_custom_command(OUTPUT ${manual}/shmwarden.1 ${manual}/shmwarden ${manual}/_shmwarden
     COMMAND ${CMAKE_COMMAND} -E make_directory ${manual}
-    COMMAND shmwarden_program manual man > ${manual}/shmwarden.1
-    COMMAND shmwarden_program manual bash > ${manual}/shmwarden
-    COMMAND shmwarden_program manual zsh > ${manual}/_shmwarden
+    COMMAND ${SHMWARDEN_MANUAL_WRITER} manual man > ${manual}/shmwarden.1
+    COMMAND ${SHMWARDEN_MANUAL_WRITER} manual bash > ${manual}/shmwarden
+    COMMAND ${SHMWARDEN_MANUAL_WRITER} manual zsh > ${manual}/_shmwarden
     DEPENDS shmwarden_program)
   add_custom_target(manual_pages ALL DEPENDS ${manual}/shmwarden.1)
   install(FILES ${manual}/shmwarden.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
   install(FILES ${manual}/shmwarden DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
   install(FILES ${manual}/_shmwarden DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
   install(FILES ${PROJECT_SOURCE_DIR}/schema/protocol.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/shmwarden)
-
-  set(CPACK_GENERATOR DEB)
-  set(CPACK_STRIP_FILES ON)
-  set(CPACK_PACKAGE_CONTACT "The shmwarden project")
-  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-  set(CPACK_DEBIAN_PACKAGE_SECTION utils)
-  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  include(CPack)
+  install(FILES ${SHMWARDEN_NOTICES} TYPE DOC)
 endif()
 
 install(DIRECTORY ${sources}/python/shmwarden/ DESTINATION ${package} PATTERN __pycache__ EXCLUDE)
