@@ -51,5 +51,7 @@ target_compile_definitions(shmwarden_preload PRIVATE
 # time that a process takes to start.
 target_link_options(shmwarden_preload PRIVATE -nostartfiles -fno-sanitize=all
   -Wl,-z,defs,-z,lazy,-z,norelro,-z,noseparate-code,--hash-style=gnu)
+# CMake gives a module no soname, and Debian wants one for every library in its library directory.
+target_link_options(shmwarden_preload PRIVATE -Wl,-soname,$<TARGET_FILE_NAME:shmwarden_preload>)
 target_link_libraries(shmwarden_preload PRIVATE shmwarden_launch)
 add_dependencies(shmwarden_preload shmwarden)

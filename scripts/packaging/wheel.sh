@@ -12,7 +12,7 @@ make_wheel() {
 
   # auditwheel only judges. Its repair would give a library an rpath or a renamed dependency, and
   # the preload library has to load into any program as it is.
-  verdict=$("$python" -m auditwheel show "$place"/untagged/*.whl | tr -s ' \n' ' ')
+  verdict=$("$python" -m auditwheel show "$place"/untagged/*.whl 2>&1 | tr -s ' \n' ' ')
   if [[ ! $verdict =~ following\ platform\ tag:\ \"manylinux_2_([0-9]+)_$1\" ]] ||
     ((BASH_REMATCH[1] > 28)); then
     say "the wheel is not $tag. auditwheel says:$verdict"
