@@ -1,5 +1,6 @@
 """What scripts/package has built, used outside the checkout."""
 
+import platform
 import shutil
 import sys
 
@@ -32,6 +33,9 @@ class Packages(Case):
         self.command("venv/bin/pip", "install", *requirements, timeout=900)
         return self.dir / "venv/bin"
 
+    def looking_only_here(self, kind):
+        return f"-DCMAKE_FIND_ROOT_PATH={self.dir} -DCMAKE_FIND_ROOT_PATH_MODE_{kind}=ONLY"
+
     def assert_demo_works(self, *launcher, **env):
         shutil.copy(ROOT / "libclient/examples/crash.py", self.dir)
         done = self.command(*launcher, "crash.py", env=env)
@@ -40,7 +44,7 @@ class Packages(Case):
         self.assertEqual((done.stdout.count(": ok"), done.stderr), (cases, ""))
 
     def test_the_wheel_runs_the_main_job_in_every_way(self):
-        (wheel,) = (ROOT / "dist").glob("shmwarden-*-py3-none-*.whl")
+        (wheel,) = (ROOT / "dist").glob(f"shmwarden-*_{platform.machine()}.whl")
         tools = self.venv_with("--no-index", wheel)
         shmwarden, python = tools / "shmwarden", tools / "python"
         is_loaded = [python, "-c", "import sys; print('shmwarden' in sys.modules)"]
@@ -57,7 +61,7 @@ class Packages(Case):
         self.assertTrue(list(self.dir.glob("venv/lib/*/site-packages/shmwarden/py.typed")))
 
     def test_pyinstaller_freezes_a_program_with_no_flag(self):
-        (wheel,) = (ROOT / "dist").glob("shmwarden-*-py3-none-*.whl")
+        (wheel,) = (ROOT / "dist").glob(f"shmwarden-*_{platform.machine()}.whl")
         tools = self.venv_with(wheel, "pyinstaller")
         (self.dir / "frozen.py").write_text(FROZEN)
         for form, program in [
@@ -73,9 +77,36 @@ class Packages(Case):
                 self.assert_goes(self.name())
 
     def test_the_deb_runs_the_main_job(self):
-        (package,) = (ROOT / "dist").glob("shmwarden_*.deb")
+        architecture = self.command("dpkg", "--print-architecture").stdout.strip()
+        (package,) = (ROOT / "dist").glob(f"shmwarden_*_{architecture}.deb")
         self.command("dpkg-deb", "--extract", package, "root")
         self.assert_demo_works("root/usr/bin/shmwarden", "run", "--", sys.executable)
+
+    def test_the_tarball_runs_the_main_job_from_any_place(self):
+        (tarball,) = (ROOT / "dist").glob(f"shmwarden-*-linux-{platform.machine()}.tar.gz")
+        self.command("tar", "-xf", tarball, "--strip-components=1", "--one-top-level=elsewhere")
+        self.assert_demo_works("elsewhere/bin/shmwarden", "run", "--", sys.executable)
+
+    def test_pip_builds_it_from_the_sdist_with_no_static_sqlite_or_libuv(self):
+        (sdist,) = (file for file in (ROOT / "dist").glob("*.tar.gz") if "linux" not in file.name)
+        # CMake is to look for libraries where there are only the shared ones.
+        (self.dir / "usr/lib").mkdir(parents=True)
+        for name in ("libsqlite3.so", "libuv.so"):
+            library = self.command("cc", f"-print-file-name={name}").stdout.strip()
+            (self.dir / "usr/lib" / name).symlink_to(library)
+        self.env["CMAKE_ARGS"] = self.looking_only_here("LIBRARY")
+        tools = self.venv_with("--no-cache-dir", sdist)
+        self.assertRegex(self.command("ldd", tools / "shmwarden").stdout, "libsqlite3")
+        self.assert_demo_works(tools / "shmwarden", "run", "--", tools / "python")
+
+    def test_pip_says_which_packages_a_build_from_git_lacks(self):
+        tools = self.venv_with("pip")
+        hidden = self.looking_only_here("INCLUDE")
+        install = [tools / "pip", "install", f"git+file://{ROOT}"]
+        done = self.command(*install, env={"CMAKE_ARGS": hidden}, check=False, timeout=300)
+        self.assertNotEqual(done.returncode, 0)
+        self.assertRegex(done.stderr, "apt install libsqlite3-dev .* libtomlplusplus-dev\n")
+        self.assertRegex(done.stderr, "dnf install sqlite-devel .* tomlplusplus-devel\n")
 
     def test_pip_builds_it_from_git(self):
         tools = self.venv_with(f"git+file://{ROOT}")
