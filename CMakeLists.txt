@@ -32,6 +32,10 @@ include(GNUInstallDirs)
 add_compile_definitions(SHMWARDEN_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # This gives pages of false alarms about the buffers in fmt's headers.
+  add_compile_options(-Wno-array-bounds)
+endif()
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 if(SHMWARDEN_SANITIZE)
   add_compile_options(-fsanitize=${SHMWARDEN_SANITIZE} -fno-sanitize-recover=all -g1)

@@ -5,15 +5,14 @@ import os
 from tests.support import SHM, Case, until
 
 JOBLIB = """
-    import joblib, numpy
-    from joblib import _memmapping_reducer, disk
+    import joblib, joblib.disk, numpy
 
-    # joblib sleeps in these two modules while it waits for its tracker to remove the arrays.
+    # joblib sleeps there while it waits for its tracker to remove the arrays.
     class Sleeps:
         seconds = 0
         def __getattr__(self, name): return getattr(time, name)
         def sleep(self, seconds): Sleeps.seconds += seconds; time.sleep(seconds)
-    disk.time = _memmapping_reducer.time = Sleeps()
+    joblib.disk.time = Sleeps()
 
     def total(array):
         assert array.filename.startswith("/dev/shm/"), array.filename
@@ -29,6 +28,11 @@ STALL = 0.5
 
 
 class OldKernel(Case):
+    def assert_leaves_nothing(self, main):
+        # The names of joblib's folders and of loky's semaphores have the pid in them.
+        for path in SHM.glob(f"*[-_]{main.pid}[-_]*"):
+            self.assert_goes(path)
+
     def test_this_kernel_has_no_birth_times_on_tmpfs(self):
         self.assertRegex(os.uname().release, r"^5\.10\.")
         self.assertEqual(self.command("stat", "--format=%w", SHM / self.segment()).stdout, "-\n")
@@ -48,9 +52,7 @@ class OldKernel(Case):
             self.assertEqual(list(SHM.glob(f"{folders}/*")), [])
             self.assertLess(slept, STALL)
         self.assertEqual(main.finish(), "")
-        until(
-            lambda: not list(SHM.glob(f"*[-_]{main.pid}[-_]*")), "its folders and semaphores to go"
-        )
+        self.assert_leaves_nothing(main)
 
     def test_a_group_that_is_killed_in_a_parallel_call_leaves_nothing(self):
         main = self.program(JOBLIB).do("parallel = joblib.Parallel(2, return_as='generator')")
@@ -58,6 +60,4 @@ class OldKernel(Case):
         main.do("results = parallel(joblib.delayed(park)(array) for _ in range(2))")
         until(lambda: list(SHM.glob(f"joblib_memmapping_folder_{main.pid}_*/*")), "the array")
         main.kill(group=True)
-        until(
-            lambda: not list(SHM.glob(f"*[-_]{main.pid}[-_]*")), "its folders and semaphores to go"
-        )
+        self.assert_leaves_nothing(main)
