@@ -10,7 +10,8 @@ if(SKBUILD)
   install(TARGETS shmwarden shmwarden_preload LIBRARY DESTINATION ${package})
   install(TARGETS shmwarden_program RUNTIME DESTINATION ${package}/bin)
   install(TARGETS shmwarden_program RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(FILES ${sources}/python/shmwarden.pth DESTINATION .)
+  install(FILES ${sources}/python/shmwarden.pth ${sources}/python/shmwarden.start
+                ${sources}/python/_shmwarden_start.py DESTINATION .)
   install(FILES ${SHMWARDEN_NOTICES} DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
 else()
   # In a directory of its own, since one copy serves every interpreter.

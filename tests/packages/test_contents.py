@@ -68,6 +68,13 @@ class Contents(Case):
                 self.assertIn(phrase, sections[library], file)
             self.assertIn("The text of /usr/share/common-licenses/GPL-3 ========", sections)
 
+    def test_the_wheels_have_the_start_up_files_at_their_top(self):
+        for architecture in DEBIAN_NAME:
+            (file,) = DIST.glob(f"*_{architecture}.whl")
+            with zipfile.ZipFile(file) as archive:
+                at_top = {name for name in archive.namelist() if "/" not in name}
+            self.assertEqual(at_top, {"shmwarden.pth", "shmwarden.start", "_shmwarden_start.py"})
+
     def test_the_tarballs_have_the_headers_the_manual_and_the_completions(self):
         for architecture in DEBIAN_NAME:
             (file,) = DIST.glob(f"*-linux-{architecture}.tar.gz")
