@@ -84,7 +84,7 @@ class FakeRecords final : public RecordSource {
 };
 
 // The socket. What is in it is lost with the tracker, and a client that waits then asks again.
-class FakeClients final : public Clients {
+class FakeClients final : public SocketClients {
  public:
   struct Sent {
     Place place;

@@ -11,7 +11,7 @@
 
 namespace shmwarden {
 
-class Router final : public Clients {
+class Router final : public SocketClients {
  public:
   explicit Router(const Services& services) : services_(services) {}
 

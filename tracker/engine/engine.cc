@@ -18,7 +18,7 @@ Status Engine::Recover(SystemTime last_seen) {
   return committer_.Load();
 }
 
-void Engine::Turn(Clients& clients) {
+void Engine::Turn(SocketClients& clients) {
   retries_are_ripe_ = reclaimer_.BeginTurn();
   CatchUp(clients);
   if (standing_ == Standing::kCannotRead) return;
@@ -36,7 +36,7 @@ void Engine::Turn(Clients& clients) {
   CommitAndAnswer(clients);
 }
 
-void Engine::CatchUp(Clients& clients) {
+void Engine::CatchUp(SocketClients& clients) {
   bool has_read_all = false;
   for (int round = 0; round < kMostRounds; ++round) {
     inputs_.endings.Note(table(), clients.HasQueries(), noted_);
@@ -58,7 +58,7 @@ void Engine::CatchUp(Clients& clients) {
   }
 }
 
-bool Engine::Read(Clients& clients, bool all) {
+bool Engine::Read(SocketClients& clients, bool all) {
   clients.Receive(all);
   if (!reader_.ApplyRecords(inputs_.clock.Steady())) return false;
   const uint64_t sparing = core_.CountSparing();
@@ -68,7 +68,7 @@ bool Engine::Read(Clients& clients, bool all) {
   return true;
 }
 
-void Engine::CommitAndAnswer(Clients& clients) {
+void Engine::CommitAndAnswer(SocketClients& clients) {
   TellOtherScopes();
   const Status committed = committer_.Commit();
   committer_.ReleaseRecords();
@@ -92,7 +92,7 @@ void Engine::Tick() {
   pruner_.Tick();
 }
 
-Duration Engine::TimeToNextTurn(const Clients& clients) const {
+Duration Engine::TimeToNextTurn(const SocketClients& clients) const {
   if (standing_ == Standing::kCannotRead) return kPollPeriod;
   const bool can_answer = phase_ == Phase::kServing && clients.HasAnswerableQueries();
   const bool can_work = core_.CountDue() > 0

@@ -53,14 +53,14 @@ class Engine final : private Listener {
 
   // Loads what the last tracker left. `last_seen` is when that one was last known to be watching.
   Status Recover(SystemTime last_seen);
-  void Turn(Clients& clients);
+  void Turn(SocketClients& clients);
   // Steps 1 to 4 alone, and steps 7 and 8 alone, for a tracker that is about to exit.
-  void CatchUp(Clients& clients);
-  void CommitAndAnswer(Clients& clients);
+  void CatchUp(SocketClients& clients);
+  void CommitAndAnswer(SocketClients& clients);
   // Once a second.
   void Tick();
   // If nothing wakes the tracker before.
-  Duration TimeToNextTurn(const Clients& clients) const;
+  Duration TimeToNextTurn(const SocketClients& clients) const;
 
   // Whether every ending has been applied, and all that is due has gone.
   bool IsSwept() const { return standing_ == Standing::kCaughtUp && !IsReclaiming(); }
@@ -88,7 +88,7 @@ class Engine final : private Listener {
   };
 
   // Steps 2 and 3.
-  bool Read(Clients& clients, bool all);
+  bool Read(SocketClients& clients, bool all);
   void TellOtherScopes();
 
   void Watch(const ProcessKey& process) override { inputs_.endings.Watch(process); }

@@ -57,9 +57,9 @@ struct EngineInputs {
 
 // Those who talk to the tracker over its socket. They act on the engine, so they are handed to each
 // turn and not to its constructor.
-class Clients {
+class SocketClients {
  public:
-  virtual ~Clients() = default;
+  virtual ~SocketClients() = default;
 
   // Takes in what they have sent: all of it, or else a fair share from each.
   virtual void Receive(bool all) = 0;
