@@ -10,15 +10,16 @@ conda_environment() {
   shift
   # An environment has its own path written into it, so one that has been moved is made again.
   [[ $(cat "$place/.requirements" 2>/dev/null) == "$place $*" ]] && return
-  if ! installer=$(type -P micromamba || type -P mamba || type -P conda); then
-    say "this needs micromamba, mamba or conda on the PATH, to install conda-forge's $*"
-    say "micromamba is one file and needs no root; see \"Micromamba Installation\" in mamba's manual"
-    exit 1
-  fi
   say "installing $* into ${place#"$root"/}"
   rm -rf "$place"
-  "$installer" create --quiet --yes --prefix "$place" --override-channels --channel conda-forge \
-    "$@" >&2 </dev/null
+  # The machine's own installer comes first, since it knows the machine's mirrors and proxies.
+  if installer=$(type -P micromamba || type -P mamba || type -P conda); then
+    "$installer" create --quiet --yes --prefix "$place" --override-channels --channel conda-forge \
+      "$@" >&2 </dev/null
+  else
+    venv rattler py-rattler==0.30.0
+    "$root/build/rattler/bin/python" "$root/scripts/packaging/conda_install.py" "$place" "$@" >&2
+  fi
   echo "$place $*" >"$place/.requirements"
 }
 

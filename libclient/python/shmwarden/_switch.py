@@ -22,7 +22,7 @@ def places() -> list[str]:
 
 
 def files_to_write() -> dict[str, str]:
-    """In an order in which no interpreter that starts meanwhile finds a part missing."""
+    """The module comes before the file that names it, since an interpreter may start meanwhile."""
     from shmwarden._cpython import BOOT_CODE
 
     boot = f"os.environ.get('SHMWARDEN') == '0' or exec({BOOT_CODE!a}, {{}})\n"
