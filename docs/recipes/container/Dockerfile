@@ -1,9 +1,9 @@
 FROM python:3.13-slim-bookworm
 
-# The Debian package that scripts/package builds.
+# The Debian packages that scripts/package builds.
 COPY shmwarden_*.deb /tmp/
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends /tmp/shmwarden_*.deb \
+    && apt-get install -y --no-install-recommends /tmp/shmwarden_*_"$(dpkg --print-architecture)".deb \
     && rm -rf /var/lib/apt/lists/* /tmp/shmwarden_*.deb
 
 WORKDIR /app
