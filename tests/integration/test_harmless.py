@@ -102,7 +102,7 @@ class Reapers(Case):
 class HardPlaces(Case):
     def test_a_journal_that_is_cut_does_not_kill_its_writer(self):
         program = self.holder()
-        tracker = self.query("status")["pid"]
+        tracker = self.tracker()
         for size in (0, PAGE):
             program.do("for _ in range(100): consume(make())")
             for journal in (self.scope() / "journals").iterdir():
@@ -111,7 +111,7 @@ class HardPlaces(Case):
         program.kill()
         self.assert_goes(self.name(PAGE))
         self.assertEqual(self.listed(self.name())["doubt"], "record-lost")
-        self.assertEqual(self.query("status")["pid"], tracker)
+        self.assertEqual(self.tracker(), tracker)
 
     def test_a_low_limit_on_file_size_does_not_kill_a_native_program(self):
         self.cli("sweep")
@@ -124,13 +124,13 @@ class HardPlaces(Case):
     def test_with_no_thread_to_be_had_the_tracker_does_the_work_itself(self):
         # Each thread would get a stack of this size.
         self.command("prlimit", f"--stack={1 << 45}", SHMWARDEN, "sweep")
-        tracker = self.query("status")["pid"]
+        tracker = self.tracker()
         (self.dir / "scratch").mkdir()
         owner = self.background("cat")
         self.cli("track", "dir", self.dir / "scratch", "--pid", owner.pid)
         owner.kill()
         until(lambda: self.query("history"), "the removal")
-        self.assertEqual(self.query("status")["pid"], tracker)
+        self.assertEqual(self.tracker(), tracker)
 
 
 class AfterAnUnshareOfPids(Case):

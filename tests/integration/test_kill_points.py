@@ -94,7 +94,7 @@ class KillPoints(_Victims):
             self.assertIn("started", server.stderr.readline())
             # No tracker here lives long enough to clear a run's file, and each would add steps.
             program = self.holder("committed", run=["--no-preload"])
-            tracker = self.query("status")["pid"]
+            tracker = self.tracker()
             self.signal([server.pid], signal.SIGSTOP)
 
             def trigger(program=program):

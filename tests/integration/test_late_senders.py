@@ -62,7 +62,7 @@ class WithNoInodeForAFlag(Case):
 
     @in_namespaces()
     def test_nor_does_one_that_the_tracker_had_begun_to_read(self):
-        program, tracker = self.start(), self.query("status")["pid"]
+        program, tracker = self.start(), self.tracker()
         with held_at_next_receive(tracker, lambda: program.begin(self.attach())):
             program.reply()
             self.exec_with_a_journal(program)

@@ -103,7 +103,7 @@ class LifeCycle(Case):
         self.assert_goes(self.name())
 
     def supervisor_and_tracker(self):
-        tracker = self.query("status")["pid"]
+        tracker = self.tracker()
         return int(Path(f"/proc/{tracker}/stat").read_text().split()[3]), tracker
 
     def test_a_client_replaces_a_tracker_that_has_gone(self):
@@ -119,7 +119,7 @@ class LifeCycle(Case):
             program = self.holder()
             pids = self.supervisor_and_tracker()
             self.signal(pids, signal.SIGTERM)
-            self.assertEqual(self.query("status")["pid"], pids[1])
+            self.assertEqual(self.tracker(), pids[1])
             program.kill(signal.SIGTERM)
             until(lambda pids=pids: not any(map(is_running, pids)), "the tracker's exit")
             self.assertFalse(os.path.exists(f"/dev/shm/{self.name()}"))

@@ -65,7 +65,7 @@ class FailedCommits(Case):
         """Returns a program with segments a and b on record, in a tracker that cannot write."""
         program = self.holder(**how).do(f"make({self.name('b')!r})")
         self.cli("sweep")
-        self.command("prlimit", "--pid", self.query("status")["pid"], "--fsize=0")
+        self.command("prlimit", "--pid", self.tracker(), "--fsize=0")
         return program
 
     def test_the_successor_reads_the_journal_again(self):
@@ -92,7 +92,7 @@ class FailedCommits(Case):
         self.cli("sweep")
         program.do(f"connect({str(self.scope() / 'socket')!r}); name = {self.name()!r}")
         self.assertTrue(program.eval("ask('intend', not_before_ns=time.time_ns() - 10**8)"))
-        self.command("prlimit", "--pid", self.query("status")["pid"], "--fsize=0")
+        self.command("prlimit", "--pid", self.tracker(), "--fsize=0")
         self.segment()
         self.assertFalse(program.eval("ask('register', made=True)"))
         replace_with_an_empty_one(self.name())
@@ -110,18 +110,18 @@ class FailedCommits(Case):
     def test_the_tracker_does_not_exit_for_idleness_until_it_has_saved(self):
         self.env["SHMWARDEN_IDLE"] = "0.5"
         program = self.start().do(keep(self.name()))
-        tracker = self.query("status")["pid"]
+        tracker = self.tracker()
         program.kill()
         beat = self.scope() / "tracker.lock"
         last = beat.stat().st_mtime
         until(lambda: beat.stat().st_mtime > last + 2, "the tracker to stay")
-        self.assertEqual(self.query("status")["pid"], tracker)
+        self.assertEqual(self.tracker(), tracker)
 
     def test_the_tracker_takes_none_of_its_starters_limits(self):
         limits = ["--fsize=100000:", "--cpu=100:", "--as=4000000000:"]
         self.holder(prefix=["prlimit", *limits])
         show = ["prlimit", "--fsize", "--cpu", "--as", "--noheadings", "--raw", "-o"]
-        theirs = self.command(*show, "SOFT", "--pid", self.query("status")["pid"]).stdout
+        theirs = self.command(*show, "SOFT", "--pid", self.tracker()).stdout
         self.assertEqual(theirs, self.command(*show, "HARD").stdout)
 
 

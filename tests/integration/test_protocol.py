@@ -139,7 +139,7 @@ class Senders(Case):
     def test_what_a_dead_client_wrote_counts_before_its_death(self):
         kept, dropped = self.segment("kept"), self.segment("dropped")
         program = self.sender().do(f"tell('register', {kept!r}, id=1); link.recv(99)")
-        tracker = self.query("status")["pid"]
+        tracker = self.tracker()
         self.signal([tracker], signal.SIGSTOP)
         program.do(f"connect(link.getpeername()); tell('unregister', {kept!r})")
         program.do(f"tell('register', {dropped!r})").kill()

@@ -38,19 +38,19 @@ class Recovery(Case):
         self.holder("old").kill()
         program = self.holder()
         self.listed(self.name())
-        tracker, database = self.query("status")["pid"], self.scope() / "state.db"
+        tracker, database = self.tracker(), self.scope() / "state.db"
         shutil.rmtree(self.dir / "state")
         until(database.exists, "the new database")
-        self.assertEqual(self.query("status")["pid"], tracker)
+        self.assertEqual(self.tracker(), tracker)
         self.kill_trackers(program.pid)
         self.assertEqual(len(self.query("history")), 2)
 
     def test_a_client_that_comes_just_after_the_deletion_finds_the_old_tracker(self):
         first, second = self.holder(), self.program().do("")
-        tracker = self.query("status")["pid"]
+        tracker = self.tracker()
         shutil.rmtree(self.dir / "state")
         second.do(f"make({self.name('b')!r})")
-        self.assertEqual(self.query("status")["pid"], tracker)
+        self.assertEqual(self.tracker(), tracker)
         first.do(f"resource_tracker.unregister({self.name()!r}, 'shared_memory')").kill()
         second.kill()
         self.assert_goes(self.name("b"))

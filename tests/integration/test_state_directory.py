@@ -31,7 +31,7 @@ class Strangers(Case):
         files = sorted([".profile", ".4000000-1-1-1", "4000000-1-1-1"])
         for name in files:
             (private / name).touch()
-        program, scope, tracker = self.holder(), self.scope(), self.query("status")["pid"]
+        program, scope, tracker = self.holder(), self.scope(), self.tracker()
 
         self.signal([tracker], signal.SIGSTOP)
         shutil.rmtree(USUAL)
@@ -42,7 +42,7 @@ class Strangers(Case):
         self.signal([tracker], signal.SIGCONT)
 
         until(lambda: list(SHM.glob(".shmwarden-0.*/*/state.db")), "the state to be written again")
-        self.assertEqual(self.query("status")["pid"], tracker)
+        self.assertEqual(self.tracker(), tracker)
         program.kill()
         self.assert_goes(self.name())
         self.cli("stop")
@@ -79,10 +79,10 @@ class Strangers(Case):
     def test_it_moves_back_when_an_older_release_makes_the_usual_directory(self):
         self.use_the_default_directory()
         USUAL.mkdir(), give_to_a_stranger(USUAL)
-        program, fallback, tracker = self.holder(), self.scope(), self.query("status")["pid"]
+        program, fallback, tracker = self.holder(), self.scope(), self.tracker()
         os.chown(USUAL, 0, 0)
         self.assertEqual(self.cli("sweep").stderr, "")
-        self.assertEqual((self.scope().parent, self.query("status")["pid"]), (USUAL, tracker))
+        self.assertEqual((self.scope().parent, self.tracker()), (USUAL, tracker))
         self.assertEqual(list(fallback.glob("state.db*")), [])
         program.kill()
         self.assert_goes(self.name())
@@ -151,7 +151,7 @@ class OwnState(Case):
         self.assertEqual(self.query("ls"), [])
 
     def test_a_keep_in_a_directory_that_the_client_made_again_is_heard(self):
-        program, tracker = self.holder(), self.query("status")["pid"]
+        program, tracker = self.holder(), self.tracker()
         scope = self.scope()
         self.signal([tracker], signal.SIGSTOP)
         shutil.rmtree(self.dir / "state")
@@ -172,7 +172,7 @@ class OwnState(Case):
             until(lambda: not self.trackers(), "the tracker's exit")
 
     def test_while_it_cannot_follow_its_clients_it_removes_nothing_and_heeds_sigterm(self):
-        program, tracker, scope = self.holder(), self.query("status")["pid"], self.scope()
+        program, tracker, scope = self.holder(), self.tracker(), self.scope()
         self.signal([tracker], signal.SIGSTOP)
         (self.dir / "state").rename(self.dir / "moved")
         for path in (

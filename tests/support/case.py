@@ -114,6 +114,10 @@ class Case(unittest.TestCase):
         """Without the files of runs, which anyone may execute."""
         return [path for path in self.scope().glob("jobs/*") if not path.stat().st_mode & 1]
 
+    def tracker(self):
+        """Its pid, once it runs. Until then `status` says 0, which to kill() is our own group."""
+        return until(lambda: self.query("status")["pid"], "a tracker to run")
+
     def trackers(self):
         """The supervisors and trackers that this test's programs have started."""
         # Only a test with a /dev/shm and pids of its own may do without the variable.
@@ -128,6 +132,7 @@ class Case(unittest.TestCase):
 
     def signal(self, pids, number):
         for pid in pids:
+            assert pid > 0, "that would signal a whole group"
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)
 

@@ -27,7 +27,7 @@ class SystemdTest(ServerCase):
         )
         # A query that came sooner would start a tracker of its own.
         until(lambda: "started" in (self.dir / "unit.log").read_text(), "the tracker")
-        self.assertEqual(os.getpgid(self.query("status")["pid"]), service.pid)
+        self.assertEqual(os.getpgid(self.tracker()), service.pid)
         return service
 
     def stop_unit(self, service):
@@ -57,7 +57,7 @@ class SystemdTest(ServerCase):
     def test_it_takes_over_from_a_tracker_and_stops_without_removing(self):
         self.isolate()
         first, _ = self.holder("a"), self.holder("b")
-        earlier = self.query("status")["pid"]
+        earlier = self.tracker()
         service = self.start_unit()
         self.assertFalse(is_running(earlier))
         first.kill()
