@@ -45,6 +45,9 @@ Function Next() {
                                                      : reinterpret_cast<void*>(NotImplemented));
 }
 
+// When this library is loaded. Without it, a program that lacks libpthread goes unseen.
+void LoadThreadsEarly();
+
 // Hands it to libshmwarden, if that can be done here and now. It leaves errno as it was, and says
 // whether the answer was kHookReadyToOpen.
 bool Tell(SeenCall seen);

@@ -14,6 +14,9 @@ namespace shmwarden::preload {
 namespace {
 
 constexpr int kForTheCLibrarysOwnUse = INT_MIN;  // __RTLD_DLOPEN
+// Before glibc 2.34, libshmwarden needs this. Until it is loaded the C library's mutexes do
+// nothing, so one that the program holds across that moment could not be unlocked.
+constexpr const char* kThreads = "libpthread.so.0";
 
 std::atomic<decltype(&shmwarden_hook_see)> see_hook;
 std::atomic<int (*)()> inside_hook;
@@ -33,6 +36,8 @@ const link_map* OpenLibrary(const char* path, int mode) {
 // If the program has a copy already, that is the one: a process should have one client.
 [[gnu::noinline]] const link_map* OpenClientLibrary() {
   if (const link_map* loaded = OpenLibrary(CLIENT_LIBRARY, RTLD_NOW | RTLD_NOLOAD)) return loaded;
+  if (HasStartedWithoutThreads() && OpenLibrary(kThreads, RTLD_LAZY | RTLD_NOLOAD) == nullptr)
+    return nullptr;
   const std::string_view own = Here().parts.library;
   std::array<char, PATH_MAX + sizeof CLIENT_LIBRARY> path;
   if (own.size() >= PATH_MAX) return nullptr;
@@ -65,6 +70,10 @@ bool Load() {
 }
 
 }  // namespace
+
+void LoadThreadsEarly() {
+  if (HasStartedWithoutThreads()) OpenLibrary(kThreads, RTLD_LAZY);
+}
 
 bool Tell(SeenCall seen) {
   const Surroundings& here = Here();

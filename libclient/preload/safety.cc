@@ -101,6 +101,8 @@ void PrepareForVfork() {
   if (add_handlers != nullptr && add_handlers(nullptr, nullptr, NotePid, nullptr) == 0) NotePid();
 }
 
+bool HasStartedWithoutThreads() { return known_pid != 0; }
+
 // The C library's own copy of the thread's id is in the number of its clock, and only its own fork
 // brings that up to date.
 bool IsAfterVfork() {

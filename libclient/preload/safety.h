@@ -6,6 +6,8 @@ namespace shmwarden::preload {
 
 // Once, when the library is loaded.
 void PrepareForVfork();
+// True only before glibc 2.34, in a program that does not link libpthread.
+bool HasStartedWithoutThreads();
 // The process runs on its parent's memory, or was forked behind the C library's back.
 bool IsAfterVfork();
 // It may say so wrongly, and then an object goes unseen.

@@ -7,6 +7,7 @@
 #include "common/sys/settings.h"
 #include "libclient/abi/chosen_lifetime.h"
 #include "libclient/launch/bare.h"
+#include "libclient/preload/interpose.h"
 #include "libclient/preload/safety.h"
 #include "libclient/preload/symbols.h"
 
@@ -100,6 +101,8 @@ const char* CopyBootDirectory() {
   HoldRun(here.parts.run_file);
   PrepareForVfork();
   here.duty = Surroundings::kHandOverAndSee;
+  // Only --native is worth the time that this adds to each start.
+  if (here.parts.stays_in_place) LoadThreadsEarly();
 }
 
 }  // namespace

@@ -65,6 +65,7 @@ stage() {
   mv "$2"/unpacked/* "$2/tarball"
   rmdir "$2/unpacked"
   "$compiler" -O2 "$root/tests/platforms/unaware.c" -o "$2/programs/unaware" -lrt -pthread
+  "$compiler" -O2 "$root/tests/platforms/unthreaded.c" -o "$2/programs/unthreaded"
   "$compiler" -O2 "$root/libclient/examples/frames.c" -o "$2/programs/frames" \
     -I"$2/tarball/include" -L"$2/tarball/lib" -lshmwarden -Wl,-rpath,'$ORIGIN/../tarball/lib'
 }

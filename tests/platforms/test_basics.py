@@ -5,7 +5,7 @@ import signal
 import sys
 from pathlib import Path
 
-from tests.support import ROOT, SHMWARDEN, Case, ProgramError
+from tests.support import ROOT, SHM, SHMWARDEN, Case, ProgramError
 
 # The C programs, which tests/platforms/systems.sh compiles beside the tarball.
 PROGRAMS = Path("/stage/programs")
@@ -62,6 +62,21 @@ class Basics(Case):
         self.assert_stays(self.name()), self.assert_stays(f"sem.{self.name()}")
         os.killpg(program.pid, signal.SIGKILL)
         self.assert_goes(self.name()), self.assert_goes(f"sem.{self.name()}")
+
+    def test_a_program_without_libpthread_keeps_its_mutexes(self):
+        def run(suffix, *flags):
+            paths = [SHM / self.name(suffix), SHM / self.name(f"{suffix}-of-child")]
+            done = self.cli("run", *flags, "--", PROGRAMS / "unthreaded", *paths, timeout=SLOW)
+            self.assertEqual((done.stdout, done.stderr), ("0\n", ""))
+            return paths
+
+        for path in run("plain"):
+            self.assert_stays(path)
+        own, of_child = run("native", "--native")
+        self.assert_goes(own)
+        # qemu-user makes a real fork of a vfork.
+        if os.uname().machine == "x86_64":
+            self.assert_stays(of_child)
 
     def test_a_c_program_that_links_the_tarballs_library_is_tracked(self):
         creator = self.background(PROGRAMS / "frames", self.name())
