@@ -2,8 +2,30 @@
 
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 namespace shmwarden {
+namespace {
+
+// A program that is open for writing cannot be started.
+Fd ReopenIfHarmless(int fd) {
+  struct stat facts {};
+  const bool is_plain = fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode) &&
+                        (facts.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)) == 0;
+  return is_plain ? Open(ProcPath(fd), O_RDWR | O_NONBLOCK) : Fd();
+}
+
+LockState ProbeForExclusiveLock(int fd) {
+  const LockOutcome outcome = LockFile(fd, LockMode::kShared);
+  if (outcome == LockOutcome::kBusy) return LockState::kHeld;
+  if (outcome == LockOutcome::kTaken) {
+    UnlockFile(fd);
+    errno = EBADF;
+  }
+  return LockState::kCannotTell;
+}
+
+}  // namespace
 
 LockOutcome LockFile(int fd, LockMode mode, Duration patience) {
   const int operation = (mode == LockMode::kShared ? LOCK_SH : LOCK_EX) | LOCK_NB;
@@ -35,9 +57,10 @@ Mapping HoldShared(int fd) {
 
 LockState ProbeLock(int fd) {
   LockOutcome outcome = LockFile(fd, LockMode::kExclusive);
-  // LockAlone says why.
+  // NFS grants an exclusive lock only on a file that is open for writing.
   const bool needs_writing = outcome == LockOutcome::kFailed && errno == EBADF;
-  const Fd writable = needs_writing ? ReopenAsOwner(fd, O_RDWR) : Fd();
+  const Fd writable = needs_writing ? ReopenIfHarmless(fd) : Fd();
+  if (needs_writing && !writable) return ProbeForExclusiveLock(fd);
   if (writable) outcome = LockFile(fd = writable.get(), LockMode::kExclusive);
   if (outcome == LockOutcome::kBusy) return LockState::kHeld;
   if (outcome == LockOutcome::kFailed) return LockState::kCannotTell;

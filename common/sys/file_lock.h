@@ -32,7 +32,8 @@ Mapping HoldShared(int fd);
 inline constexpr Duration kPatienceWithProbes = 50ms;
 
 enum class LockState : uint8_t { kFree, kHeld, kMissing, kCannotTell };
-// Whether anyone else has a lock on the file. The probe holds it for a moment.
+// Whether anyone else has a lock on the file. The probe holds it for a moment. On NFS, where that
+// needs a file that may be written, it can fail with EBADF: then nobody has an exclusive lock.
 LockState ProbeLock(int fd);
 
 }  // namespace shmwarden

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import subprocess
 
 from tests.support import BUILD, SHMWARDEN, Case, until
@@ -38,6 +39,22 @@ class LikeNfs(Case):
         (self.dir / "scratch").mkdir()
         path = self.dir / "scratch/lock"
         self.assert_waits_for_its_lock("dir", path.parent, path, fcntl.LOCK_EX)
+
+    def test_the_other_files_of_that_directory_are_not_touched_meanwhile(self):
+        (self.dir / "scratch").mkdir()
+        others = {self.dir / "scratch/read-only": 0o444, self.dir / "scratch/program": 0o755}
+        for path, mode in others.items():
+            shutil.copy("/bin/cat", path), path.chmod(mode)
+        changed = [path.stat().st_ctime_ns for path in others]
+        self.background(self.dir / "scratch/program")
+        owner = self.background("cat")
+        with open(self.dir / "scratch/zz-lock", "w+") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            self.cli("track", "dir", self.dir / "scratch", "--pid", owner.pid)
+            owner.kill(), owner.wait()
+            self.assert_stays(self.dir / "scratch")
+            self.assertEqual([path.stat().st_ctime_ns for path in others], changed)
+        self.assert_goes(self.dir / "scratch")
 
     def test_a_job_whose_file_is_there_ends(self):
         main = self.program().do("pool = mp.get_context('spawn').Pool(1)")
