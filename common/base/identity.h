@@ -16,7 +16,7 @@ struct Identity {
     kHandle,
     kInode,  // A device, an inode's number and a birth time.
     kSysv,
-    kNumber,  // The same with no birth time. On tmpfs the file system's random id may stand in.
+    kNumber,  // The same without statx. On tmpfs the file system's id stands in for the time.
     kLast = kNumber
   };
 

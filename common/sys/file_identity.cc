@@ -57,13 +57,10 @@ Fd OpenOnlyThePath(int directory, const char* path) {
 
 // A process that has statx can work this out as well as one that has not.
 Lookup ByNumber(int directory, const char* path) {
-  const Fd opened = OpenOnlyThePath(directory, path);
-  if (*path != '\0' && !opened) return Missed();
-  const int file = opened ? opened.get() : directory;
-  const auto facts = StatAt(file, "");
-  if (!facts) return Missed();
-  return {Lookup::kPresent,
-          {facts->stx_ino, TmpfsIdOf(file), DeviceOf(*facts), Identity::Scheme::kNumber}};
+  const auto facts = StatAt(directory, path);
+  const auto system = facts ? TmpfsIdAt(directory, path, S_ISLNK(facts->stx_mode)) : std::nullopt;
+  if (!system) return Missed();
+  return {Lookup::kPresent, {facts->stx_ino, *system, DeviceOf(*facts), Identity::Scheme::kNumber}};
 }
 
 // As opposed to one that is only for comparison, which ByHandle joins with the birth time.
@@ -131,8 +128,10 @@ Lookup IdentifyAt(int directory, const char* path, Identity::Scheme scheme) {
     return lookup;
   }
   const Lookup inode = ByInode(directory, path);
-  const bool lacks_birth = inode.presence == Lookup::kPresent && inode.identity.low == 0;
-  return lacks_birth ? ByNumber(directory, path) : inode;
+  // A birth time that only we cannot see would make the file look like another to those who can.
+  const bool hides_birth =
+      inode.presence == Lookup::kPresent && inode.identity.low == 0 && !HasStatx();
+  return hides_birth ? ByNumber(directory, path) : inode;
 }
 
 Identity IdentityByFullHandle(int directory, const char* path, int* mount) {

@@ -7,6 +7,8 @@
 #include <array>
 #include <cstring>
 
+#include "common/sys/fd.h"
+
 namespace shmwarden {
 namespace {
 
@@ -49,11 +51,18 @@ FileSystem FileSystemOf(int fd) {
 
 bool HasUniqueHandles(int fd) { return FindKnown(fd) != nullptr; }
 
-uint64_t TmpfsIdOf(int fd) {
+std::optional<uint64_t> TmpfsIdAt(int directory, const char* path, bool is_link) {
   struct statfs facts {};
+  if (directory == AT_FDCWD && !is_link) {
+    if (statfs(path, &facts) != 0) return std::nullopt;
+  } else if (*path == '\0') {
+    if (fstatfs(directory, &facts) != 0) return std::nullopt;
+  } else {
+    const Fd file = OpenAt(directory, path, O_PATH | O_NOFOLLOW);
+    if (!file || fstatfs(file.get(), &facts) != 0) return std::nullopt;
+  }
   uint64_t id = 0;
-  if (fstatfs(fd, &facts) == 0 && facts.f_type == TMPFS_MAGIC)
-    std::memcpy(&id, &facts.f_fsid, sizeof id);
+  if (facts.f_type == TMPFS_MAGIC) std::memcpy(&id, &facts.f_fsid, sizeof id);
   return id;
 }
 

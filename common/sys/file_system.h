@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace shmwarden {
 
@@ -13,10 +14,11 @@ enum class FileSystem : uint8_t {
 };
 
 FileSystem FileSystemOf(int fd);
-// Whether it is known never to give a later file the handle of an earlier one. FUSE does that.
+// Whether it is known never to give a later file the handle of an earlier one, as FUSE can.
 bool HasUniqueHandles(int fd);
 // What tells a tmpfs from a later one that has its device's number. Zero before Linux 5.13, and for
-// any other file system.
-uint64_t TmpfsIdOf(int fd);
+// any other file system. It follows the conventions of StatAt, and for a path alone it needs no
+// free descriptor.
+std::optional<uint64_t> TmpfsIdAt(int directory, const char* path, bool is_link);
 
 }  // namespace shmwarden

@@ -39,6 +39,11 @@ int Await(std::vector<pollfd>& wanted, SteadyTime deadline) {
   return poll(wanted.data(), wanted.size(), MillisecondsUntil(deadline));
 }
 
+SystemTime WhenWritten(const std::string& path) {
+  const auto facts = StatAt(AT_FDCWD, path.c_str());
+  return facts ? ToSystemTime(facts->stx_mtime) : SystemTime();
+}
+
 }  // namespace
 
 Result<HeldSlot> HeldSlot::Take(const std::string& path, int number) {
@@ -61,13 +66,18 @@ Result<HeldSlot> HeldSlot::Take(const std::string& path, int number) {
   slot.number = number;
   slot.identity_ = file.identity;
   slot.pid_ = getpid();
-  if (MayRepeat(file.fd.get(), "", file.identity)) slot.stamp_ = ParseLockStamp(stamp);
+  if (MayRepeat(file.fd.get(), "", file.identity)) {
+    slot.stamp_ = ParseLockStamp(stamp);
+    slot.written_ = WhenWritten(path);
+  }
   return slot;
 }
 
 bool HeldSlot::HasBeenReplaced() const {
   const std::optional<LockHolder> holder = stamp_ ? ReadHolder(path) : std::nullopt;
-  return holder && holder->stamp != stamp_;
+  if (!holder) return false;
+  // A program with no descriptor to spare cannot read the stamp, and must still be able to let go.
+  return holder->identity.known() ? holder->stamp != stamp_ : WhenWritten(path) != written_;
 }
 
 Status HeldSlot::Release() const {

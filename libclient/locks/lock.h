@@ -30,7 +30,9 @@ class HeldSlot {
 
   Identity identity_;
   int32_t pid_ = 0;
-  std::optional<LockStamp> stamp_;  // Only where a successor can have the same identity.
+  // These two are set only where a successor can have the same identity.
+  std::optional<LockStamp> stamp_;
+  SystemTime written_;
 };
 
 // Deadlines are on the monotonic clock. A wait fails with kTimedOut, naming the holders, or with
