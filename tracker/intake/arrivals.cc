@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/sys/fd.h"
 #include "common/sys/file_facts.h"
+#include "common/sys/file_system.h"
 
 namespace shmwarden {
 namespace {
@@ -22,7 +23,8 @@ std::string InsideShm() { return Concat(kShmDirectory, "/."); }
 
 bool Arrivals::TakeListing() {
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(InsideShm().c_str()), closedir);
-  if (!stream) return false;
+  // Elsewhere a listing can give a file another number than stat does, and it would pass for new.
+  if (!stream || FileSystemOf(dirfd(stream.get())) != FileSystem::kMemory) return false;
   std::unordered_map<uint64_t, uint64_t> listed;
   while (true) {
     errno = 0;

@@ -2,19 +2,34 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "common/kinds/kind_ops.h"
 #include "common/sys/file_system.h"
 #include "common/sys/job_search.h"
 #include "common/sys/process.h"
+#include "common/sys/tree.h"
 
 namespace shmwarden {
 namespace {
+
+constexpr size_t kEntriesDated = 10000;
 
 // How far a file's times can lag behind our clock: they may be cut to the second, or a server's.
 Duration LagOfTimes(Kind kind, const std::string& name, const ObjectFacts& facts) {
   const Fd file = Open(OpsOf(kind).PathOf(name).value_or(""), O_PATH | O_NOFOLLOW);
   const bool has_own_clock = file && FileSystemOf(file.get()) == FileSystem::kOther;
   return has_own_clock || IsWholeSecond(facts.first_trace) ? 1s : 0s;
+}
+
+// To use a directory renews its own times, and not those of the files that it has come with.
+SystemTime FirstTraceInside(const std::string& directory, SystemTime first_trace) {
+  size_t left = kEntriesDated;
+  WalkTree(AT_FDCWD, directory, false, [&](int, const std::string&, const struct statx& facts) {
+    first_trace = std::min(first_trace, FirstTraceOf(facts));
+    return --left > 0;
+  });
+  return first_trace;
 }
 
 }  // namespace
@@ -30,9 +45,12 @@ bool SystemHost::NameOneObject(const ObjectName& one, const ObjectName& other) {
 std::optional<Host::Found> SystemHost::FindExpected(Kind kind, const std::string& name) {
   const Result<ObjectFacts> facts = OpsOf(kind).Inspect(name);
   if (!facts.ok() || facts->uid != geteuid()) return std::nullopt;
-  const SystemTime at_latest = facts->first_trace + LagOfTimes(kind, name, *facts);
-  return Found{name, facts->identity, facts->born != SystemTime() ? at_latest : SystemTime(),
-               at_latest};
+  const bool is_dated = facts->born != SystemTime();
+  const SystemTime first_trace = kind == Kind::kDir && !is_dated
+                                     ? FirstTraceInside(name, facts->first_trace)
+                                     : facts->first_trace;
+  const SystemTime at_latest = first_trace + LagOfTimes(kind, name, *facts);
+  return Found{name, facts->identity, is_dated ? at_latest : SystemTime(), at_latest};
 }
 
 std::optional<Host::Found> SystemHost::FindIntended(const op::Intend& intent, int32_t pid) {
