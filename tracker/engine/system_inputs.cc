@@ -22,8 +22,11 @@ bool HasGone(const Target& target) {
 
 // Where identities repeat, a lock's stamp still proves that its holder is dead.
 bool BreakIfStaleLock(const Target& target) {
-  const std::optional<LockHolder> holder =
-      IsNamedByPath(target.kind) ? ReadHolder(target.name) : std::nullopt;
+  const auto facts =
+      IsNamedByPath(target.kind) ? StatAt(AT_FDCWD, target.name.c_str()) : std::nullopt;
+  // To open a FIFO would disturb those who use it.
+  if (!facts || !S_ISREG(facts->stx_mode)) return false;
+  const std::optional<LockHolder> holder = ReadHolder(target.name);
   return holder && holder->state == LockHolder::kDead && holder->uid == geteuid() && Break(*holder);
 }
 
