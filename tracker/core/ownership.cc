@@ -221,10 +221,11 @@ void Ownership::Unregister(Process* sender, const Job& job, const op::Unregister
   // A sender in a sandbox, or outside ours, may have an identity that we cannot check. To keep the
   // wrong object is only a leak.
   const Resource* named = table_.Find(unregister.object.kind, unregister.object.name);
-  const bool is_comparable = named == nullptr || !named->identity.known() ||
-                             named->identity.scheme == unregister.identity.scheme;
+  const bool goes_by_name = unregister.reclaim_with == 0 && named != nullptr &&
+                            named->identity.known() &&
+                            named->identity.scheme != unregister.identity.scheme;
   Resource* resource =
-      FindToRelease(unregister.object, is_comparable ? unregister.identity : Identity());
+      FindToRelease(unregister.object, goes_by_name ? Identity() : unregister.identity);
   if (resource == nullptr) return KeepUnrecorded(unregister);
   // With no attach to take back, a worker can only mean what the stock tracker takes it to.
   const bool has_not_attached =
