@@ -77,7 +77,8 @@ Status EmptyAndRemove(int parent, const std::string& aside, const std::string& l
 
 // The stronger reason to wait.
 Use Worse(Use one, Use other) {
-  for (const Use use : {Use::kInUse, Use::kClosedToUs, Use::kCannotTell, Use::kNoneVisible}) {
+  for (const Use use :
+       {Use::kInUse, Use::kClosedToUs, Use::kMayBeHidden, Use::kCannotTell, Use::kNoneVisible}) {
     if (one == use || other == use) return use;
   }
   return Use::kUnused;
@@ -91,8 +92,8 @@ Use ProbeEntry(int parent, const std::string& leaf, const struct statx& facts) {
   if (S_ISFIFO(facts.stx_mode) && !IsInOutermostPidNamespace()) return Use::kClosedToUs;
   if (!S_ISREG(facts.stx_mode)) return Use::kUnused;
   const Lease lease = ProbeLease(parent, leaf);
-  return lease.use == Use::kNoneVisible ? Worse(lease.use, ProbeFileLocks(parent, leaf))
-                                        : lease.use;
+  const bool is_unanswered = lease.use == Use::kNoneVisible || lease.use == Use::kMayBeHidden;
+  return is_unanswered ? Worse(lease.use, ProbeFileLocks(parent, leaf)) : lease.use;
 }
 
 class DirKind final : public FileSystemKind {

@@ -11,7 +11,7 @@
 #include "common/sys/fd.h"
 #include "common/sys/file_lock.h"
 #include "common/sys/file_system.h"
-#include "common/sys/process.h"
+#include "common/sys/process_list.h"
 
 namespace shmwarden {
 namespace {
@@ -47,13 +47,12 @@ LeaseSupport TestLeases() {
   return errno == EAGAIN ? LeaseSupport::kOnlyWriters : LeaseSupport::kNone;
 }
 
-// A read lease finds the writers, and leaves the readers to /proc. That shows them all only if it
-// has every pid namespace, and no other user may read the file.
-Lease TryReadLease(int fd) {
-  if (!TakeAndReturnLease(fd, F_RDLCK)) return {errno == EAGAIN ? Use::kInUse : Use::kNoneVisible};
-  struct stat facts {};
-  const bool is_private = fstat(fd, &facts) == 0 && (facts.st_mode & (S_IRGRP | S_IROTH)) == 0;
-  return {is_private && IsInOutermostPidNamespace() ? Use::kUnused : Use::kNoneVisible};
+// A read lease finds at most the writers, and leaves the others to /proc.
+Use UseWithoutWriteLease(int fd) {
+  const bool has_no_writer = TakeAndReturnLease(fd, F_RDLCK);
+  if (!has_no_writer && errno == EAGAIN) return Use::kInUse;
+  if (!CanExamineEveryProcess()) return Use::kMayBeHidden;
+  return has_no_writer ? Use::kUnused : Use::kNoneVisible;
 }
 
 Lease TryLease(int fd) {
@@ -61,10 +60,12 @@ Lease TryLease(int fd) {
   // A network file system refuses a lease for reasons of its own.
   if (system == FileSystem::kOther) return {Use::kNoneVisible};
   if (TakeAndReturnLease(fd, F_WRLCK)) return {Use::kUnused, system != FileSystem::kOverlay};
-  if (errno != EAGAIN) return {Use::kNoneVisible};
-  const bool may_be_false =
-      system == FileSystem::kMemory && SupportForLeases() == LeaseSupport::kOnlyWriters;
-  return may_be_false ? TryReadLease(fd) : Lease{Use::kInUse};
+  const Use refused = errno == EAGAIN ? Use::kInUse : Use::kNoneVisible;
+  const LeaseSupport support = SupportForLeases();
+  const bool always_refuses =
+      support == LeaseSupport::kNone ||
+      (support == LeaseSupport::kOnlyWriters && system == FileSystem::kMemory);
+  return {always_refuses ? UseWithoutWriteLease(fd) : refused};
 }
 
 // Nobody can hold a lock of a sort that the file system does not have.
@@ -98,7 +99,9 @@ Use ProbeFileLocks(int parent, const std::string& leaf, Duration grace) {
   const Fd file = OpenToProbe(parent, leaf);
   if (!file) return UseAfterFailedOpen();
   if (const Use use = ProbeRecordLocks(file.get()); use != Use::kUnused) return use;
-  const LockState state = ProbeLock(file.get());
+  LockState state = ProbeLock(file.get());
+  // Then only a shared flock can have been missed, and NFS shows that as a record lock.
+  if (state == LockState::kCannotTell && errno == EBADF) state = LockState::kFree;
   if (state != LockState::kFree)
     return state == LockState::kHeld ? Use::kInUse : UseAfterFailedLock();
   if (grace <= 0s || TryLease(file.get()).use != Use::kInUse) return Use::kUnused;

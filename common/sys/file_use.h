@@ -15,6 +15,7 @@ enum class Use : uint8_t {
   kNoneVisible,  // The kernel gives no answer for this object, and nothing else shows a user.
   kCannotTell,   // The look itself failed.
   kClosedToUs,   // It holds what we may not look at, such as a mount or another user's file.
+  kMayBeHidden,  // This kernel's leases cannot tell, and /proc does not show every process.
 };
 
 // Whether anyone else has the regular file open or mapped. The kernel grants a write lease only if

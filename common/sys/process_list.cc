@@ -46,12 +46,15 @@ std::vector<Listed> OtherProcesses() {
   return processes;
 }
 
+// No process is harder to examine than the first, which has every capability.
+bool CanExamineEveryProcess() { return IsInOutermostPidNamespace() && ReadLink("/proc/1/cwd"); }
+
 std::vector<uint64_t> StartsOfProcessesNamed(std::string_view name) {
   const std::string wanted = Concat(name.substr(0, 15), '\n');
   std::vector<uint64_t> starts;
   for (const auto& [pid, directory] : OtherProcesses()) {
-    const auto stat =
-        ReadFile(directory + "/comm") == wanted ? ReadStatIn(directory) : std::nullopt;
+    if (ReadFile(directory + "/comm") != wanted) continue;
+    const auto stat = ReadStatIn(directory);
     if (stat && !stat->ended) starts.push_back(stat->start);
   }
   return starts;

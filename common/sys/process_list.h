@@ -19,6 +19,9 @@ struct Listed {
   std::string directory;
 };
 std::vector<Listed> OtherProcesses();
+// Whether /proc has all the processes of this machine, and lets us see what each has open. That
+// takes root, outside any container.
+bool CanExamineEveryProcess();
 
 // When each process of that name was started, in the clock ticks of a ProcessKey. The kernel cuts
 // a name to 15 bytes.

@@ -25,6 +25,11 @@ def register_by_line(name):
 """
 
 
+def can_examine_every_process():
+    outermost = os.readlink("/proc/self/ns/pid") == "pid:[4026531836]"
+    return outermost and os.path.exists("/proc/1/cwd")
+
+
 class _Denied(Case):
     """All that the test starts, and so each tracker, lacks FAULTS."""
 
@@ -38,6 +43,17 @@ class _Denied(Case):
 
     def program(self, definitions="", *, prefix=(), **how):
         return super().program(definitions, prefix=[BIN / "deny", self.FAULTS, *prefix], **how)
+
+    def assert_goes_if_its_use_is_known(self, name):
+        if "lease" not in self.FAULTS or can_examine_every_process():
+            self.assert_goes(name)
+        else:
+            self.assert_is_kept_for_a_hidden_user(name)
+
+    def assert_is_kept_for_a_hidden_user(self, name):
+        until(lambda: self.listed(name).get("doubt") == "not-removable", "the tracker to give up")
+        self.assertIn("may hide a user", self.listed(name)["reason"])
+        self.assert_stays(name)
 
     def shm_path(self, suffix):
         return SHM / self.name(suffix)
@@ -105,7 +121,7 @@ class _Promises(_Denied):
             maker.kill()
             until(lambda: self.listed(self.name())["state"] == "waiting", "the tracker to look")
             self.assert_stays(self.name())
-        self.assert_goes(self.name())
+        self.assert_goes_if_its_use_is_known(self.name())
 
 
 class _WithoutBirthTimes(_Promises):
@@ -133,6 +149,21 @@ class _WithoutBirthTimes(_Promises):
         place.touch()
         main.kill()
         self.assert_stays(place)
+
+    def test_so_does_an_older_directory_that_is_used_before_the_tracker_looks(self):
+        older, place = self.shm_path("older"), self.shm_path("expected")
+        older.mkdir(), (older / "data").touch()
+        await_tick_after(older / "data")
+        main = self.program(JOBLIB).do(f"make({self.name()!r})")
+        tracker = self.tracker()
+        self.signal([tracker], signal.SIGSTOP)
+        try:
+            main.do(f"tell('REGISTER', {str(place)!r}, 'folder')")
+            older.rename(place), (place / "new").touch(), os.utime(place)
+        finally:
+            self.signal([tracker], signal.SIGCONT)
+        main.kill()
+        self.assert_stays(place / "data")
 
     def test_a_worker_without_the_shim_loses_what_it_made_and_not_what_it_wrote_to(self):
         older = self.segment("older")
@@ -219,12 +250,21 @@ class WithLeasesOfLinux4(_Promises):
         with hidden_descriptor(self.shm_path("a"), os.O_RDWR):
             maker.kill()
             until(lambda: self.listed(self.name())["state"] == "waiting", "the tracker to look")
-        self.assert_goes(self.name())
+        self.assert_goes_if_its_use_is_known(self.name())
 
-    def test_clean_takes_nothing_that_another_user_could_be_reading(self):
+    @in_namespaces()
+    def test_a_seen_segment_is_kept_where_a_reader_can_hide(self):
+        maker = self.program(RAW, run=["--native"]).do(f"raw({self.name()!r})")
+        with hidden_descriptor(self.shm_path("a"), os.O_RDONLY):
+            maker.kill()
+            self.assert_is_kept_for_a_hidden_user(self.name())
+
+    @in_namespaces()
+    def test_clean_takes_nothing_where_a_reader_can_hide(self):
         path = SHM / self.segment()
-        path.chmod(0o644)
-        self.cli("clean", "--older-than", "0", "--yes", self.name(), check=False)
+        with hidden_descriptor(path, os.O_RDONLY):
+            done = self.cli("clean", "--older-than", "0", "--yes", self.name())
+        self.assertIn("a user cannot be ruled out: 1", done.stdout)
         self.assert_stays(path)
 
 
@@ -261,6 +301,15 @@ class WithoutAnyOfThem(_WithoutBirthTimes):
         second.do(lock)
         first.do("lock.release()").kill()
         self.assert_stays(self.dir / "lock.0")
+
+    def test_a_release_needs_no_free_descriptor(self):
+        for path in (self.dir / "lock", self.shm_path("lock")):
+            holder = self.program().do(f"import shmwarden; lock = shmwarden.Lock({str(path)!r})")
+            holder.do("""
+                import resource; lock.acquire()
+                resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3)); lock.release()
+            """)
+            self.assertFalse(os.path.exists(f"{path}.0"))
 
     @in_namespaces()
     def test_a_segment_of_a_later_tmpfs_is_not_taken_for_the_same_one(self):

@@ -12,6 +12,7 @@
 #include "common/sys/file_use.h"
 #include "common/sys/inotify.h"
 #include "common/sys/process.h"
+#include "common/sys/process_list.h"
 #include "common/sys/settings.h"
 
 namespace shmwarden {
@@ -40,11 +41,13 @@ Finding CheckMounts(const Fd& shm, const struct statx& facts) {
 
 Finding CheckLeases() {
   const LeaseSupport support = SupportForLeases();
+  const std::string_view outcome =
+      CanExamineEveryProcess()
+          ? "users are searched for in /proc"
+          : "/proc may hide a user, so what a run only saw, or `clean` finds, stays";
   return Feature(
       "leases", support == LeaseSupport::kWhole,
-      Concat(support == LeaseSupport::kNone ? "missing: users" : "for writers only: readers",
-             " are searched for in /proc, and where one could hide, `clean` and a sweep "
-             "of another container take nothing"),
+      Concat(support == LeaseSupport::kNone ? "missing: " : "for writers only: ", outcome),
       "use Linux 5.3 or later, outside gVisor");
 }
 

@@ -75,6 +75,8 @@ std::optional<Removal> Gate::CheckUse(const Target& target, Grounds grounds) {
       return Refused(
           "the use of something in it cannot be examined, such as a mount, a FIFO or another "
           "user's file");
+    case Use::kMayBeHidden:
+      return Refused("this kernel does not say whether it is in use, and /proc may hide a user");
     case Use::kNoneVisible:
       if (grounds == Grounds::kPresumed) break;
       return Refused("its file system does not say whether it is in use");

@@ -27,6 +27,7 @@ struct Plan {
   std::vector<Leftover> leftovers;
   size_t too_young = 0;
   size_t in_use = 0;
+  size_t maybe_in_use = 0;
   size_t other_names = 0;
 };
 
@@ -43,8 +44,8 @@ void Consider(Plan& plan, Kind kind, const std::string& name, std::string why, S
   if (!entry || entry->uid != geteuid()) return;
   if (entry->changed > newest) {
     ++plan.too_young;
-  } else if (OpsOf(kind).ProbeUse(name) != Use::kUnused) {
-    ++plan.in_use;
+  } else if (const Use use = OpsOf(kind).ProbeUse(name); use != Use::kUnused) {
+    ++(use == Use::kInUse ? plan.in_use : plan.maybe_in_use);
   } else {
     plan.leftovers.push_back({std::move(*entry), std::move(why)});
   }
@@ -141,6 +142,8 @@ void PrintText(const Plan& plan, bool removing) {
                                  total));
   }
   if (plan.in_use > 0) Print(fmt::format("Spared as open or mapped: {}\n", plan.in_use));
+  if (plan.maybe_in_use > 0)
+    Print(fmt::format("Spared since a user cannot be ruled out: {}\n", plan.maybe_in_use));
   if (plan.too_young > 0)
     Print(fmt::format("Spared as too young (see --older-than): {}\n", plan.too_young));
   if (plan.other_names > 0)
