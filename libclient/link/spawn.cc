@@ -37,7 +37,7 @@ struct Spawn {
   int failure;
 };
 
-[[gnu::no_sanitize("address", "thread")]] int SpawnAndExit(void* argument) {
+__attribute__((no_sanitize("address", "thread"))) int SpawnAndExit(void* argument) {
   auto* spawn = static_cast<Spawn*>(argument);
   std::array<char*, 1> no_environment{};
   pid_t pid = 0;
@@ -105,7 +105,7 @@ std::vector<Range> FindRangesToGiveUp(std::span<const uintptr_t> needed) {
 }
 
 // From the spawn on it makes only bare system calls, since the C library's data is about to go.
-[[gnu::no_sanitize("address", "thread")]] int Guard(void* argument) {
+__attribute__((no_sanitize("address", "thread"))) int Guard(void* argument) {
   const auto* guardian = static_cast<const Guardian*>(argument);
   const auto* ranges = reinterpret_cast<const Range*>(guardian + 1);
   syscall(SYS_setsid);
