@@ -11,9 +11,9 @@ class Upgrade(Case):
     def setUp(self):
         super().setUp()
         self.shmwarden = self.dir / "prefix/bin/shmwarden"
-        self.install(OLD_BUILD)
+        self.put_in_place(OLD_BUILD)
 
-    def install(self, build):
+    def put_in_place(self, build):
         self.command("cmake", "--install", build, "--prefix", self.dir / "prefix")
 
     def installed(self, *flags):
@@ -27,7 +27,7 @@ class Upgrade(Case):
         native = self.installed("--native").do(f"open('/dev/shm/{self.name('n')}', 'x')")
         self.assertEqual(self.tracker_version(), "0.1.0")
 
-        self.install(BUILD)
+        self.put_in_place(BUILD)
         new = self.installed().do(f"make({self.name('b')!r})")
         until(lambda: self.tracker_version() != "0.1.0", "the new tracker")
         old.do(f"make({self.name('c')!r})")
@@ -53,7 +53,7 @@ class Upgrade(Case):
 
     def test_an_old_program_can_first_use_the_api_after_the_upgrade(self):
         old = self.installed().do(f"import shmwarden; make({self.name('a')!r})")
-        self.install(BUILD)
+        self.put_in_place(BUILD)
         create = f"shmwarden.SharedMemory({self.name('b')!r}, True, 64)"
         old.do(f"first = {create}; first.unlink(); second = {create}")
         with self.assertRaisesRegex(ProgramError, "has been replaced"):
@@ -73,7 +73,7 @@ print(shmwarden.install(), resource_tracker._resource_tracker._pid, flush=True);
 """
         old = self.background(self.shmwarden, "run", "--", sys.executable, "-c", script)
         old.stdout.readline()
-        self.install(BUILD)
+        self.put_in_place(BUILD)
         print(file=old.stdin, flush=True)
         self.assertEqual(old.stdout.readline(), "True None\n")
         self.assert_stays(self.name("a")), self.assert_stays(self.name("b"))
@@ -85,7 +85,7 @@ print(shmwarden.install(), resource_tracker._resource_tracker._pid, flush=True);
         first, second = (self.program(run=None).do("") for _ in range(2))
         self.command(self.shmwarden, "track", "shm", name, "--pid", first.pid)
         self.command(self.shmwarden, "track", "file", SHM / name, "--pid", second.pid)
-        self.install(BUILD)
+        self.put_in_place(BUILD)
         self.command(self.shmwarden, "sweep")
         second.kill()
         self.assert_stays(name)
