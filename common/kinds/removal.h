@@ -26,7 +26,8 @@ struct Target {
   bool is_listed = false;   // A directory that may go only if its run has made all that is in it.
   // Its program has just counted it down to zero, which is its way to unlink that name.
   bool is_counted_out = false;
-  // Since then a tracker may have been watching it. Zero if it is from another scope.
+  // If that is before this tracker's start, its file system may have been replaced unseen. Zero if
+  // it is from another scope.
   SystemTime registered = SystemTime::max();
 };
 
