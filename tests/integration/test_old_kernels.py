@@ -13,7 +13,7 @@ from tests.support.seen import RAW
 
 from .test_kill_points import _Victims
 
-EVERYTHING = "pidfd_open,close_range,statx,name_to_handle_at,inotify_init,tmpfile,fallocate,lease"
+EVERYTHING = "pidfd_open,close_range,statx,name_to_handle_at,inotify_init,tmpfile,fallocate"
 JOBLIB = """
     def tell(verb, path, kind):
         resource_tracker._resource_tracker._send(verb, str(path), kind)
@@ -281,7 +281,7 @@ def hidden_descriptor(path, flags):
 
 class WithoutAnyOfThem(_WithoutBirthTimes):
     FAULTS = EVERYTHING
-    FALLBACKS = ("pidfd", "statx", "birth times", "file handles", "inotify", "O_TMPFILE", "leases")
+    FALLBACKS = ("pidfd", "statx", "birth times", "file handles", "inotify", "O_TMPFILE")
 
     def test_a_file_on_disk_that_is_made_again_is_spared(self):
         owner = self.program(DEFINITIONS)
@@ -331,8 +331,14 @@ class WithoutAnyOfThem(_WithoutBirthTimes):
         self.assert_stays(self.name())
 
 
+class WithoutLeasesEither(_Promises):
+    """It stands apart since it keeps what is seen, which would hide the other fallbacks' work."""
+
+    FAULTS, FALLBACKS = f"{EVERYTHING},lease", (*WithoutAnyOfThem.FALLBACKS, "leases")
+
+
 class KillsWithoutAnyOfThem(_Denied, _Victims):
-    FAULTS = EVERYTHING.replace(",lease", "")
+    FAULTS = EVERYTHING
 
     @in_namespaces()
     def test_no_kill_in_a_create_leaves_the_object_or_its_draft(self):
