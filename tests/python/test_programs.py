@@ -132,7 +132,9 @@ class Switches(Case):
         """
         for method in ("fork", "spawn", "forkserver"):
             kept, early = self.name(f"kept-{method}"), self.name(method)
-            program = self.program(replace, run=None, env={"PYTHONPATH": str(BUILD / "python")})
+            # Nothing tracks the fork server's directory here, so it has to be in the test's own.
+            env = {"PYTHONPATH": str(BUILD / "python"), "TMPDIR": str(self.dir)}
+            program = self.program(replace, run=None, env=env)
             program.do(f"make({kept!r}); make({early!r}); import shmwarden; shmwarden.install()")
             program.do(f"start({method!r}, 'spawn', {kept!r}, target=pass_on).join()")
             worker = program.eval(f"start({method!r}, target=park).pid")
