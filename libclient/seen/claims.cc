@@ -6,6 +6,7 @@
 #include <array>
 
 #include "common/base/clock.h"
+#include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
 #include "libclient/link/session.h"

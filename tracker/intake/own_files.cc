@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "common/base/text.h"
 #include "schema/journal_format.h"
 #include "schema/state_names.h"
 #include "tracker/store/database_file.h"
