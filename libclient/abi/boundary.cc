@@ -2,11 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
 #include "common/kinds/object_name.h"
 #include "libclient/abi/hooks.h"
+#include "libclient/abi/seen_call.h"
+
+#pragma weak shmwarden_preload_meet
 
 namespace shmwarden {
 namespace {
@@ -20,9 +24,22 @@ int Fail(int number, std::string_view message) {
   return -number;
 }
 
+// Otherwise it could take what this copy makes for the program's own, unregistered work.
+void MeetPreloadLibrary() {
+  static std::atomic<bool> has_met;
+  if (has_met) return;
+  if (shmwarden_preload_meet != nullptr)
+    shmwarden_preload_meet(shmwarden_hook_see, [] { return depth; });
+  has_met = true;
+}
+
 }  // namespace
 
-Inside::Inside() { ++depth; }
+Inside::Inside() {
+  ++depth;
+  MeetPreloadLibrary();
+}
+
 Inside::~Inside() { --depth; }
 
 int Report(const Error& error) { return Fail(error.code.number, error.message); }

@@ -1,11 +1,11 @@
 // Loads libshmwarden when there is first something to tell it.
 #include <dlfcn.h>
-#include <pthread.h>
 
 #include <array>
 #include <climits>
 
 #include "libclient/launch/bare.h"
+#include "libclient/preload/copies.h"
 #include "libclient/preload/interpose.h"
 #include "libclient/preload/safety.h"
 #include "libclient/preload/surroundings.h"
@@ -18,8 +18,7 @@ constexpr int kForTheCLibrarysOwnUse = INT_MIN;  // __RTLD_DLOPEN
 // nothing, so one that the program holds across that moment could not be unlocked.
 constexpr const char* kThreads = "libpthread.so.0";
 
-std::atomic<decltype(&shmwarden_hook_see)> see_hook;
-std::atomic<int (*)()> inside_hook;
+std::atomic<bool> is_ready;
 std::atomic<bool> has_given_up;
 std::atomic<long> loading_thread;
 
@@ -51,22 +50,28 @@ bool IsUnderAChecker() {
          FindAtStart("_vgnU_freeres") != nullptr;
 }
 
+// One from an earlier release does not make itself known.
+void MeetOwnCopy() {
+  if (const link_map* library = OpenClientLibrary()) {
+    void* see = FindIn(library, "shmwarden_hook_see");
+    void* inside = FindIn(library, "shmwarden_hook_inside");
+    if (see != nullptr && inside != nullptr)
+      shmwarden_preload_meet(reinterpret_cast<SeeHook>(see), reinterpret_cast<int (*)()>(inside));
+  } else if (void* error = FindAtStart("dlerror")) {
+    // The program must not find a failure of ours there.
+    reinterpret_cast<decltype(&dlerror)>(error)();
+  }
+}
+
 bool Load() {
   // The loader allocates, and an allocator may come back here.
   const long thread = syscall(SYS_gettid);
   if (has_given_up || loading_thread.exchange(thread) == thread) return false;
-  const link_map* library = OpenClientLibrary();
-  void* see = library != nullptr ? FindIn(library, "shmwarden_hook_see") : nullptr;
-  if (see != nullptr) {
-    see_hook = reinterpret_cast<decltype(&shmwarden_hook_see)>(see);
-    inside_hook = reinterpret_cast<int (*)()>(FindIn(library, "shmwarden_hook_inside"));
-  }
-  // The program must not find a failure of ours in dlerror.
-  if (void* error = library == nullptr ? FindAtStart("dlerror") : nullptr)
-    reinterpret_cast<decltype(&dlerror)>(error)();
-  has_given_up = see == nullptr;
+  if (NewestCopy() == nullptr) MeetOwnCopy();
+  is_ready = NewestCopy() != nullptr;
+  has_given_up = !is_ready;
   loading_thread = 0;
-  return see != nullptr;
+  return is_ready;
 }
 
 }  // namespace
@@ -77,26 +82,21 @@ void LoadThreadsEarly() {
 
 bool Tell(SeenCall seen) {
   const Surroundings& here = Here();
-  if (here.sees() && inside_hook == nullptr && !has_given_up && IsUnderAChecker())
-    has_given_up = true;
+  if (here.sees() && !is_ready && !has_given_up && IsUnderAChecker()) has_given_up = true;
   if (!here.sees() || has_given_up) return false;
   const bare::KeepErrno keep;
-  // The first look at a thread's variable in a library that was loaded late can allocate. That look
-  // is over in a thread that has been here, and the shim's own creates need go no further.
-  static std::atomic<pthread_t> last_thread;
-  if (last_thread == pthread_self() && inside_hook.load()() != 0) return false;
+  // The shim's own creates need go no further.
+  if (IsKnownToBeInsideACopy()) return false;
   // POSIX allows no handler to make a segment, so one that does, as PostgreSQL's, has taken care of
   // what it interrupts. Only --native counts on that.
   const bool is_trusted = seen.kind != 0 && here.parts.stays_in_place;
   if (IsAfterVfork() || (!is_trusted && MayBeInSignalHandler())) return false;
-  if ((inside_hook == nullptr && !Load()) || inside_hook == nullptr) return false;
-  last_thread = pthread_self();
-  if (inside_hook.load()() != 0) return false;
+  if ((!is_ready && !Load()) || IsInsideACopy()) return false;
   seen.run_file = here.parts.run_file;
   seen.rules = here.rules;
   seen.files = here.files;
   seen.lifetime = here.lifetime;
-  return see_hook.load()(&seen) == kHookReadyToOpen;
+  return NewestCopy()(&seen) == kHookReadyToOpen;
 }
 
 }  // namespace shmwarden::preload

@@ -1,11 +1,13 @@
 """run --native, on programs that know nothing of shmwarden."""
 
 import os
+import shutil
 import signal
 import sys
+import venv
 from pathlib import Path
 
-from tests.support import SHM, Case, in_namespaces, until
+from tests.support import BUILD, SHM, SHMWARDEN, Case, in_namespaces, until
 
 LIBC = """
     import ctypes, tempfile
@@ -136,3 +138,33 @@ class Preload(Case):
         self.assertEqual(main.finish(), "")
         self.assert_goes(self.name())
         self.assert_goes(self.name("c"))
+
+    def check_a_shim_with_a_library_of_its_own(self, first):
+        """As a wheel's: another file, which the loader does not know by the usual name."""
+        package = shutil.copytree(BUILD / "python/shmwarden", self.dir / "site/shmwarden")
+        library = package / "libshmwarden.so"
+        library.write_bytes(
+            library.read_bytes().replace(b"libshmwarden.so.0", b"libshmwarden.so.X")
+        )
+        # A .pth file loads the environment's package before `run` can load its own.
+        venv.create(self.dir / "venv")
+        site = next((self.dir / "venv").glob("lib/*/site-packages"))
+        (site / "a.pth").write_text(f"import os; {first}\n{package.parent}\nimport shmwarden\n")
+        script = f"""
+from multiprocessing.shared_memory import SharedMemory
+SharedMemory({self.name("a" * 100)!r}, True, 9)
+assert {str(library)!r} in open("/proc/self/maps").read()
+"""
+        # The second would find the name taken if the first had only been seen to make it.
+        twice = '"$0" -c "$1" && "$2" sweep && "$0" -c "$1"'
+        python = self.dir / "venv/bin/python"
+        self.cli("run", "--native", "--", "sh", "-c", twice, python, script, SHMWARDEN)
+        self.assert_goes(self.name("a" * 100))
+
+    def test_what_a_shim_from_another_installation_makes_is_registered_and_not_seen(self):
+        self.check_a_shim_with_a_library_of_its_own("pass")
+
+    def test_so_it_is_after_the_runs_own_library_has_been_loaded(self):
+        self.check_a_shim_with_a_library_of_its_own(
+            f"open('{SHM / self.name()}' + str(os.getpid()), 'x')"
+        )
