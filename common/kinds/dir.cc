@@ -75,6 +75,19 @@ Status EmptyAndRemove(int parent, const std::string& aside, const std::string& l
                       is_back ? "" : "; it is now called " + aside)};
 }
 
+std::string AsideNameOf(const Identity& identity) {
+  return ".shmwarden-removing-" + Hex(Hash(ToText(identity)), 16);
+}
+
+Removal RemoveAside(int parent, const std::string& aside, const std::string& leaf) {
+  const auto held = std::make_shared<Fd>(fcntl(parent, F_DUPFD_CLOEXEC, 0));
+  if (!*held) return Removal::Failed("dup");
+  return {.outcome = Removal::kRemoved,
+          .bytes = MeasureTree(parent, aside, kEntriesMeasured).bytes,
+          .rest = [held, aside, leaf] { return EmptyAndRemove(held->get(), aside, leaf); },
+          .rest_decides = true};
+}
+
 // The stronger reason to wait.
 Use Worse(Use one, Use other) {
   for (const Use use :
@@ -187,17 +200,17 @@ class DirKind final : public FileSystemKind {
   }
 
   Removal RemoveEntry(int parent, const std::string& leaf, const Target& target) const override {
-    const std::string aside = ".shmwarden-removing-" + Hex(Hash(ToText(target.identity)), 16);
-    if (!IdentifyAt(parent, aside.c_str(), target.identity.scheme).Shows(target.identity)) {
-      Removal moved = MoveAside(parent, leaf, aside, target);
-      if (moved.outcome != Removal::kRemoved) return moved;
-    }
-    const auto held = std::make_shared<Fd>(fcntl(parent, F_DUPFD_CLOEXEC, 0));
-    if (!*held) return Removal::Failed("dup");
-    return {.outcome = Removal::kRemoved,
-            .bytes = MeasureTree(parent, aside, kEntriesMeasured).bytes,
-            .rest = [held, aside, leaf] { return EmptyAndRemove(held->get(), aside, leaf); },
-            .rest_decides = true};
+    const std::string aside = AsideNameOf(target.identity);
+    const Removal moved = MoveAside(parent, leaf, aside, target);
+    return moved.outcome == Removal::kRemoved ? RemoveAside(parent, aside, leaf) : moved;
+  }
+
+  std::optional<Removal> ResumeRemoval(int parent, const std::string& leaf,
+                                       const Target& target) const override {
+    const std::string aside = AsideNameOf(target.identity);
+    if (!IdentifyAt(parent, aside.c_str(), target.identity.scheme).Shows(target.identity))
+      return std::nullopt;
+    return RemoveAside(parent, aside, leaf);
   }
 
   Removal MoveAside(int parent, const std::string& leaf, const std::string& aside,

@@ -126,9 +126,17 @@ Removal FileSystemKind::Remove(const Target& target, ParentCache& parents) const
   const int parent = parents.Open(ParentOf(path), !traits.named_by_path);
   if (parent < 0) return Removal::Failed("open");
   const std::string leaf = LeafOf(path);
-  if (traits.named_by_path && !target.is_counted_out &&
-      MayRepeat(parent, leaf.c_str(), target.identity)) {
-    return Removal::MayBeASuccessor();
+  if (std::optional<Removal> resumed = ResumeRemoval(parent, leaf, target)) return *resumed;
+  const bool may_repeat = traits.named_by_path && !target.is_counted_out;
+  switch (may_repeat ? MatchAt(parent, leaf.c_str(), target.identity) : Match::kSame) {
+    case Match::kSame:
+      break;
+    case Match::kMayBeLater:
+      return Removal::MayBeASuccessor();
+    case Match::kNotThere:
+      return {};
+    case Match::kCannotTell:
+      return Removal::Failed("identify");
   }
   return RemoveEntry(parent, leaf, target);
 }

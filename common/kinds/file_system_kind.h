@@ -36,6 +36,11 @@ class FileSystemKind : public KindOps {
   // Whether it is still as a create leaves it.
   virtual bool IsEmpty(const std::string& name, const ObjectFacts& facts) const;
   virtual Removal RemoveEntry(int parent, const std::string& leaf, const Target& target) const;
+  // Nothing, unless an earlier removal has freed the name and been cut short.
+  virtual std::optional<Removal> ResumeRemoval(int /*parent*/, const std::string& /*leaf*/,
+                                               const Target& /*target*/) const {
+    return std::nullopt;
+  }
 
   Result<std::string> NormalizePath(std::string_view name) const;
 

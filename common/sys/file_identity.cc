@@ -50,11 +50,6 @@ Lookup ByInode(int directory, const char* path) {
            Identity::Scheme::kInode}};
 }
 
-// To close such a descriptor does not drop the program's record locks, as any other would.
-Fd OpenOnlyThePath(int directory, const char* path) {
-  return *path != '\0' ? OpenAt(directory, path, O_PATH | O_NOFOLLOW) : Fd();
-}
-
 // A process that has statx can work this out as well as one that has not.
 Lookup ByNumber(int directory, const char* path) {
   const auto facts = StatAt(directory, path);
@@ -68,15 +63,6 @@ bool HasFullHandle(int file) {
   file_handle no_room{};
   int mount = 0;
   return name_to_handle_at(file, "", &no_room, &mount, AT_EMPTY_PATH) != 0 && errno == EOVERFLOW;
-}
-
-bool IsWeak(int file, Identity::Scheme scheme) {
-  if (FileSystemOf(file) == FileSystem::kMemory) return false;
-  if (scheme == Identity::Scheme::kNumber) return true;
-  if (scheme == Identity::Scheme::kHandle && HasFullHandle(file)) return !HasUniqueHandles(file);
-  // A birth time that is missing, or only to the second, does not tell two files apart.
-  const auto facts = StatAt(file, "");
-  return !facts || IsWholeSecond(BirthOf(*facts));
 }
 
 class Handle {
@@ -139,12 +125,27 @@ Identity IdentityByFullHandle(int directory, const char* path, int* mount) {
   return handle.Ask(directory, path, 0, mount) ? handle.ToIdentity() : Identity();
 }
 
-bool MayRepeat(int directory, const char* path, const Identity& identity) {
-  const Fd opened = OpenOnlyThePath(directory, path);
-  // If it cannot be opened, nothing shows that the identity is a sound one.
-  const bool is_weak =
-      (*path != '\0' && !opened) || IsWeak(opened ? opened.get() : directory, identity.scheme);
-  return is_weak && IdentifyAt(directory, path, identity.scheme).Shows(identity);
+bool HasFileHandles() {
+  int mount = 0;
+  return Handle().Ask(AT_FDCWD, "/", 0, &mount) || errno == EOPNOTSUPP;
+}
+
+bool MayRepeat(int file, Identity::Scheme scheme) {
+  if (FileSystemOf(file) == FileSystem::kMemory) return false;
+  if (scheme == Identity::Scheme::kNumber) return true;
+  if (scheme == Identity::Scheme::kHandle && HasFullHandle(file)) return !HasUniqueHandles(file);
+  // A birth time that is missing, or only to the second, does not tell two files apart.
+  const auto facts = StatAt(file, "");
+  return !facts || IsWholeSecond(BirthOf(*facts));
+}
+
+Match MatchAt(int directory, const char* path, const Identity& identity) {
+  // To close such a descriptor does not drop the program's record locks, as any other would.
+  const Fd file = OpenAt(directory, path, O_PATH | O_NOFOLLOW);
+  const Lookup lookup = file ? IdentifyAt(file.get(), "", identity.scheme) : Missed();
+  if (lookup.presence == Lookup::kCannotTell) return Match::kCannotTell;
+  if (!lookup.Shows(identity)) return Match::kNotThere;
+  return MayRepeat(file.get(), identity.scheme) ? Match::kMayBeLater : Match::kSame;
 }
 
 bool MayRepeatAfterRemount(const Identity& identity, const struct statx& pinned) {

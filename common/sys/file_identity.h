@@ -17,9 +17,22 @@ inline Identity IdentityOf(int fd) { return IdentifyAt(fd, "").identity; }
 // What IdentifyAt gives if one system call will do, and else not known. That call writes `mount`.
 Identity IdentityByFullHandle(int directory, const char* path, int* mount);
 
-// Whether the file has that identity, and yet could be a later one: its file system uses numbers
+// Whether this process may ask for handles at all. A file system can still have none.
+bool HasFileHandles();
+
+// Whether a later file could have the identity of this open one: its file system uses numbers
 // again, and has neither handles that are known to be unique nor birth times.
-bool MayRepeat(int directory, const char* path, const Identity& identity);
+bool MayRepeat(int file, Identity::Scheme scheme);
+
+enum class Match : uint8_t {
+  kSame,
+  kMayBeLater,  // It has that identity, which may repeat.
+  kNotThere,    // Where identities repeat, a look a moment later can find a successor with it.
+  kCannotTell,  // errno says why.
+};
+// Whether `path` under `directory` is that very file. All is asked of one open file, so the answer
+// is sound even if the name changes hands meanwhile.
+Match MatchAt(int directory, const char* path, const Identity& identity);
 // Whether a file of a later tmpfs could have that identity. `pinned` is a file whose own file
 // system is known not to have been replaced.
 bool MayRepeatAfterRemount(const Identity& identity, const struct statx& pinned);

@@ -66,7 +66,7 @@ Result<HeldSlot> HeldSlot::Take(const std::string& path, int number) {
   slot.number = number;
   slot.identity_ = file.identity;
   slot.pid_ = getpid();
-  if (MayRepeat(file.fd.get(), "", file.identity)) {
+  if (MayRepeat(file.fd.get(), file.identity.scheme)) {
     slot.stamp_ = ParseLockStamp(stamp);
     slot.written_ = WhenWritten(path);
   }
@@ -74,8 +74,10 @@ Result<HeldSlot> HeldSlot::Take(const std::string& path, int number) {
 }
 
 bool HeldSlot::HasBeenReplaced() const {
-  const std::optional<LockHolder> holder = stamp_ ? ReadHolder(path) : std::nullopt;
-  if (!holder) return false;
+  if (!stamp_) return false;
+  const std::optional<LockHolder> holder = ReadHolder(path);
+  // If the name is free now, what has it by the time of an unlink is another's.
+  if (!holder) return errno == ENOENT;
   // A program with no descriptor to spare cannot read the stamp, and must still be able to let go.
   return holder->identity.known() ? holder->stamp != stamp_ : WhenWritten(path) != written_;
 }

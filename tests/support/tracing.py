@@ -39,6 +39,27 @@ def held_at_next_receive(pid, trigger):
         _libc.ptrace(_DETACH, pid, 0, 0)
 
 
+@contextlib.contextmanager
+def stepped(pid):
+    """Holds `pid`. Gives a function that lets it make one call, and is false if it sleeps in it."""
+
+    def step():
+        for _ in ("in", "out"):
+            _libc.ptrace(_SYSCALL, pid, 0, 0)
+            while os.waitpid(pid, _WALL | os.WNOHANG)[0] == 0:
+                if Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] == "S":
+                    _libc.ptrace(_INTERRUPT, pid, 0, 0)
+                    os.waitpid(pid, _WALL)
+                    return False
+        return True
+
+    _seize(pid)
+    try:
+        yield step
+    finally:
+        _libc.ptrace(_DETACH, pid, 0, 0)
+
+
 def kill_at_step(pid, step, trigger, is_done):
     """Calls `trigger`, and kills `pid` on its way into or out of a call, at stop number `step`.
 

@@ -55,7 +55,7 @@ Finding CheckLeases() {
 Finding CheckTemporaryFiles() {
   const std::string path = settings::kTemporary.IsSet() ? settings::kTemporary.Get() : "/tmp";
   const Fd directory = Open(path, O_PATH | O_DIRECTORY);
-  if (!directory || !MayRepeat(directory.get(), "", IdentityOf(directory.get())))
+  if (!directory || !MayRepeat(directory.get(), IdentityOf(directory.get()).scheme))
     return {"temp files", Finding::kOk, "can be told from later files of their names"};
   return {"temp files", Finding::kNote,
           Concat("in ", Quoted(path), " a file cannot be told from a later one: after a kill, ",

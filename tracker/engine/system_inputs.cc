@@ -37,12 +37,13 @@ bool SystemObjects::MayBeOnALaterMount(const Target& target) const {
   if (target.registered >= started_ || target.identity.low != 0 || !HasPath(target.kind))
     return false;
   const auto state = StatAt(AT_FDCWD, place_.FindRoot().c_str());
-  return state && MayRepeatAfterRemount(target.identity, *state) && !HasGone(target);
+  return state && MayRepeatAfterRemount(target.identity, *state);
 }
 
 bool SystemObjects::MayBeASuccessor(const Target& target) {
   return MayBeOnALaterMount(target) ||
-         (IsNamedByPath(target.kind) && MayRepeat(AT_FDCWD, target.name.c_str(), target.identity));
+         (IsNamedByPath(target.kind) &&
+          MatchAt(AT_FDCWD, target.name.c_str(), target.identity) != Match::kSame);
 }
 
 Use SystemObjects::ProbeUse(const Target& target) {
@@ -59,8 +60,12 @@ Removal SystemObjects::Remove(const Target& target, ParentCache& parents) {
   if (ops.traits.named_by_path && place_.IsOrHoldsState(target.name)) {
     return {.outcome = Removal::kRefused, .why = "it is or holds shmwarden's own state"};
   }
-  Removal removal =
-      MayBeOnALaterMount(target) ? Removal::MayBeASuccessor() : ops.Remove(target, parents);
+  Removal removal;
+  if (!MayBeOnALaterMount(target)) {
+    removal = ops.Remove(target, parents);
+  } else if (!HasGone(target)) {
+    removal = Removal::MayBeASuccessor();
+  }
   if (removal.lacks_identity && BreakIfStaleLock(target)) return {Removal::kRemoved};
   if (target.is_listed && removal.outcome == Removal::kRemoved) {
     const Result<OwnedDir> jobs = place_.OpenChild(state_file::kJobs);
