@@ -46,6 +46,8 @@ struct Reply {
   bool out_of_reach = false;  // Hello: the tracker cannot see the files that the client sees.
   bool gone = false;          // Settle, clean: the name is free. Stop: it is stopping.
   bool taken = false;         // Settle: the object is now the sender's.
+  bool no_statx = false;      // Hello: the tracker's sandbox refuses this call.
+  bool no_handles = false;    // Hello: the same for name_to_handle_at.
 };
 // A refusal comes back as its error.
 Result<Reply> DecodeReply(std::string line);

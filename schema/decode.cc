@@ -257,8 +257,13 @@ Result<Reply> DecodeReply(std::string line) {
     JsonReader error = fields.Object("error");
     return Error{CodeNamed(error.Text("code")), error.Text("message")};
   }
-  return Reply{std::move(line), fields.Text("version"), fields.Boolean("out_of_reach"),
-               fields.Boolean("gone"), fields.Boolean("taken")};
+  return Reply{std::move(line),
+               fields.Text("version"),
+               fields.Boolean("out_of_reach"),
+               fields.Boolean("gone"),
+               fields.Boolean("taken"),
+               fields.Boolean("no_statx"),
+               fields.Boolean("no_handles")};
 }
 
 }  // namespace shmwarden

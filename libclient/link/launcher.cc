@@ -9,6 +9,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "common/sys/file_identity.h"
 #include "common/sys/file_lock.h"
 #include "common/sys/installation.h"
 #include "common/sys/process.h"
@@ -55,17 +56,38 @@ Result<Reply> AskWhileItTicks(Channel& channel, const StatePlace& place, const R
   return reply;
 }
 
-// A process may look into a user namespace only from above.
-bool IsConfinedBelowUs(int32_t pid) {
-  const std::optional<std::string> theirs = ReadLink(ProcDirectory(pid) + "/ns/user");
-  return theirs && theirs != ReadLink("/proc/self/ns/user");
+// A tracker has the seccomp filters of its starter, and then cannot check the identities that we
+// record. Ours must lack nothing that it has, or two clients would replace each other's for ever.
+bool IsInATighterSandbox(const Reply& hello) {
+  if (!hello.no_statx && !hello.no_handles) return false;
+  const bool no_statx = !HasStatx();
+  const bool no_handles = !HasFileHandles();
+  if ((no_statx && !hello.no_statx) || (no_handles && !hello.no_handles)) return false;
+  return no_statx != hello.no_statx || no_handles != hello.no_handles;
 }
 
-// Says whether there is no tracker now.
-bool MakeWay(const StatePlace& place, bool at_any_rate, SteadyTime deadline) {
+enum class Replace : uint8_t { kNo, kIfIdle, kAtAnyRate };
+
+Replace WhetherToReplace(const Reply& hello, int32_t pid) {
+  if (IsOlderVersion(hello.version, kVersion)) return Replace::kAtAnyRate;
+  // A process may look into a user namespace only from within or above.
+  const std::optional<std::string> theirs = ReadLink(ProcDirectory(pid) + "/ns/user");
+  if (theirs && hello.version == kVersion && IsInATighterSandbox(hello)) return Replace::kAtAnyRate;
+  if (!hello.out_of_reach) return Replace::kNo;
+  const bool is_confined_below_us = theirs && theirs != ReadLink("/proc/self/ns/user");
+  return is_confined_below_us ? Replace::kAtAnyRate : Replace::kIfIdle;
+}
+
+// Stops the tracker if one of ours would do better. Says whether it was there, and has gone.
+bool MakeWay(const StatePlace& place, const Reply& hello, SteadyTime deadline) {
+  const bool may_be_worse =
+      IsOlderVersion(hello.version, kVersion) || hello.out_of_reach || IsInATighterSandbox(hello);
+  if (!may_be_worse) return false;
   Result<Channel> channel = Channel::Connect(place);
   if (!channel.ok()) return true;
-  const bool only_if_idle = !at_any_rate && !IsConfinedBelowUs(channel->pid());
+  const Replace replace = WhetherToReplace(hello, channel->pid());
+  if (replace == Replace::kNo) return false;
+  const bool only_if_idle = replace == Replace::kIfIdle;
   const Result<Reply> reply = channel->Ask({op::Stop{only_if_idle}}, deadline);
   if (only_if_idle && reply.ok() && !reply->gone) return false;
   (void)channel->ReadLine(deadline);  // Fails when it has gone.
@@ -142,8 +164,7 @@ Status GreetTracker(StatePlace& place, SteadyTime deadline, Greeting how) {
   const auto hello = [&] { return AskTracker(place, {op::Hello{}}, deadline, how.patience); };
   Result<Reply> reply = hello();
   SHMWARDEN_TRY(reply);
-  const bool is_older = IsOlderVersion(reply->version, kVersion);
-  if ((is_older || reply->out_of_reach) && MakeWay(place, is_older, deadline)) reply = hello();
+  if (MakeWay(place, *reply, deadline)) reply = hello();
   if (!reply.ok() || !reply->out_of_reach || how.may_move == MayMove::kNo || place.IsPrivate())
     return reply.status();
   place = place.Private();

@@ -1,15 +1,19 @@
 """Old kernels and sandboxes, for which seccomp stands in: each fault alone, and all together."""
 
 import contextlib
+import itertools
 import json
 import os
 import signal
 import socket
+import subprocess
 import time
+from pathlib import Path
 
-from tests.support import BIN, SHM, Case, in_namespaces, until
+from tests.support import BIN, SHM, SHMWARDEN, Case, in_namespaces, until
 from tests.support.kinds import DEFINITIONS
 from tests.support.seen import RAW
+from tests.support.tracing import stepped
 
 from .test_kill_points import _Victims
 
@@ -335,6 +339,66 @@ class WithoutLeasesEither(_Promises):
     """It stands apart since it keeps what is seen, which would hide the other fallbacks' work."""
 
     FAULTS, FALLBACKS = f"{EVERYTHING},lease", (*WithoutAnyOfThem.FALLBACKS, "leases")
+
+
+class WhereIdentitiesRepeat(_Denied):
+    """On a disk, with neither call, a new file can look just like the last one of its name."""
+
+    FAULTS = "statx,name_to_handle_at"
+
+    def check_each_moment(self, kind, create, remove):
+        if self.command("stat", "-fc", "%T", ".").stdout == "tmpfs\n":
+            self.skipTest("the test's directory is in memory, where numbers do not repeat")
+        # In the foreground, since a user may only be allowed to trace their own descendants.
+        server = self.background(SHMWARDEN, "serve", stderr=subprocess.PIPE)
+        self.assertIn("started", server.stderr.readline())
+        tracker, path = self.tracker(), self.dir / "name"
+        for calls_before in itertools.count():
+            create(path)
+            owner = self.background("cat")
+            self.cli("track", kind, path, "--pid", owner.pid)
+            with stepped(tracker) as step:
+                owner.kill(), owner.communicate()
+                is_at_work = all(step() for _ in range(calls_before))
+                remove(path)
+                # That is an open and a stat, which first tries statx.
+                all(step() for _ in range(3))
+                create(path)
+            self.assert_stays(path)
+            remove(path)
+            if not is_at_work:
+                break
+        self.assertGreater(calls_before, 20)
+
+    def test_a_successor_is_spared_though_the_name_was_free_when_the_tracker_looked(self):
+        self.check_each_moment("file", Path.touch, Path.unlink)
+
+    def test_so_is_a_directory(self):
+        self.check_each_moment("dir", Path.mkdir, Path.rmdir)
+
+
+class InMixedSandboxes(Case):
+    def holder_without(self, faults, suffix):
+        return self.holder(suffix, prefix=[BIN / "deny", faults])
+
+    def test_a_sandboxed_programs_tracker_makes_way_for_one_that_can_serve_all(self):
+        first = self.holder_without("statx,name_to_handle_at", "a")
+        second = self.holder_without("name_to_handle_at", "b")
+        third = self.holder("c")
+        tracker = self.tracker()
+        fourth = self.holder_without("name_to_handle_at", "d")
+        self.assertEqual(self.tracker(), tracker)
+        for suffix, holder in zip("abcd", (first, second, third, fourth)):
+            self.assert_stays(self.name(suffix))
+            self.assertEqual(holder.stderr, "")
+            holder.kill()
+            self.assert_goes(self.name(suffix))
+
+    def test_two_that_each_lack_something_do_not_take_turns(self):
+        self.holder_without("statx", "a")
+        tracker = self.tracker()
+        self.holder_without("name_to_handle_at", "b")
+        self.assertEqual(self.tracker(), tracker)
 
 
 class KillsWithoutAnyOfThem(_Denied, _Victims):

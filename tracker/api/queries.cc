@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "common/base/places.h"
+#include "common/sys/file_identity.h"
 #include "common/sys/process.h"
 #include "tracker/api/handlers.h"
 #include "tracker/engine/abandoned_scopes.h"
@@ -13,6 +14,8 @@ Status Handle(const Call& call, const op::Hello& /*hello*/) {
   // Now, while the client waits: by the time that its records are read, it may have gone.
   const std::optional<ProcessKey> client = FindLiveProcess(call.client.peer());
   if (client && !call.services.views.Learn(*client)) call.answer.Field("out_of_reach", true);
+  if (!HasStatx()) call.answer.Field("no_statx", true);
+  if (!HasFileHandles()) call.answer.Field("no_handles", true);
   WriteCapabilities(call.answer.Key("capabilities"));
   return {};
 }
