@@ -84,6 +84,8 @@ bool HeldSlot::HasBeenReplaced() const {
 
 Status HeldSlot::Release() const {
   if (getpid() != pid_) return {};
+  // While the file is open, no successor can get its identity.
+  const Fd pin = stamp_ ? Open(path, O_PATH | O_NOFOLLOW) : Fd();
   if (!HasBeenReplaced()) {
     Status removed = RemoveTracked(LockFileAt(path), identity_);
     if (!removed.Is(ENOENT)) return removed;

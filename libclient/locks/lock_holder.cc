@@ -47,6 +47,7 @@ LockStamp OwnStamp() {
 
 std::optional<LockHolder> ReadHolder(const std::string& path) {
   const Fd file = Open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+  if (!file && errno == ENOENT) return std::nullopt;
   const auto facts = file ? StatAt(file.get(), "") : StatAt(AT_FDCWD, path.c_str());
   if (!facts) return std::nullopt;
   LockHolder holder{.path = path, .uid = facts->stx_uid};
