@@ -127,7 +127,10 @@ Removal FileSystemKind::Remove(const Target& target, ParentCache& parents) const
   if (parent < 0) return Removal::Failed("open");
   const std::string leaf = LeafOf(path);
   if (std::optional<Removal> resumed = ResumeRemoval(parent, leaf, target)) return *resumed;
-  const bool may_repeat = traits.named_by_path && !target.is_counted_out;
+  if (target.has_lost_its_name) return {};
+  // Even /dev/shm can be a plain directory, as in a chroot.
+  const bool may_repeat =
+      (traits.named_by_path || !parents.is_in_memory()) && !target.is_counted_out;
   switch (may_repeat ? MatchAt(parent, leaf.c_str(), target.identity) : Match::kSame) {
     case Match::kSame:
       break;

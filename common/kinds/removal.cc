@@ -2,6 +2,7 @@
 
 #include "common/base/places.h"
 #include "common/base/text.h"
+#include "common/sys/file_system.h"
 
 namespace shmwarden {
 namespace {
@@ -37,6 +38,7 @@ Removal Removal::MayBeASuccessor() {
 int ParentCache::Open(std::string path, bool follow_links) {
   if (fd_ && path == path_ && follow_links == followed_links_) return fd_.get();
   fd_ = follow_links ? shmwarden::Open(path, O_PATH | O_DIRECTORY) : OpenWithoutLinks(path);
+  is_in_memory_ = fd_ && FileSystemOf(fd_.get()) == FileSystem::kMemory;
   path_ = std::move(path);
   followed_links_ = follow_links;
   return fd_.get();

@@ -26,6 +26,9 @@ struct Target {
   bool is_listed = false;   // A directory that may go only if its run has made all that is in it.
   // Its program has just counted it down to zero, which is its way to unlink that name.
   bool is_counted_out = false;
+  // Its name is no longer its own, so all that may be done is to finish a removal that was cut
+  // short.
+  bool has_lost_its_name = false;
   // If that is before this tracker's start, its file system may have been replaced unseen. Zero if
   // it is from another scope.
   SystemTime registered = SystemTime::max();
@@ -61,10 +64,13 @@ class ParentCache {
  public:
   // Negative on failure, with errno set. It is valid until the next call.
   int Open(std::string path, bool follow_links);
+  // Of the directory that Open has just given.
+  bool is_in_memory() const { return is_in_memory_; }
 
  private:
   std::string path_;
   bool followed_links_ = false;
+  bool is_in_memory_ = false;
   Fd fd_;
 };
 

@@ -5,9 +5,9 @@ import os
 import signal
 import subprocess
 
-from tests.support import SHM, SHMWARDEN, Case
+from tests.support import SHM, SHMWARDEN, Case, until
 from tests.support.kinds import DEFINITIONS, KINDS, Object
-from tests.support.tracing import kill_at_step
+from tests.support.tracing import kill_at_step, stepped
 
 # Forks a fresh victim for each step, which is far quicker than to start an interpreter.
 VICTIMS = """
@@ -79,6 +79,23 @@ class KillPoints(_Victims):
             (SHM / self.name()).unlink()
             if parent.has_replied():
                 break
+
+    def test_the_next_tracker_finishes_a_directory_that_was_only_moved_aside(self):
+        server = self.background(SHMWARDEN, "serve", stderr=subprocess.PIPE)
+        self.assertIn("started", server.stderr.readline())
+        directory, owner = self.dir / "scratch/tracked", self.background("cat")
+        directory.mkdir(parents=True), (directory / "data").touch()
+        self.cli("track", "dir", directory, "--pid", owner.pid)
+        tracker = self.tracker()
+        self.signal([server.pid], signal.SIGSTOP)
+        with stepped(tracker) as step:
+            owner.kill(), owner.wait()
+            until(lambda: step() and not directory.exists(), "the rename")
+            server.kill(), self.signal([tracker], signal.SIGKILL)
+            os.waitpid(tracker, 0)
+        self.assertEqual(len(list(directory.parent.glob("*/data"))), 1)
+        self.cli("sweep")
+        until(lambda: not list(directory.parent.iterdir()), "the rest to go")
 
     def test_a_tracker_killed_at_any_step_of_a_commit_and_a_removal_loses_nothing(self):
         self.holder("live")

@@ -376,6 +376,20 @@ class WhereIdentitiesRepeat(_Denied):
     def test_so_is_a_directory(self):
         self.check_each_moment("dir", Path.mkdir, Path.rmdir)
 
+    @in_namespaces()
+    def test_so_is_a_segment_where_dev_shm_is_a_plain_directory(self):
+        (self.dir / "shm").mkdir()
+        self.command("mount", "--bind", self.dir / "shm", SHM)
+        self.env["SHMWARDEN_DIR"] = str(self.dir / "state")
+        self.addCleanup(self.command, "umount", "--lazy", SHM)
+        owner = self.holder()
+        owner.do(f"os.unlink('{self.shm_path('a')}')")
+        self.segment()
+        owner.kill()
+        self.assert_stays(self.name())
+        findings = json.loads(self.cli("doctor", "--json", check=False).stdout)
+        self.assertIn(("segments", "note"), [(one["check"], one["status"]) for one in findings])
+
 
 class InMixedSandboxes(Case):
     def holder_without(self, faults, suffix):

@@ -51,6 +51,14 @@ Finding CheckLeases() {
       "use Linux 5.3 or later, outside gVisor");
 }
 
+Finding CheckSuccessors(const Fd& shm) {
+  if (!shm || !MayRepeat(shm.get(), IdentityOf(shm.get()).scheme))
+    return {"segments", Finding::kOk, "can be told from later ones of their names"};
+  return {"segments", Finding::kNote,
+          "in this /dev/shm one cannot be told from a later one, so all stay",
+          "mount a tmpfs on /dev/shm"};
+}
+
 // Lock files go there, and so do joblib's arrays when /dev/shm is small.
 Finding CheckTemporaryFiles() {
   const std::string path = settings::kTemporary.IsSet() ? settings::kTemporary.Get() : "/tmp";
@@ -89,6 +97,7 @@ std::vector<Finding> CheckKernel() {
           Feature("inotify", Inotify::Open().Watch(path, IN_DELETE_SELF) >= 0,
                   "missing: jobs and locks are polled",
                   "raise fs.inotify.max_user_watches and max_user_instances"),
+          CheckSuccessors(shm),
           CheckTemporaryFiles(),
           Feature("/proc", ReadStat(1).has_value(), "other users' processes are hidden",
                   "nothing, unless you need `why` to see them: mount /proc without hidepid"),

@@ -41,9 +41,9 @@ bool SystemObjects::MayBeOnALaterMount(const Target& target) const {
 }
 
 bool SystemObjects::MayBeASuccessor(const Target& target) {
+  const std::optional<std::string> path = OpsOf(target.kind).PathOf(target.name);
   return MayBeOnALaterMount(target) ||
-         (IsNamedByPath(target.kind) &&
-          MatchAt(AT_FDCWD, target.name.c_str(), target.identity) != Match::kSame);
+         (path && MatchAt(AT_FDCWD, path->c_str(), target.identity) != Match::kSame);
 }
 
 Use SystemObjects::ProbeUse(const Target& target) {
@@ -60,12 +60,11 @@ Removal SystemObjects::Remove(const Target& target, ParentCache& parents) {
   if (ops.traits.named_by_path && place_.IsOrHoldsState(target.name)) {
     return {.outcome = Removal::kRefused, .why = "it is or holds shmwarden's own state"};
   }
-  Removal removal;
-  if (!MayBeOnALaterMount(target)) {
-    removal = ops.Remove(target, parents);
-  } else if (!HasGone(target)) {
-    removal = Removal::MayBeASuccessor();
-  }
+  const bool is_doubtful = MayBeOnALaterMount(target);
+  Target checked = target;
+  checked.has_lost_its_name = is_doubtful && HasGone(target);
+  Removal removal = is_doubtful && !checked.has_lost_its_name ? Removal::MayBeASuccessor()
+                                                              : ops.Remove(checked, parents);
   if (removal.lacks_identity && BreakIfStaleLock(target)) return {Removal::kRemoved};
   if (target.is_listed && removal.outcome == Removal::kRemoved) {
     const Result<OwnedDir> jobs = place_.OpenChild(state_file::kJobs);
