@@ -8,7 +8,6 @@
 #include "common/kinds/kind_ops.h"
 #include "common/kinds/object_name.h"
 #include "libclient/abi/hooks.h"
-#include "libclient/abi/seen_call.h"
 
 #pragma weak shmwarden_preload_meet
 
@@ -24,20 +23,20 @@ int Fail(int number, std::string_view message) {
   return -number;
 }
 
-// Otherwise it could take what this copy makes for the program's own, unregistered work.
-void MeetPreloadLibrary() {
-  static std::atomic<bool> has_met;
-  if (has_met) return;
-  if (shmwarden_preload_meet != nullptr)
-    shmwarden_preload_meet(shmwarden_hook_see, [] { return depth; });
-  has_met = true;
-}
-
 }  // namespace
+
+// The exported functions will not do here, since the loader may bind them to another copy's.
+void MeetPreloadLibrary(bool has_python_job) {
+  const LibraryCopy copy{SeeInThisCopy, [] { return depth; }, SHMWARDEN_VERSION, has_python_job};
+  if (shmwarden_preload_meet != nullptr) shmwarden_preload_meet(&copy);
+}
 
 Inside::Inside() {
   ++depth;
-  MeetPreloadLibrary();
+  static std::atomic<bool> has_met;
+  if (has_met) return;
+  MeetPreloadLibrary(/*has_python_job=*/false);
+  has_met = true;
 }
 
 Inside::~Inside() { --depth; }

@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "libclient/abi/seen_call.h"
 #include "libclient/link/cancellation.h"
 #include "libclient/link/session.h"
 
@@ -21,6 +22,10 @@ class Inside {
  private:
   NoCancellation no_cancellation_;
 };
+
+// Unless the preload library knows this copy, it takes what we make for the program's own work.
+void MeetPreloadLibrary(bool has_python_job);
+int SeeInThisCopy(const SeenCall* seen);
 
 // Keeps the message for shmwarden_last_error, and returns the negative errno.
 int Report(const Error& error);

@@ -102,7 +102,10 @@ void shmwarden_hook_at_fork(void (*before)(), void (*in_child)()) {
   pthread_atfork(before, nullptr, in_child);
 }
 
-void shmwarden_hook_on_seen(bool (*open)()) { SetPythonJobOpener(open); }
+void shmwarden_hook_on_seen(bool (*open)()) {
+  SetPythonJobOpener(open);
+  MeetPreloadLibrary(/*has_python_job=*/true);
+}
 
 void shmwarden_hook_origin(const char* origin) {
   *std::ranges::copy(Prefix(origin, limits::kOriginBytes), next_origin.data()).out = '\0';

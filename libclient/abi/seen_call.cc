@@ -69,6 +69,8 @@ int See(const SeenCall& seen) {
 
 }  // namespace
 
-int shmwarden_hook_see(const SeenCall* seen) {
+int shmwarden::SeeInThisCopy(const SeenCall* seen) {
   return Exported([&]() -> Result<int> { return See(*seen); });
 }
+
+int shmwarden_hook_see(const SeenCall* seen) { return SeeInThisCopy(seen); }

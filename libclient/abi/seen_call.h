@@ -51,6 +51,14 @@ inline constexpr int kHookReadyToOpen = 1;
 // Makes the call no more often than until it succeeds, and may not make it at all.
 extern "C" SHMWARDEN_API int shmwarden_hook_see(const SeenCall* seen);
 
-// The preload library defines this. A program can have a copy of libshmwarden from another
-// installation, such as a wheel's, and each copy makes itself known here before it does anything.
-extern "C" SHMWARDEN_API void shmwarden_preload_meet(int (*see)(const SeenCall*), int (*inside)());
+// A program can have a copy of libshmwarden from another installation, such as a wheel's.
+struct LibraryCopy {
+  int (*see)(const SeenCall* seen);
+  int (*inside)();
+  const char* version;  // For a later preload library, whose calls this one may not understand.
+  bool has_python_job;
+};
+
+// The preload library defines this. Each copy calls it before it does anything else, and again when
+// Python's shim begins to use it.
+extern "C" SHMWARDEN_API void shmwarden_preload_meet(const LibraryCopy* copy);

@@ -16,21 +16,25 @@ struct Copy {
 // They are filled in order and never emptied, since no copy is ever unloaded. One that is both
 // loaded by us and makes itself known takes two.
 std::array<Copy, 8> copies;
-std::atomic<SeeHook> newest;
+std::atomic<SeeHook> chosen;
 
-void Meet(SeeHook see, int (*inside)()) {
+bool Remember(int (*inside)()) {
   for (Copy& copy : copies) {
     int (*there)() = nullptr;
-    if (copy.inside.compare_exchange_strong(there, inside) || there == inside) {
-      newest = see;
-      return;
-    }
+    if (copy.inside.compare_exchange_strong(there, inside) || there == inside) return true;
   }
+  return false;
+}
+
+void Meet(const LibraryCopy& copy) {
+  if (!Remember(copy.inside)) return;
+  SeeHook none = nullptr;
+  if (!chosen.compare_exchange_strong(none, copy.see) && copy.has_python_job) chosen = copy.see;
 }
 
 }  // namespace
 
-SeeHook NewestCopy() { return newest; }
+SeeHook ChosenCopy() { return chosen; }
 
 bool IsInsideACopy() {
   for (Copy& copy : copies) {
@@ -54,6 +58,4 @@ bool IsKnownToBeInsideACopy() {
 
 }  // namespace shmwarden::preload
 
-void shmwarden_preload_meet(int (*see)(const SeenCall*), int (*inside)()) {
-  shmwarden::preload::Meet(see, inside);
-}
+void shmwarden_preload_meet(const LibraryCopy* copy) { shmwarden::preload::Meet(*copy); }

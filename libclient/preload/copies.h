@@ -6,13 +6,14 @@
 namespace shmwarden::preload {
 
 using SeeHook = decltype(&shmwarden_hook_see);
-// Null if there is none. One that comes after ours is the program's own, and knows its Python job.
-SeeHook NewestCopy();
+// The copy that is told of seen calls: the first one, until Python's shim brings its own. Null if
+// there is none.
+SeeHook ChosenCopy();
 
 // Whether this thread is running the code of one. The first look at a thread's variable in a
 // library that was loaded late can allocate.
 bool IsInsideACopy();
-// This never allocates, since it asks only in a thread that has just been asked.
+// It asks only the copies that this thread was the last to ask, for which that first look is over.
 bool IsKnownToBeInsideACopy();
 
 }  // namespace shmwarden::preload

@@ -35,6 +35,7 @@ const link_map* OpenLibrary(const char* path, int mode) {
 // If the program has a copy already, that is the one: a process should have one client.
 [[gnu::noinline]] const link_map* OpenClientLibrary() {
   if (const link_map* loaded = OpenLibrary(CLIENT_LIBRARY, RTLD_NOW | RTLD_NOLOAD)) return loaded;
+  if (ChosenCopy() != nullptr) return nullptr;
   if (HasStartedWithoutThreads() && OpenLibrary(kThreads, RTLD_LAZY | RTLD_NOLOAD) == nullptr)
     return nullptr;
   const std::string_view own = Here().parts.library;
@@ -51,12 +52,11 @@ bool IsUnderAChecker() {
 }
 
 // One from an earlier release does not make itself known.
-void MeetOwnCopy() {
+void FindCopy() {
   if (const link_map* library = OpenClientLibrary()) {
-    void* see = FindIn(library, "shmwarden_hook_see");
-    void* inside = FindIn(library, "shmwarden_hook_inside");
-    if (see != nullptr && inside != nullptr)
-      shmwarden_preload_meet(reinterpret_cast<SeeHook>(see), reinterpret_cast<int (*)()>(inside));
+    const LibraryCopy copy{reinterpret_cast<SeeHook>(FindIn(library, "shmwarden_hook_see")),
+                           reinterpret_cast<int (*)()>(FindIn(library, "shmwarden_hook_inside"))};
+    if (copy.see != nullptr && copy.inside != nullptr) shmwarden_preload_meet(&copy);
   } else if (void* error = FindAtStart("dlerror")) {
     // The program must not find a failure of ours there.
     reinterpret_cast<decltype(&dlerror)>(error)();
@@ -67,8 +67,8 @@ bool Load() {
   // The loader allocates, and an allocator may come back here.
   const long thread = syscall(SYS_gettid);
   if (has_given_up || loading_thread.exchange(thread) == thread) return false;
-  if (NewestCopy() == nullptr) MeetOwnCopy();
-  is_ready = NewestCopy() != nullptr;
+  FindCopy();
+  is_ready = ChosenCopy() != nullptr;
   has_given_up = !is_ready;
   loading_thread = 0;
   return is_ready;
@@ -91,12 +91,13 @@ bool Tell(SeenCall seen) {
   // what it interrupts. Only --native counts on that.
   const bool is_trusted = seen.kind != 0 && here.parts.stays_in_place;
   if (IsAfterVfork() || (!is_trusted && MayBeInSignalHandler())) return false;
-  if ((!is_ready && !Load()) || IsInsideACopy()) return false;
+  if (IsInsideACopy()) return false;
+  if (!is_ready && (!Load() || IsInsideACopy())) return false;
   seen.run_file = here.parts.run_file;
   seen.rules = here.rules;
   seen.files = here.files;
   seen.lifetime = here.lifetime;
-  return NewestCopy()(&seen) == kHookReadyToOpen;
+  return ChosenCopy()(&seen) == kHookReadyToOpen;
 }
 
 }  // namespace shmwarden::preload
