@@ -56,8 +56,8 @@ Result<Reply> AskWhileItTicks(Channel& channel, const StatePlace& place, const R
   return reply;
 }
 
-// A tracker has the seccomp filters of its starter, and then cannot check the identities that we
-// record. Ours must lack nothing that it has, or two clients would replace each other's for ever.
+// A tracker has the seccomp filters of its starter, and without these two calls it cannot check the
+// identities that we record. We must lack neither if it has it, or two clients would take turns.
 bool IsInATighterSandbox(const Reply& hello) {
   if (!hello.no_statx && !hello.no_handles) return false;
   const bool no_statx = !HasStatx();
@@ -66,26 +66,35 @@ bool IsInATighterSandbox(const Reply& hello) {
   return no_statx != hello.no_statx || no_handles != hello.no_handles;
 }
 
+bool MayBeWorse(const Reply& hello) {
+  return IsOlderVersion(hello.version, kVersion) || hello.out_of_reach ||
+         IsInATighterSandbox(hello);
+}
+
 enum class Replace : uint8_t { kNo, kIfIdle, kAtAnyRate };
 
 Replace WhetherToReplace(const Reply& hello, int32_t pid) {
   if (IsOlderVersion(hello.version, kVersion)) return Replace::kAtAnyRate;
-  // A process may look into a user namespace only from within or above.
+  // This can be read only from within that user namespace or above it. A tracker that is started
+  // further down could not see the files of the others.
   const std::optional<std::string> theirs = ReadLink(ProcDirectory(pid) + "/ns/user");
-  if (theirs && hello.version == kVersion && IsInATighterSandbox(hello)) return Replace::kAtAnyRate;
+  if (theirs && hello.version == kVersion && IsInATighterSandbox(hello) &&
+      !ChildrenGetOtherNamespaces() && FindProgram().ok()) {
+    return Replace::kAtAnyRate;
+  }
   if (!hello.out_of_reach) return Replace::kNo;
   const bool is_confined_below_us = theirs && theirs != ReadLink("/proc/self/ns/user");
   return is_confined_below_us ? Replace::kAtAnyRate : Replace::kIfIdle;
 }
 
-// Stops the tracker if one of ours would do better. Says whether it was there, and has gone.
-bool MakeWay(const StatePlace& place, const Reply& hello, SteadyTime deadline) {
-  const bool may_be_worse =
-      IsOlderVersion(hello.version, kVersion) || hello.out_of_reach || IsInATighterSandbox(hello);
-  if (!may_be_worse) return false;
+// Stops the tracker if one of ours would do better. Says whether another may answer now.
+bool MakeWay(const StatePlace& place, SteadyTime deadline) {
   Result<Channel> channel = Channel::Connect(place);
   if (!channel.ok()) return true;
-  const Replace replace = WhetherToReplace(hello, channel->pid());
+  // Another client may have replaced it since we last asked.
+  const Result<Reply> hello = channel->Ask({op::Hello{}}, deadline);
+  if (!hello.ok() || !MayBeWorse(*hello)) return true;
+  const Replace replace = WhetherToReplace(*hello, channel->pid());
   if (replace == Replace::kNo) return false;
   const bool only_if_idle = replace == Replace::kIfIdle;
   const Result<Reply> reply = channel->Ask({op::Stop{only_if_idle}}, deadline);
@@ -164,7 +173,7 @@ Status GreetTracker(StatePlace& place, SteadyTime deadline, Greeting how) {
   const auto hello = [&] { return AskTracker(place, {op::Hello{}}, deadline, how.patience); };
   Result<Reply> reply = hello();
   SHMWARDEN_TRY(reply);
-  if (MakeWay(place, *reply, deadline)) reply = hello();
+  if (MayBeWorse(*reply) && MakeWay(place, deadline)) reply = hello();
   if (!reply.ok() || !reply->out_of_reach || how.may_move == MayMove::kNo || place.IsPrivate())
     return reply.status();
   place = place.Private();
