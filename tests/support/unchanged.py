@@ -1,5 +1,6 @@
 """Compares a command under `run` with the same command alone."""
 
+import contextlib
 import shutil
 import sys
 
@@ -46,7 +47,9 @@ class Unchanged(Case):
 
     def forget(self):
         for path in SHM.glob(f"{self.tag}*"):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            # The tracker may be reclaiming what a run with --native has just left.
+            with contextlib.suppress(FileNotFoundError):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def is_seen(self, *words, **options):
         """Whether a plain run sees the file that the command makes of its last word."""
