@@ -3,9 +3,8 @@
 import itertools
 import os
 import signal
-import subprocess
 
-from tests.support import SHM, SHMWARDEN, Case, until
+from tests.support import SHM, Case, until
 from tests.support.kinds import DEFINITIONS, KINDS, Object
 from tests.support.tracing import kill_at_step, stepped
 
@@ -81,8 +80,7 @@ class KillPoints(_Victims):
                 break
 
     def test_the_next_tracker_finishes_a_directory_that_was_only_moved_aside(self):
-        server = self.background(SHMWARDEN, "serve", stderr=subprocess.PIPE)
-        self.assertIn("started", server.stderr.readline())
+        server = self.serve()
         directory, owner = self.dir / "scratch/tracked", self.background("cat")
         directory.mkdir(parents=True), (directory / "data").touch()
         self.cli("track", "dir", directory, "--pid", owner.pid)
@@ -107,8 +105,7 @@ class KillPoints(_Victims):
         for step in itertools.count(1, 2):
             # In the foreground, since a user may only be allowed to trace their own descendants.
             self.kill_trackers()
-            server = self.background(SHMWARDEN, "serve", stderr=subprocess.PIPE)
-            self.assertIn("started", server.stderr.readline())
+            server = self.serve()
             # No tracker here lives long enough to clear a run's file, and each would add steps.
             program = self.holder("committed", run=["--no-preload"])
             tracker = self.tracker()

@@ -5,11 +5,10 @@ import os
 import resource
 import signal
 import socket
-import subprocess
 import threading
 from pathlib import Path
 
-from tests.support import SHMWARDEN, Case, is_running, until
+from tests.support import Case, is_running, until
 
 
 class LifeCycle(Case):
@@ -147,8 +146,7 @@ class LifeCycle(Case):
         self.assert_stays(self.name())
 
     def test_serve_runs_in_the_foreground_until_interrupted(self):
-        server = self.background(SHMWARDEN, "serve", "--idle", "never", stderr=subprocess.PIPE)
-        self.assertIn("started", server.stderr.readline())
+        server = self.serve("--idle", "never")
         self.cli("serve")
         self.holder().kill()
         self.assert_goes(self.name())

@@ -3,9 +3,8 @@
 import fcntl
 import os
 import shutil
-import subprocess
 
-from tests.support import BUILD, SHMWARDEN, Case, until
+from tests.support import BUILD, Case, until
 
 POWERLESS = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
 
@@ -15,8 +14,7 @@ class LikeNfs(Case):
         super().setUp()
         self.env["LD_PRELOAD"] = str(BUILD / "lib/libnfs_locks.so")
         # One that a client starts would not get the library.
-        server = self.background(*POWERLESS, SHMWARDEN, "serve", stderr=subprocess.PIPE)
-        self.assertIn("started", server.stderr.readline())
+        self.serve(prefix=POWERLESS)
 
     def assert_waits_for_its_lock(self, kind, tracked, path, operation, mode=0o600):
         owner = self.background("cat")

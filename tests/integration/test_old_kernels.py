@@ -6,11 +6,10 @@ import json
 import os
 import signal
 import socket
-import subprocess
 import time
 from pathlib import Path
 
-from tests.support import BIN, SHM, SHMWARDEN, Case, in_namespaces, until
+from tests.support import BIN, SHM, Case, in_namespaces, until
 from tests.support.kinds import DEFINITIONS
 from tests.support.seen import RAW
 from tests.support.tracing import stepped
@@ -350,8 +349,7 @@ class WhereIdentitiesRepeat(_Denied):
         if self.command("stat", "-fc", "%T", ".").stdout == "tmpfs\n":
             self.skipTest("the test's directory is in memory, where numbers do not repeat")
         # In the foreground, since a user may only be allowed to trace their own descendants.
-        server = self.background(SHMWARDEN, "serve", stderr=subprocess.PIPE)
-        self.assertIn("started", server.stderr.readline())
+        self.serve()
         tracker, path = self.tracker(), self.dir / "name"
         for calls_before in itertools.count():
             create(path)

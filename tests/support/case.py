@@ -101,6 +101,12 @@ class Case(unittest.TestCase):
         """A program that has created a segment."""
         return self.program(**how).do(f"make({self.name(suffix)!r})")
 
+    def serve(self, *flags, prefix=()):
+        """A tracker in the foreground, once it has started."""
+        server = self.background(*prefix, SHMWARDEN, "serve", *flags, stderr=subprocess.PIPE)
+        self.assertIn("started", server.stderr.readline())
+        return server
+
     def connect(self):
         self.cli("sweep")
         client = Client(self.query("status")["socket"])
