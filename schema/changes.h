@@ -50,6 +50,7 @@ struct Join {
   uint64_t run = 0;           // Marks everything under one `shmwarden run`.
   bool whole_tree = false;    // The job is a whole process tree.
   bool kill_orphans = false;  // End the job's workers when its main process has gone.
+  Placement placement;
   bool operator==(const Join&) const = default;
 };
 
@@ -143,6 +144,7 @@ struct ShareAll {
   static constexpr std::string_view kName = Share::kName;
   // It is about to exit. A release that does not know this shares all the same.
   bool leaving = false;
+  bool succeeded = false;  // Its exit status is 0.
   bool operator==(const ShareAll&) const = default;
 };
 

@@ -93,7 +93,8 @@ RequestBody ReadJoin(RequestFields& fields) {
                   .image = fields.HexNumber("image"),
                   .run = fields.HexNumber("run"),
                   .whole_tree = fields.Boolean("whole_tree"),
-                  .kill_orphans = fields.Boolean("kill_orphans")};
+                  .kill_orphans = fields.Boolean("kill_orphans"),
+                  .placement = fields.ReadPlacement()};
 }
 
 RequestBody ReadIntend(RequestFields& fields) {
@@ -135,7 +136,8 @@ RequestBody ReadUnregister(RequestFields& fields) {
 }
 
 RequestBody ReadShare(RequestFields& fields) {
-  if (!fields.NamesAnObject()) return op::ShareAll{fields.Boolean("leaving")};
+  if (!fields.NamesAnObject())
+    return op::ShareAll{fields.Boolean("leaving"), fields.Boolean("succeeded")};
   return op::Share{fields.ReadObject()};
 }
 
@@ -146,7 +148,7 @@ RequestBody ReadTransfer(RequestFields& fields) {
 }
 
 RequestBody ReadListResources(RequestFields& fields) {
-  return op::ListResources{fields.ReadFilter(), fields.ReadPaging()};
+  return op::ListResources{fields.ReadFilter(), fields.ReadPaging(), fields.Boolean("brief")};
 }
 
 RequestBody ReadListJobs(RequestFields& fields) { return op::ListJobs{fields.ReadPaging()}; }
@@ -158,6 +160,11 @@ RequestBody ReadListHistory(RequestFields& fields) {
 RequestBody ReadClean(RequestFields& fields) {
   op::Clean clean{fields.ReadObject(), fields.ReadIdentity()};
   fields.Need(clean.identity.known(), "identity");
+  if (fields.Boolean("for_node")) {
+    clean.for_node = {fields.Count<int32_t>("maker_pid"),
+                      std::string(Prefix(fields.Text("command"), limits::kCommandBytes)),
+                      fields.ReadPlacement()};
+  }
   return clean;
 }
 

@@ -24,6 +24,7 @@ class RequestWriter {
     HexNumber("run", join.run);
     Unless0("whole_tree", join.whole_tree);
     Unless0("kill_orphans", join.kill_orphans);
+    json_.Fields(join.placement);
   }
 
   void Write(const op::Intend& intend) {
@@ -74,6 +75,7 @@ class RequestWriter {
   void Write(const op::ListResources& list) {
     Write(list.filter);
     Write(list.page);
+    Unless0("brief", list.brief);
   }
 
   void Write(const op::ListHistory& list) {
@@ -90,7 +92,10 @@ class RequestWriter {
   void Write(const op::Sweep& sweep) { Unless0("hurry", sweep.hurry); }
   void Write(const op::Forget& forget) { Object(forget.object); }
   void Write(const op::Share& share) { Object(share.object); }
-  void Write(const op::ShareAll& share) { Unless0("leaving", share.leaving); }
+  void Write(const op::ShareAll& share) {
+    Unless0("leaving", share.leaving);
+    Unless0("succeeded", share.succeeded);
+  }
   void Write(const op::CountDown& count_down) { Object(count_down.object); }
   void Write(const op::ListJobs& list) { Write(list.page); }
   void Write(const op::Settle& settle) {
@@ -98,7 +103,12 @@ class RequestWriter {
     Unless0("or_attach", settle.or_attach);
     Unless0("or_take", settle.or_take);
   }
-  void Write(const op::Clean& clean) { Object(clean.object, clean.identity); }
+  void Write(const op::Clean& clean) {
+    Object(clean.object, clean.identity);
+    if (!clean.for_node) return;
+    json_.Field("for_node", true).Field("maker_pid", clean.for_node->pid);
+    json_.Field("command", clean.for_node->command).Fields(clean.for_node->placement);
+  }
   void Write(const op::Reap& reap) { Job(reap.job); }
   void Write(const op::Stop& stop) { Unless0("if_idle", stop.if_idle); }
 

@@ -91,8 +91,10 @@ Flat About(StoredOp op, const ObjectName& object, const Identity& identity = {},
           origin};
 }
 
+// A join has no identity, and release 0.1 does not look at its room.
 Flat Flatten(const op::Join& join) {
   return {.op = StoredOp::kJoin,
+          .identity = {.high = join.placement.slurm_job, .extra = join.placement.stored_rank()},
           .flags = static_cast<uint16_t>(stored::Bit(join.whole_tree, stored::kWholeTree) |
                                          stored::Bit(join.kill_orphans, stored::kKillOrphans)),
           .note = join.command,
@@ -143,20 +145,26 @@ Flat Flatten(const op::CancelIntent& /*cancel*/) { return {StoredOp::kIntend}; }
 Flat Flatten(const op::Forget& forget) { return About(StoredOp::kForget, forget.object); }
 Flat Flatten(const op::Share& share) { return About(StoredOp::kShare, share.object); }
 Flat Flatten(const op::ShareAll& share) {
-  return {.op = StoredOp::kShare, .flags = stored::Bit(share.leaving, stored::kLeft)};
+  return {.op = StoredOp::kShare,
+          .flags = static_cast<uint16_t>(stored::Bit(share.leaving, stored::kLeft) |
+                                         stored::Bit(share.succeeded, stored::kSucceeded))};
 }
 Flat Flatten(const op::CountDown& down) { return About(StoredOp::kCountDown, down.object); }
 
 std::optional<Change> UnflattenNameless(const Flat& flat) {
   if (flat.op == StoredOp::kIntend) return op::CancelIntent{};
-  if (flat.op == StoredOp::kShare) return op::ShareAll{stored::Has(flat.flags, stored::kLeft)};
+  if (flat.op == StoredOp::kShare)
+    return op::ShareAll{stored::Has(flat.flags, stored::kLeft),
+                        stored::Has(flat.flags, stored::kSucceeded)};
   if (flat.op != StoredOp::kJoin) return std::nullopt;
-  return op::Join{std::string(flat.note),
-                  flat.rare.job,
-                  flat.rare.image,
-                  flat.rare.run,
-                  stored::Has(flat.flags, stored::kWholeTree),
-                  stored::Has(flat.flags, stored::kKillOrphans)};
+  return op::Join{
+      std::string(flat.note),
+      flat.rare.job,
+      flat.rare.image,
+      flat.rare.run,
+      stored::Has(flat.flags, stored::kWholeTree),
+      stored::Has(flat.flags, stored::kKillOrphans),
+      Placement::FromStored(static_cast<uint32_t>(flat.identity.high), flat.identity.extra)};
 }
 
 // Names reach the file system, so a record is held to the same rules as a request.

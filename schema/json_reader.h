@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/base/result.h"
 #include "common/base/text.h"
@@ -101,6 +102,32 @@ class JsonReader {
   std::string Name() {
     if (Find("name_base64") == nullptr) return Text("name");
     return Parsed("name_base64", DecodeBase64, "base64");
+  }
+
+  Placement ReadPlacement() {
+    const auto slurm_job = Count<uint32_t>("slurm_job");
+    if (Find("rank") == nullptr) return {slurm_job};
+    return {slurm_job, Count<int32_t>("rank")};
+  }
+
+  // For a reader that takes a JsonReader of each item.
+  template <typename Reader>
+  auto Objects(std::string_view key, Reader read) const {
+    return Items(key, [&](const Json& item) { return read(JsonReader(item)); });
+  }
+
+  template <typename Reader, typename T = std::invoke_result_t<Reader, const Json&>>
+  std::vector<T> Items(std::string_view key, Reader read) const {
+    std::vector<T> items;
+    const Json* array = Find(key);
+    if (array == nullptr || !array->is_array()) return items;
+    for (const Json& item : *array) items.push_back(read(item));
+    return items;
+  }
+
+  std::vector<std::string> Texts(std::string_view key) const {
+    return Items(key,
+                 [](const Json& item) { return item.is_string() ? item.get<std::string>() : ""; });
   }
 
   uint64_t HexNumber(std::string_view key) {

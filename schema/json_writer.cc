@@ -74,6 +74,11 @@ JsonWriter& JsonWriter::Time(std::string_view key, SystemTime time) {
   return Key(key).Raw(Concat(elapsed / 1s, '.', std::string_view(fraction).substr(1)));
 }
 
+JsonWriter& JsonWriter::Fields(const Placement& placement) {
+  if (placement.slurm_job != 0) Field("slurm_job", placement.slurm_job);
+  return placement.rank ? Field("rank", *placement.rank) : *this;
+}
+
 JsonWriter& JsonWriter::Name(std::string_view name) {
   Field("name", name);
   return IsUtf8(name) ? *this : Field("name_base64", EncodeBase64(name));

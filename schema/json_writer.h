@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "common/base/clock.h"
+#include "common/base/placement.h"
 
 namespace shmwarden {
 
@@ -40,6 +41,8 @@ class JsonWriter {
   JsonWriter& Time(std::string_view key, SystemTime time);
   // "name", and "name_base64" as well where the name is not UTF-8.
   JsonWriter& Name(std::string_view name);
+  // "slurm_job" and "rank", each if it is known.
+  JsonWriter& Fields(const Placement& placement);
 
   // Of the whole string so far.
   size_t size() const { return out_.size(); }

@@ -14,9 +14,9 @@ constexpr std::array<std::string_view, 3> kRoles{"creator", "attacher", "ruled"}
 constexpr std::array<std::string_view, 8> kFates{
     "", "job", "run", "run-or-kill", "next-create", "left", "spared", "kept"};
 constexpr std::array<std::string_view, 4> kLifetimes{"", "creator", "job", "last-user"};
-constexpr std::array<std::string_view, 7> kCauses{
+constexpr std::array<std::string_view, 8> kCauses{
     "owner-died",         "owner-exec",      "job-ended", "last-user-gone",
-    "count-reached-zero", "scope-abandoned", "cleaned"};
+    "count-reached-zero", "scope-abandoned", "cleaned",   "cgroup-ended"};
 
 constexpr std::array<std::string_view, 6> kDoubts{
     "", "record-lost", "owner-out-of-sight", "job-unknown", "birth-unknown", "not-removable"};

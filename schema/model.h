@@ -8,6 +8,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/identity.h"
+#include "common/base/placement.h"
 #include "common/base/result.h"
 #include "common/kinds/object_name.h"
 
@@ -42,6 +43,7 @@ enum class Cause : uint8_t {
   kCountReachedZero,
   kScopeAbandoned,
   kCleaned,
+  kCgroupEnded,  // `shmwarden node` asked for it.
 };
 
 // Why the tracker keeps an object that its owner may not have wanted kept.

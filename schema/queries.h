@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <variant>
 
@@ -42,6 +44,9 @@ struct ListResources {
   static constexpr std::string_view kName = "list";
   Filter filter;
   Paging page;
+  // For one who measures /dev/shm anyway. Those at its top get no sizes, and as many of them as
+  // differ only in their names share a row.
+  bool brief = false;
   bool operator==(const ListResources&) const = default;
 };
 
@@ -86,6 +91,14 @@ struct Clean {
   static constexpr std::string_view kName = "clean";
   ObjectName object;
   Identity identity;
+  // It is here if `shmwarden node` is asking. Then what is kept stays too.
+  struct Maker {
+    int32_t pid = 0;
+    std::string command;
+    Placement placement;
+    bool operator==(const Maker&) const = default;
+  };
+  std::optional<Maker> for_node;
   bool operator==(const Clean&) const = default;
 };
 

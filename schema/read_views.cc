@@ -4,31 +4,21 @@
 namespace shmwarden {
 namespace {
 
-template <typename T, typename Reader>
-std::vector<T> ReadArray(const JsonReader& fields, std::string_view key, Reader read) {
-  std::vector<T> items;
-  const Json* array = fields.Find(key);
-  if (array == nullptr || !array->is_array()) return items;
-  for (const Json& item : *array) items.push_back(read(item));
-  return items;
-}
-
 std::vector<int32_t> ReadPidArray(const JsonReader& fields, std::string_view key) {
-  return ReadArray<int32_t>(fields, key, [](const Json& pid) {
-    return pid.is_number_integer() ? pid.get<int32_t>() : 0;
-  });
+  return fields.Items(
+      key, [](const Json& pid) { return pid.is_number_integer() ? pid.get<int32_t>() : 0; });
 }
 
 template <typename Row>
 Page<Row> ReadPage(std::string_view reply, std::string_view key, Row (*read)(JsonReader)) {
   const ParsedJson json(reply);
   JsonReader fields(json);
-  return {ReadArray<Row>(fields, key, [&](const Json& row) { return read(JsonReader(row)); }),
-          fields.Count<uint64_t>("next")};
+  return {fields.Objects(key, read), fields.Count<uint64_t>("next")};
 }
 
 ProcessView ReadProcess(JsonReader fields) {
-  return {fields.Count<int32_t>("pid"), fields.Text("command"), fields.Boolean("alive")};
+  return {fields.Count<int32_t>("pid"), fields.Text("command"), fields.Boolean("alive"),
+          fields.ReadPlacement()};
 }
 
 ResourceView ReadResource(JsonReader fields) {
@@ -49,7 +39,9 @@ ResourceView ReadResource(JsonReader fields) {
           .doubt = fields.Text("doubt"),
           .reason = fields.Text("reason"),
           .by_python = fields.Boolean("by_python"),
-          .fate = fields.Word("fate", ParseFate)};
+          .fate = fields.Word("fate", ParseFate),
+          .detached = fields.Boolean("detached"),
+          .alike = fields.Texts("alike")};
 }
 
 HistoryRow ReadEntry(JsonReader fields) {
@@ -65,13 +57,17 @@ HistoryRow ReadEntry(JsonReader fields) {
           .lifetime = fields.Word("lifetime", ParseLifetime),
           .cause = fields.Word("cause", ParseCause),
           .cause_pid = fields.Count<int32_t>("cause_pid"),
-          .origin = fields.Text("origin")};
+          .origin = fields.Text("origin"),
+          .placement = owner.placement};
 }
 
 JobView ReadJob(JsonReader fields) {
-  return {fields.Parsed("job", ParseJobId, "a job"), fields.Text("command"),
-          fields.Boolean("orphaned"), fields.Count<uint64_t>("resources"),
-          ReadPidArray(fields, "members")};
+  return {fields.Parsed("job", ParseJobId, "a job"),
+          fields.Text("command"),
+          fields.Boolean("orphaned"),
+          fields.Count<uint64_t>("resources"),
+          ReadPidArray(fields, "members"),
+          fields.Boolean("detached")};
 }
 
 }  // namespace
@@ -87,9 +83,6 @@ Page<JobView> ReadJobs(std::string_view reply) { return ReadPage(reply, "jobs", 
 StatusView ReadStatus(std::string_view reply) {
   const ParsedJson json(reply);
   JsonReader fields(json);
-  const auto text = [](const Json& item) {
-    return item.is_string() ? item.get<std::string>() : "";
-  };
   return {.running = fields.Boolean("running"),
           .pid = fields.Count<int32_t>("pid"),
           .version = fields.Text("version"),
@@ -105,7 +98,7 @@ StatusView ReadStatus(std::string_view reply) {
           .reclaimed_bytes = fields.Count<uint64_t>("reclaimed_bytes"),
           .waiting = fields.Count<uint64_t>("waiting"),
           .in_doubt = fields.Count<uint64_t>("in_doubt"),
-          .warnings = ReadArray<std::string>(fields, "warnings", text)};
+          .warnings = fields.Texts("warnings")};
 }
 
 std::optional<EventView> ReadEvent(std::string_view line) {

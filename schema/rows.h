@@ -25,6 +25,7 @@ struct ProcessRow {
   uint64_t run = 0;
   Ending ending = Ending::kNone;
   std::optional<op::Intend> intent;
+  Placement placement;
 };
 
 struct JobRow {
@@ -39,6 +40,7 @@ struct JobRow {
   // It stands for a run, and holds what is to last as long as that. Unless it is also a whole tree,
   // the run's processes are not its members, and have jobs of their own.
   bool is_run = false;
+  bool main_succeeded = false;  // Its main process has left with status 0.
 
   bool operator==(const JobRow&) const = default;
 };
@@ -83,6 +85,7 @@ struct HistoryRow {
   Cause cause = Cause::kOwnerDied;
   int32_t cause_pid = 0;  // Whose end made it due; 0 if not known.
   std::string origin;
+  Placement placement;  // The owner's.
 };
 
 // How far each journal and job file has been applied, by file name. In a batch, 0 erases the row.

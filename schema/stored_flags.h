@@ -19,15 +19,18 @@ enum Flag : uint16_t {
   kKillOrphans = 1 << 8,
   kSeen = 1 << 9,
   kLeft = 1 << 15,  // A share at its sender's exit, or a resource that the job has from one.
-  // This is only in journals, and so can share its bit.
+  // These are only in journals, and so can share their bits.
   kRemoved = 1 << 10,
+  kSucceeded = 1 << 11,
   // The rest are only in the database.
   kAbandoned = 1 << 10,
   kJobEnded = 1 << 11,
   kHasNoFile = 1 << 12,
   kHasLines = 1 << 13,
   kOutlivesFile = 1 << 14,
-  kIsRun = 1 << 0,  // Of a job, which has no use for kMade.
+  // These are of a job, which has no use for the first few.
+  kIsRun = 1 << 0,
+  kMainSucceeded = 1 << 1,
 };
 
 constexpr uint16_t Bit(bool is_set, Flag flag) { return is_set ? flag : 0; }

@@ -23,14 +23,17 @@ inline constexpr std::string_view kExpected = "expected";  // It has not been ma
 inline constexpr std::string_view kDue = "due";
 inline constexpr std::string_view kWaiting = "waiting";  // It is due, and someone still needs it.
 inline constexpr std::string_view kLeft = "left";        // A run made it, and no rule reclaims it.
-inline constexpr std::array kAll{kOwned,    kOrphaned, kKept,    kUnowned,
-                                 kExpected, kDue,      kWaiting, kLeft};
+// No state of its own, but the word for an orphaned job that looks like a daemon.
+inline constexpr std::string_view kDetached = "detached";
+inline constexpr std::array kAll{kOwned,    kOrphaned, kDetached, kKept, kUnowned,
+                                 kExpected, kDue,      kWaiting,  kLeft};
 }  // namespace state
 
 struct ProcessView {
   int32_t pid = 0;
   std::string command;
   bool alive = false;
+  Placement placement;
 };
 
 struct ResourceView {
@@ -52,6 +55,14 @@ struct ResourceView {
   std::string reason;      // Why it waits or is in doubt, for people.
   bool by_python = false;  // The shim or shmwarden.SharedMemory owns it.
   Fate fate = Fate::kNone;
+  bool detached = false;           // It is orphaned, and that main process left with status 0.
+  std::vector<std::string> alike;  // In a brief list: more names that this row stands for.
+  std::optional<uint32_t> uid;     // Whose tracker has it, in a list of all users'.
+
+  // The state as tables show it.
+  std::string_view shown_state() const {
+    return detached && state == state::kOrphaned ? state::kDetached : std::string_view(state);
+  }
 };
 
 struct JobView {
@@ -60,6 +71,10 @@ struct JobView {
   bool orphaned = false;
   uint64_t resources = 0;
   std::vector<int32_t> members;  // Those that have spoken to the tracker.
+  bool detached = false;
+
+  // Whether its workers look stuck, and not like a daemon.
+  bool is_stranded() const { return orphaned && !detached; }
 };
 
 struct StatusView {
@@ -107,6 +122,7 @@ void Write(JsonWriter& json, const EventView& event);
 // Into an object that is already open.
 void WriteFields(JsonWriter& json, const StatusView& status);
 void WritePids(JsonWriter& json, std::string_view key, const std::vector<int32_t>& pids);
+void WriteTexts(JsonWriter& json, std::string_view key, const std::vector<std::string>& texts);
 
 Page<ResourceView> ReadResources(std::string_view reply);
 Page<HistoryRow> ReadHistory(std::string_view reply);

@@ -26,26 +26,37 @@ void WritePids(JsonWriter& json, std::string_view key, const std::vector<int32_t
   json.Close(']');
 }
 
+void WriteTexts(JsonWriter& json, std::string_view key, const std::vector<std::string>& texts) {
+  json.Key(key).Open('[');
+  for (const std::string& text : texts) json.Value(text);
+  json.Close(']');
+}
+
 void Write(JsonWriter& json, const ResourceView& resource) {
   json.Open('{').Field("kind", NameOf(resource.kind)).Name(resource.name);
   json.Field("bytes", resource.bytes).Field("allocated", resource.allocated);
   OpenProcess(json, "owner", resource.owner.pid, resource.owner.command);
-  json.Field("alive", resource.owner.alive).Close('}');
+  json.Field("alive", resource.owner.alive).Fields(resource.owner.placement).Close('}');
   WritePids(json, "attachers", resource.attachers);
   json.TextOrNull("lifetime", NameOf(resource.lifetime)).Field("state", resource.state);
-  json.Field("orphaned", resource.orphaned).Time("registered", resource.registered);
+  json.Field("orphaned", resource.orphaned).Field("detached", resource.detached);
+  json.Time("registered", resource.registered);
   json.TextOrNull("identity", ToText(resource.identity));
   WriteLineage(json, resource.job, resource.run, resource.origin);
   if (!resource.doubt.empty()) json.Field("doubt", resource.doubt);
   if (!resource.reason.empty()) json.Field("reason", resource.reason);
   if (resource.fate != Fate::kNone) json.Field("fate", NameOf(resource.fate));
   if (resource.by_python) json.Field("by_python", true);
+  if (resource.uid) json.Field("uid", *resource.uid);
+  if (!resource.alike.empty()) WriteTexts(json, "alike", resource.alike);
   json.Close('}');
 }
 
 void Write(JsonWriter& json, const HistoryRow& entry) {
   json.Open('{').Field("kind", NameOf(entry.kind)).Name(entry.name).Field("bytes", entry.bytes);
-  OpenProcess(json, "owner", entry.owner_pid, entry.owner_command).Close('}');
+  OpenProcess(json, "owner", entry.owner_pid, entry.owner_command)
+      .Fields(entry.placement)
+      .Close('}');
   json.Time("time", entry.time).TextOrNull("lifetime", NameOf(entry.lifetime));
   json.Field("cause", NameOf(entry.cause));
   entry.cause_pid != 0 ? json.Field("cause_pid", entry.cause_pid) : json.Null("cause_pid");
@@ -56,7 +67,7 @@ void Write(JsonWriter& json, const HistoryRow& entry) {
 void Write(JsonWriter& json, const JobView& job) {
   json.Open('{').Field("job", JobText(job.id)).Field("pid", MainPid(job.id));
   json.Field("command", job.command).Field("orphaned", job.orphaned);
-  json.Field("resources", job.resources);
+  json.Field("detached", job.detached).Field("resources", job.resources);
   WritePids(json, "members", job.members);
   json.Close('}');
 }
@@ -85,9 +96,7 @@ void WriteFields(JsonWriter& json, const StatusView& status) {
   json.Field("resources", status.resources).Field("reclaiming", status.reclaiming);
   json.Field("reclaimed", status.reclaimed).Field("reclaimed_bytes", status.reclaimed_bytes);
   json.Field("waiting", status.waiting).Field("in_doubt", status.in_doubt);
-  json.Key("warnings").Open('[');
-  for (const std::string& warning : status.warnings) json.Value(warning);
-  json.Close(']');
+  WriteTexts(json, "warnings", status.warnings);
 }
 
 }  // namespace shmwarden

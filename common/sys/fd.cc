@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "common/base/text.h"
+#include "common/sys/new_calls.h"
 
 namespace shmwarden {
 
@@ -56,6 +57,13 @@ Fd ReopenAsOwner(int fd, int access) {
   file = Open(path, access | O_NONBLOCK);
   chmod(path.c_str(), facts.st_mode);
   return file;
+}
+
+void CloseAllButStandardStreams() {
+  if (syscall(kCloseRangeCall, STDERR_FILENO + 1, ~0U, 0) == 0) return;
+  for (const std::string& name : List("/proc/self/fd")) {
+    if (const int fd = ParseNumber<int>(name).value_or(0); fd > STDERR_FILENO) close(fd);
+  }
 }
 
 std::optional<std::string> ReadAll(int fd, size_t most_bytes) {

@@ -73,6 +73,8 @@ inline Fd Open(const std::string& path, int flags, unsigned mode = 0600) {
 // made with a mode that shuts out their own user, who may lend that right while the open takes.
 Fd ReopenAsOwner(int fd, int access);
 
+void CloseAllButStandardStreams();
+
 std::optional<std::string> ReadAll(int fd, size_t most_bytes);
 std::optional<std::string> ReadFile(const std::string& path, size_t most_bytes = 4096);
 std::optional<std::string> ReadLink(const std::string& path);

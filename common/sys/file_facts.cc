@@ -16,6 +16,8 @@ namespace {
 // STATX_MNT_ID and the place of stx_mnt_id, from Linux 5.8.
 constexpr unsigned kWantsMountNumber = 0x1000;
 constexpr size_t kMountNumberOffset = 0x90;
+constexpr int kAsItIs = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT;
+constexpr unsigned kAllFacts = STATX_BASIC_STATS | STATX_BTIME | kWantsMountNumber;
 
 // Not through the C library, whose own fallback refuses some flags.
 bool CallStatx(int directory, const char* path, int flags, unsigned wanted, struct statx& facts) {
@@ -66,8 +68,15 @@ std::optional<uint64_t> MountNumberInProc(int fd) {
 }  // namespace
 
 std::optional<struct statx> StatAt(int directory, const char* path) {
-  return Stat(directory, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
-              STATX_BASIC_STATS | STATX_BTIME | kWantsMountNumber);
+  return Stat(directory, path, kAsItIs, kAllFacts);
+}
+
+std::optional<struct statx> PeekAt(int directory, const char* path) {
+  return Stat(directory, path, kAsItIs | AT_STATX_DONT_SYNC, kAllFacts);
+}
+
+std::optional<struct statx> PeekBehind(int directory, const char* link) {
+  return Stat(directory, link, AT_STATX_DONT_SYNC, STATX_BASIC_STATS);
 }
 
 bool HasStatx() {

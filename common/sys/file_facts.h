@@ -16,6 +16,10 @@ namespace shmwarden {
 // Looks at `path` under `directory`, or at `directory` itself if `path` is empty, and follows no
 // final link. Empty on failure, with errno set. Without statx it gives what stat knows.
 std::optional<struct statx> StatAt(int directory, const char* path);
+// The same from what the kernel has at hand, so that a mount whose server hangs holds up nobody.
+std::optional<struct statx> PeekAt(int directory, const char* path);
+// The same for what a link in /proc leads to.
+std::optional<struct statx> PeekBehind(int directory, const char* link);
 bool HasStatx();
 
 // False if either is missing.

@@ -73,15 +73,8 @@ class Handle {
   }
 
   Identity ToIdentity() {
-    const std::string_view bytes(storage_.data() + sizeof(file_handle), header()->handle_bytes);
-    std::array<uint64_t, 2> words{};
-    if (bytes.size() <= sizeof words) {
-      std::memcpy(words.data(), bytes.data(), bytes.size());
-    } else {
-      words = {Hash(bytes, 1), Hash(bytes, 2)};
-    }
-    return {words[0], words[1], static_cast<uint32_t>(header()->handle_type),
-            Identity::Scheme::kHandle};
+    return IdentityOfHandle(header()->handle_type,
+                            {storage_.data() + sizeof(file_handle), header()->handle_bytes});
   }
 
  private:
@@ -118,6 +111,16 @@ Lookup IdentifyAt(int directory, const char* path, Identity::Scheme scheme) {
   const bool hides_birth =
       inode.presence == Lookup::kPresent && inode.identity.low == 0 && !HasStatx();
   return hides_birth ? ByNumber(directory, path) : inode;
+}
+
+Identity IdentityOfHandle(int type, std::string_view bytes) {
+  std::array<uint64_t, 2> words{};
+  if (bytes.size() <= sizeof words) {
+    std::memcpy(words.data(), bytes.data(), bytes.size());
+  } else {
+    words = {Hash(bytes, 1), Hash(bytes, 2)};
+  }
+  return {words[0], words[1], static_cast<uint32_t>(type), Identity::Scheme::kHandle};
 }
 
 Identity IdentityByFullHandle(int directory, const char* path, int* mount) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "common/base/identity.h"
 #include "common/sys/file_facts.h"
@@ -16,6 +17,9 @@ Lookup IdentifyAt(int directory, const char* path,
 inline Identity IdentityOf(int fd) { return IdentifyAt(fd, "").identity; }
 // What IdentifyAt gives if one system call will do, and else not known. That call writes `mount`.
 Identity IdentityByFullHandle(int directory, const char* path, int* mount);
+
+// For a full handle that has come from elsewhere.
+Identity IdentityOfHandle(int type, std::string_view bytes);
 
 // Whether this process may ask for handles at all. A file system can still have none.
 bool HasFileHandles();

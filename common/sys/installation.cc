@@ -85,6 +85,11 @@ Result<std::string> FindNear(const std::string& from, std::string_view what,
 
 Result<std::string> FindProgram() {
   if (LeafOf(OwnFile()) == "shmwarden") return OwnFile();
+  // Root runs the program as other users, to whom its directory may be closed. It may also have
+  // been replaced since it started.
+  const std::string running = LeafOf(ReadLink("/proc/self/exe").value_or(""));
+  if (running == "shmwarden" || running == "shmwarden (deleted)")
+    return std::string("/proc/self/exe");
   return FindProgramAs(OwnFile());
 }
 

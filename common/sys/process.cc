@@ -25,6 +25,7 @@ constexpr size_t kParentField = 1;
 constexpr size_t kFlagsField = 6;
 constexpr size_t kThreadsField = 17;
 constexpr size_t kStartField = 19;
+constexpr size_t kStatusField = 49;
 constexpr uint64_t kExitingFlag = 0x4;
 constexpr uint64_t kKernelThreadFlag = 0x200000;
 constexpr uint64_t kSignalledFlag = 0x400;
@@ -72,11 +73,12 @@ std::optional<ProcessStat> ReadStatIn(const std::string& directory) {
   const auto text = directory.empty() ? std::nullopt : ReadStatFile(directory);
   const size_t command_end = text ? text->rfind(") ") : std::string::npos;
   if (command_end == std::string::npos) return std::nullopt;
-  const auto fields = Split(std::string_view(*text).substr(command_end + 2), ' ');
+  std::string_view rest = std::string_view(*text).substr(command_end + 2);
+  const auto fields = Split(rest.substr(0, rest.find('\n')), ' ');
   if (fields.size() <= kStartField) return std::nullopt;
 
   const auto number = [&](size_t field) {
-    return ParseNumber<uint64_t>(fields[field]).value_or(0);
+    return field < fields.size() ? ParseNumber<uint64_t>(fields[field]).value_or(0) : 0;
   };
   const bool zombie = fields[kStateField] == "Z" || fields[kStateField] == "X";
   // A process whose first thread has exited also shows as a zombie.
@@ -85,11 +87,13 @@ std::optional<ProcessStat> ReadStatIn(const std::string& directory) {
                      .ended = zombie && number(kThreadsField) <= 1,
                      .exiting = (number(kFlagsField) & kExitingFlag) != 0,
                      .kernel_thread = (number(kFlagsField) & kKernelThreadFlag) != 0,
-                     .killed = (number(kFlagsField) & kSignalledFlag) != 0};
+                     .killed = (number(kFlagsField) & kSignalledFlag) != 0,
+                     .wait_status = static_cast<int32_t>(number(kStatusField))};
 }
 
-std::string CommandOf(int32_t pid) {
-  const std::string directory = ProcDirectory(pid);
+std::string CommandOf(int32_t pid) { return CommandIn(ProcDirectory(pid)); }
+
+std::string CommandIn(const std::string& directory) {
   if (directory.empty()) return "";
   std::string command = ReadFile(directory + "/cmdline", 1024).value_or("");
   // The program's directory would crowd out the arguments, which say more.
@@ -142,12 +146,14 @@ bool HasEnded(const ProcessKey& process) {
   return kill(process.pid, 0) != 0 && errno == ESRCH;
 }
 
-bool IsKnownToHaveExited(const ProcessKey& process, const Fd& pidfd) {
+std::optional<int> ExitStatusOf(const ProcessKey& process, const Fd& pidfd) {
   const auto stat = ReadStat(process.pid);
-  if (stat && stat->start == process.start && !stat->killed) return stat->ended;
+  if (stat && stat->start == process.start && !stat->killed)
+    return stat->ended ? std::optional(WEXITSTATUS(stat->wait_status)) : std::nullopt;
   PidfdInfo info;
-  return pidfd && ioctl(pidfd.get(), kGetPidfdInfo, &info) == 0 &&
-         (info.mask & PidfdInfo::kHasStatus) != 0 && WIFEXITED(info.status);
+  const bool has_exited = pidfd && ioctl(pidfd.get(), kGetPidfdInfo, &info) == 0 &&
+                          (info.mask & PidfdInfo::kHasStatus) != 0 && WIFEXITED(info.status);
+  return has_exited ? std::optional(WEXITSTATUS(info.status)) : std::nullopt;
 }
 
 std::optional<ProcessKey> FindLiveProcess(int32_t pid) {

@@ -17,6 +17,8 @@ struct ProcessStat {
   bool exiting = false;  // Its first thread has begun to exit.
   bool kernel_thread = false;
   bool killed = false;  // A signal has ended its first thread.
+  // As `wait` would give it, once it has ended. It is 0 to one who may not examine the process.
+  int32_t wait_status = 0;
 };
 
 // "/proc/PID", also where /proc was mounted for an outer pid namespace. Empty if there is none.
@@ -25,6 +27,7 @@ std::optional<ProcessStat> ReadStat(int32_t pid);
 std::optional<ProcessStat> ReadStatIn(const std::string& directory);
 // The command line in one short string, or "".
 std::string CommandOf(int32_t pid);
+std::string CommandIn(const std::string& directory);
 ProcessKey SelfKey();
 std::string BootId();
 // The inode number that names one of our namespaces, such as "pid"; 0 if there is none.
@@ -43,9 +46,9 @@ bool PidfdFired(int pidfd);
 // Never says so without proof: a pid that exists and cannot be examined counts as alive.
 bool HasEnded(const ProcessKey& process);
 
-// For a process that has ended: whether it called exit, and no signal ended it. The kernel tells
-// until its parent has waited for it, and from Linux 6.15 on through `pidfd` afterwards too.
-bool IsKnownToHaveExited(const ProcessKey& process, const Fd& pidfd);
+// For a process that has ended: its status, if it called exit and no signal ended it. The kernel
+// tells until its parent has waited for it, and from Linux 6.15 on through `pidfd` afterwards too.
+std::optional<int> ExitStatusOf(const ProcessKey& process, const Fd& pidfd);
 
 // The process that has that pid now.
 std::optional<ProcessKey> FindLiveProcess(int32_t pid);

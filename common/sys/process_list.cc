@@ -5,22 +5,13 @@
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "common/sys/environment.h"
 #include "common/sys/fd.h"
 #include "common/sys/process.h"
 #include "common/sys/settings.h"
 
 namespace shmwarden {
 namespace {
-
-// The words of that line of its status, without the label.
-std::vector<std::string> StatusOf(const std::string& directory, std::string_view label) {
-  const std::string status = ReadFile(directory + "/status", kLongestProcFile).value_or("");
-  for (const std::string_view line : Split(status, '\n')) {
-    const auto words = Split(line, '\t');
-    if (words[0] == label) return {words.begin() + 1, words.end()};
-  }
-  return {};
-}
 
 std::optional<int32_t> InnermostPidOf(const std::string& directory) {
   const std::vector<std::string> pids = StatusOf(directory, "NSpid:");
@@ -34,6 +25,15 @@ std::optional<int32_t> OurPidOf(const std::string& directory) {
 }
 
 }  // namespace
+
+std::vector<std::string> StatusOf(const std::string& directory, std::string_view label) {
+  const std::string status = ReadFile(directory + "/status", kLongestProcFile).value_or("");
+  for (const std::string_view line : Split(status, '\n')) {
+    const auto words = Split(line, '\t');
+    if (words[0] == label) return {words.begin() + 1, words.end()};
+  }
+  return {};
+}
 
 std::vector<Listed> OtherProcesses() {
   const bool own_proc = ReadLink("/proc/self") == std::to_string(getpid());
@@ -68,11 +68,7 @@ uint64_t TicksAt(SystemTime time) {
 }
 
 std::string VariableOf(int32_t pid, std::string_view name) {
-  const auto environment = ReadFile(ProcDirectory(pid) + "/environ", kLongestProcFile).value_or("");
-  for (const std::string_view entry : Split(environment, '\0')) {
-    if (entry.starts_with(Concat(name, '='))) return std::string(entry.substr(name.size() + 1));
-  }
-  return "";
+  return std::string(VariableIn(EnvironmentIn(ProcDirectory(pid)), name));
 }
 
 bool MayBeOurUsers(int32_t pid) {

@@ -19,6 +19,8 @@ struct Listed {
   std::string directory;
 };
 std::vector<Listed> OtherProcesses();
+// The words of that line of its status, without the label.
+std::vector<std::string> StatusOf(const std::string& directory, std::string_view label);
 // Whether /proc has all the processes of this machine, and lets us see what each has open. That
 // takes root, outside any container.
 bool CanExamineEveryProcess();

@@ -38,22 +38,27 @@ struct Wanted {
   }
 };
 
+std::optional<User> FindUseBy(const Listed& process, const Wanted& wanted) {
+  const auto& [pid, directory] = process;
+  // The start time first, so that it cannot be that of a later process with this pid.
+  const auto stat = ReadStat(pid);
+  if (!stat || stat->kernel_thread) return std::nullopt;
+  User user{.process = {pid, stat->start}, .open = wanted.IsBehind(directory + "/cwd")};
+  for (const std::string& fd : List(directory + "/fd")) {
+    const std::string link = Concat(directory, "/fd/", fd);
+    if (!wanted.IsBehind(link)) continue;
+    struct stat mode {};
+    user.open = true;
+    user.writable |= lstat(link.c_str(), &mode) == 0 && (mode.st_mode & S_IWUSR) != 0;
+  }
+  user.mapped = wanted.IsMappedIn(ReadFile(directory + "/maps", kLongestProcFile).value_or(""));
+  return user.open || user.mapped ? std::optional(user) : std::nullopt;
+}
+
 std::vector<User> FindUsersOf(const Wanted& wanted) {
   std::vector<User> users;
-  for (const auto& [pid, directory] : OtherProcesses()) {
-    // The start time first, so that it cannot be that of a later process with this pid.
-    const auto stat = ReadStat(pid);
-    if (!stat || stat->kernel_thread) continue;
-    User user{.process = {pid, stat->start}, .open = wanted.IsBehind(directory + "/cwd")};
-    for (const std::string& fd : List(directory + "/fd")) {
-      const std::string link = Concat(directory, "/fd/", fd);
-      if (!wanted.IsBehind(link)) continue;
-      struct stat mode {};
-      user.open = true;
-      user.writable |= lstat(link.c_str(), &mode) == 0 && (mode.st_mode & S_IWUSR) != 0;
-    }
-    user.mapped = wanted.IsMappedIn(ReadFile(directory + "/maps", kLongestProcFile).value_or(""));
-    if (user.open || user.mapped) users.push_back(user);
+  for (const Listed& process : OtherProcesses()) {
+    if (const std::optional<User> user = FindUseBy(process, wanted)) users.push_back(*user);
   }
   return users;
 }
@@ -63,6 +68,12 @@ std::vector<User> FindUsersOf(const Wanted& wanted) {
 std::vector<User> FindUsers(const std::string& path, const std::set<Inode>& inside) {
   Wanted wanted{path, inside, {}};
   return lstat(path.c_str(), &wanted.facts) == 0 ? FindUsersOf(wanted) : std::vector<User>();
+}
+
+std::optional<User> FindUseBy(const Listed& process, const std::string& path) {
+  const std::set<Inode> nothing_inside;
+  Wanted wanted{path, nothing_inside, {}};
+  return lstat(path.c_str(), &wanted.facts) == 0 ? FindUseBy(process, wanted) : std::nullopt;
 }
 
 std::vector<User> FindUsers(const Fd& file) {

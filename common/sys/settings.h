@@ -64,6 +64,12 @@ inline constexpr Setting kPytestTest{"PYTEST_CURRENT_TEST"};
 inline constexpr Setting kTerminal{"TERM"};
 inline constexpr Setting kPythonPath{"PYTHONPATH"};
 inline constexpr Setting kPreload{"LD_PRELOAD"};
+inline constexpr Setting kSlurmJob{"SLURM_JOB_ID"};
+inline constexpr Setting kSlurmStep{"SLURM_STEP_ID"};
+// The innermost launcher comes first: torchrun and mpirun are often started by srun.
+inline constexpr std::array kRanks{Setting{"RANK"}, Setting{"OMPI_COMM_WORLD_RANK"},
+                                   Setting{"PMIX_RANK"}, Setting{"PMI_RANK"},
+                                   Setting{"SLURM_PROCID"}};
 
 inline bool IsSwitchedOff() { return kSwitch.Is("0"); }
 

@@ -4,6 +4,7 @@
 
 #include "common/sys/fd.h"
 #include "common/sys/file_facts.h"
+#include "common/sys/file_system.h"
 
 namespace shmwarden {
 namespace {
@@ -15,6 +16,7 @@ class Walk {
 
   bool Run(int parent, const std::string& leaf, const Visitor& visit) {
     if (!Descend(parent, leaf)) return false;
+    is_in_memory_ = FileSystemOf(at_.get()) == FileSystem::kMemory;
     while (!levels_.back().names.empty() || levels_.size() > 1) {
       if (levels_.back().names.empty()) {
         const Level done = std::move(levels_.back());
@@ -24,7 +26,7 @@ class Walk {
       }
       const std::string name = std::move(levels_.back().names.back());
       levels_.back().names.pop_back();
-      const auto facts = StatAt(at_.get(), name.c_str());
+      const auto facts = (is_in_memory_ ? PeekAt : StatAt)(at_.get(), name.c_str());
       if (!facts || IsMountedOver(name, *facts)) {
         whole_ &= !facts && errno == ENOENT;
       } else if (!S_ISDIR(facts->stx_mode) || !Descend(at_.get(), name)) {
@@ -83,6 +85,7 @@ class Walk {
   std::vector<Level> levels_;
   Fd at_;
   bool whole_ = true;
+  bool is_in_memory_ = false;  // Then only a mount in it could have a server to ask.
 };
 
 }  // namespace

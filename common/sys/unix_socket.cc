@@ -33,6 +33,8 @@ Fd ConnectTo(const OwnedDir& directory, const std::string& leaf) {
   return MakeSocket(directory.PathThroughHandle(leaf), connect);
 }
 
+Fd ConnectToPath(const std::string& path) { return MakeSocket(path, connect); }
+
 Result<Fd> ListenAt(const OwnedDir& directory, const std::string& leaf) {
   const std::string path = directory.PathOf(leaf);
   const std::string what = "cannot listen at " + Quoted(path);

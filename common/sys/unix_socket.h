@@ -11,6 +11,8 @@ namespace shmwarden {
 
 // Empty on failure, with errno set: EAGAIN if the listener's queue is full.
 Fd ConnectTo(const OwnedDir& directory, const std::string& leaf);
+// For a listener that is not our own user's.
+Fd ConnectToPath(const std::string& path);
 // Replaces whatever has that name.
 Result<Fd> ListenAt(const OwnedDir& directory, const std::string& leaf);
 

@@ -114,7 +114,8 @@ void shmwarden_hook_origin(const char* origin) {
 int shmwarden_hook_send(int what, int kind, const char* name, unsigned options) {
   return Exported([&]() -> Status {
     if (name == nullptr && (what == kHookShare || what == kHookLeave))
-      return Session().all().SendToAll(op::ShareAll{.leaving = what == kHookLeave});
+      return Session().all().SendToAll(op::ShareAll{.leaving = what == kHookLeave,
+                                                    .succeeded = (options & kHookSucceeded) != 0});
     Claim claim = ClaimOf(options);
     Result<ObjectName> object = ObjectArgument(kind, name);
     SHMWARDEN_TRY(object);

@@ -27,6 +27,7 @@ enum HookOption : unsigned {
   kHookOrAttach = 1U << 5,
   kHookHoldOnly = 1U << 6,     // It makes a detach of an unregister.
   kHookAsAttacher = 1U << 24,  // It makes an attach of a register.
+  kHookSucceeded = 1U << 25,
 };
 // A shmwarden_lifetime goes into `options` this far up.
 inline constexpr unsigned kHookLifetimeShift = 16;

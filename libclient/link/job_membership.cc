@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/sys/environment.h"
 #include "common/sys/process.h"
 #include "common/sys/settings.h"
 
@@ -112,7 +113,8 @@ op::Join JobMembership::JoinRecord() const {
           .image = ImageId(),
           .run = ParseNumber<uint64_t>(settings::kRun.Get(), 16).value_or(0),
           .whole_tree = whole_tree_,
-          .kill_orphans = settings::kKillOrphans.Is("1")};
+          .kill_orphans = settings::kKillOrphans.Is("1"),
+          .placement = OwnPlacement()};
 }
 
 }  // namespace shmwarden

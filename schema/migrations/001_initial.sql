@@ -1,6 +1,7 @@
 -- Times are nanoseconds since the epoch. Names and commands are bytes, so they are BLOBs.
 -- There are no foreign keys: rows of objects that are gone are erased at leisure, and the loader
--- skips what refers to nothing.
+-- skips what refers to nothing. The upper halves of some integers hold a Slurm job and a rank, as
+-- tracker/store/tables.cc explains.
 
 CREATE TABLE jobs (
   id INTEGER PRIMARY KEY,   -- the main process's pid << 32 | a random number

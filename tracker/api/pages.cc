@@ -1,7 +1,10 @@
 // The queries whose answer comes in pages. Each page is bounded in rows, bytes and time, so that no
 // listing holds up the other clients.
 #include <algorithm>
+#include <map>
+#include <tuple>
 
+#include "common/base/text.h"
 #include "schema/bounds.h"
 #include "tracker/api/handlers.h"
 
@@ -43,6 +46,41 @@ bool WriteIfThere(Core& core, const Resource& resource, JsonWriter& json) {
   return true;
 }
 
+// Gathers the rows of a brief page that differ only in their names.
+class AlikeRows {
+ public:
+  // False for a resource that needs a row of its own.
+  bool Take(const Resource& resource) {
+    const bool is_plain = HasPath(resource.kind) && !IsNamedByPath(resource.kind) &&
+                          resource.owner != nullptr && resource.attachers.empty() &&
+                          !resource.objection && IsUtf8(resource.name);
+    if (!is_plain || !IsThere(resource)) return false;
+    const auto [row, is_new] =
+        rows_.try_emplace({resource.owner, resource.job, resource.kind, resource.terms.ruling.fate,
+                           resource.kept, resource.doubt, IsDue(resource)});
+    is_new ? (void)(row->second = ViewOf(resource)) : row->second.alike.push_back(resource.name);
+    bytes_ += resource.name.size();
+    return true;
+  }
+
+  void WriteTo(JsonWriter& json) const {
+    for (const auto& [key, row] : rows_) Write(json, row);
+  }
+  size_t rows() const { return rows_.size(); }
+  size_t bytes() const { return bytes_; }
+
+ private:
+  static bool IsThere(const Resource& resource) {
+    return OpsOf(resource.kind)
+        .Identify(resource.name, resource.identity.scheme)
+        .Shows(resource.identity);
+  }
+
+  std::map<std::tuple<const Process*, const Job*, Kind, Fate, bool, Doubt, bool>, ResourceView>
+      rows_;
+  size_t bytes_ = 0;
+};
+
 }  // namespace
 
 Status Handle(const Call& call, const op::ListResources& list) {
@@ -60,15 +98,20 @@ Status Handle(const Call& call, const op::ListResources& list) {
   const SteadyTime deadline = SteadyNow() + kPageTime;
   const auto& resources = core.table().resources();
   size_t rows = 0;
-  for (auto next = resources.upper_bound(list.page.after); next != resources.end();) {
+  AlikeRows alike;
+  RowId last = 0;
+  for (auto next = resources.upper_bound(list.page.after); next != resources.end() && last == 0;) {
     const RowId id = next->first;
     const Resource& resource = (next++)->second;
-    if (Matches(resource, list.filter) && WriteIfThere(core, resource, json)) ++rows;
-    const bool is_full =
-        rows == RowsWanted(list.page) || json.size() > limits::kPageBytes || SteadyNow() > deadline;
-    if (is_full && next != resources.end()) return EndPage(json, id);
+    if (Matches(resource, list.filter) && !(list.brief && alike.Take(resource)) &&
+        WriteIfThere(core, resource, json))
+      ++rows;
+    const bool is_full = rows + alike.rows() == RowsWanted(list.page) ||
+                         json.size() + alike.bytes() > limits::kPageBytes || SteadyNow() > deadline;
+    if (is_full && next != resources.end()) last = id;
   }
-  return EndPage(json, 0);
+  alike.WriteTo(json);
+  return EndPage(json, last);
 }
 
 Status Handle(const Call& call, const op::ListJobs& list) {

@@ -33,7 +33,8 @@ Result<std::vector<std::string>> FindLeaks(uint64_t run) {
                                 row.origin.empty() ? "" : " at ", Printable(row.origin)));
   };
   for (const HistoryRow& row : *history) {
-    const bool asked_for = row.cause == Cause::kCountReachedZero || row.cause == Cause::kCleaned;
+    const bool asked_for = row.cause == Cause::kCountReachedZero || row.cause == Cause::kCleaned ||
+                           row.cause == Cause::kCgroupEnded;
     if (!asked_for) add(row, row.owner_pid, row.owner_command);
   }
   for (const ResourceView& row : *resources) {

@@ -48,7 +48,9 @@ Status Core::Apply(const ProcessKey& sender, const Change& change, SystemTime ti
           [&](const op::Share& share) { sharing_.Share(process, share); },
           [&](const op::ShareAll& share) {
             sharing_.ShareAll(process, share);
-            if (share.leaving) rulings_.NoteLeaving(process);
+            if (!share.leaving) return;
+            rulings_.NoteLeaving(process);
+            processes_.NoteExitStatus(process, share.succeeded);
           },
           [&](const op::CountDown& down) { ownership_.CountDown(sender.pid, down); },
       },

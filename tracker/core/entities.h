@@ -86,6 +86,7 @@ struct Job : JobRow {
 
   bool is_plain_run() const { return is_run && !whole_tree; }
   bool orphaned() const { return !ended && main == nullptr && !is_plain_run(); }
+  bool detached() const { return orphaned() && main_succeeded; }
 };
 
 }  // namespace shmwarden

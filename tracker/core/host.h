@@ -38,6 +38,7 @@ class Host {
   // For a process of such a run that has ended: whether a worker or a fork of its own may live on.
   virtual bool MayHaveWorkers(const ProcessKey& process, JobId job) = 0;
   virtual std::string CommandOf(const ProcessKey& process) = 0;
+  virtual Placement PlacementOf(const ProcessKey& /*process*/) { return {}; }
 };
 
 // The sender of what other scopes tell us. No process has that pid.

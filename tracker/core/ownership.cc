@@ -368,6 +368,7 @@ void Ownership::Inherit(const Resource& theirs) {
       last != nullptr && last->key == theirs.owner->key && last->job_id == theirs.job_id;
   Process& owner =
       is_same ? *last : AddDeadOwner(theirs.owner->key, theirs.owner->command, theirs.job_id);
+  owner.placement = theirs.owner->placement;
   last_stand_in_ = owner.id;
   table_.SetOwner(resource, &owner, &table_.OpenJob(theirs.job_id));
   table_.SetKept(resource, theirs.kept, theirs.doubt);

@@ -16,8 +16,10 @@ JobId JobOfItsOwn(const Process& process) {
 
 Process& Processes::Enrol(const ProcessKey& key, const op::Join* join) {
   if (Process* known = table_.FindLive(key)) return *known;
-  Process& process = table_.AddProcess(
-      {.key = key, .command = join != nullptr ? join->command : host_.CommandOf(key)});
+  Process& process =
+      table_.AddProcess({.key = key,
+                         .command = join != nullptr ? join->command : host_.CommandOf(key),
+                         .placement = join != nullptr ? join->placement : host_.PlacementOf(key)});
   join != nullptr && join->job != 0 ? MoveToJob(process, join->job) : MoveToJobOfItsOwn(process);
   listener_.Watch(key);
   return process;
@@ -25,10 +27,12 @@ Process& Processes::Enrol(const ProcessKey& key, const op::Join* join) {
 
 void Processes::Join(Process& process, const op::Join& join) {
   if (process.image != 0 && process.image != join.image) EndImage(process);
-  if (process.image != join.image || process.run != join.run) {
+  if (process.image != join.image || process.run != join.run ||
+      process.placement != join.placement) {
     process.image = join.image;
     process.run = join.run;
     process.command = join.command;
+    process.placement = join.placement;
     table_.Touch(process);
   }
   if (join.job != 0 && join.job != process.job_id) MoveToJob(process, join.job);
@@ -42,6 +46,12 @@ void Processes::Join(Process& process, const op::Join& join) {
   if (updated == job) return;
   static_cast<JobRow&>(job) = std::move(updated);
   table_.Touch(job);
+}
+
+void Processes::NoteExitStatus(const Process& process, bool succeeded) {
+  Job& job = *process.job;
+  if (job.main == &process && std::exchange(job.main_succeeded, succeeded) != succeeded)
+    table_.Touch(job);
 }
 
 void Processes::SetIntent(Process& process, std::optional<op::Intend> intent) {

@@ -30,6 +30,7 @@ class Processes {
   // Finds it, or puts it on record and has it watched. `join` is its first word, if that is one.
   Process& Enrol(const ProcessKey& key, const op::Join* join = nullptr);
   void Join(Process& process, const op::Join& join);
+  void NoteExitStatus(const Process& process, bool succeeded);
   void SetIntent(Process& process, std::optional<op::Intend> intent);
 
   void Die(Process& process);

@@ -215,7 +215,8 @@ ResourceView ViewOf(const Resource& resource) {
                     .doubt = std::string(NameOf(resource.doubt)),
                     .reason = ReasonOf(resource)};
   if (const Process* owner = resource.owner) {
-    view.owner = {owner->key.pid, owner->command, !owner->ended()};
+    view.owner = {owner->key.pid, owner->command, !owner->ended(), owner->placement};
+    view.detached = view.orphaned && resource.job->detached();
     view.lifetime = resource.terms.lifetime;
     view.run = MarkForLeakCheck(resource);
     view.fate = FateOf(resource);
@@ -227,6 +228,7 @@ ResourceView ViewOf(const Resource& resource) {
 
 JobView ViewOf(const Job& job) {
   JobView view{job.id, job.command, job.orphaned(), job.resources.size()};
+  view.detached = job.detached();
   for (const Process* member : job.members) view.members.push_back(member->key.pid);
   std::ranges::sort(view.members);
   return view;
@@ -255,6 +257,10 @@ bool MayClean(const ResourceView& resource) {
   const bool stays = resource.state == state::kKept || Stays(resource.fate);
   return stays && !resource.owner.alive && resource.attachers.empty() &&
          resource.doubt != NameOf(Doubt::kOwnerOutOfSight);
+}
+
+bool IsMerelyLeft(const ResourceView& resource) {
+  return resource.state == state::kLeft && resource.fate == Fate::kLeft && MayClean(resource);
 }
 
 Status CheckReapable(const Job* job, JobId id) {

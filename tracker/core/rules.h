@@ -108,6 +108,9 @@ std::string_view Explain(Doubt doubt);
 
 // Whether `clean` may take an object that has this record.
 bool MayClean(const ResourceView& resource);
+// Whether it is on record only because a run that has ended saw it being made. Nobody has asked
+// for such a one to stay.
+bool IsMerelyLeft(const ResourceView& resource);
 // Whether `reap` may end the workers of the job with that id. `job` is null if there is none.
 Status CheckReapable(const Job* job, JobId id);
 

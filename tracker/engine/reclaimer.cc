@@ -31,6 +31,7 @@ HistoryRow EntryFor(const Resource& resource, const Due& due) {
   if (resource.owner != nullptr) {
     entry.owner_pid = resource.owner->key.pid;
     entry.owner_command = resource.owner->command;
+    entry.placement = resource.owner->placement;
     entry.run = MarkForLeakCheck(resource);
   }
   return entry;
@@ -169,10 +170,12 @@ Result<bool> Reclaimer::Clean(const op::Clean& clean) {
     return Error{kAlreadyOwned,
                  what + (reason.empty() ? " has a live owner or attacher" : " stays: " + reason)};
   }
+  if (clean.for_node && record != nullptr && !IsMerelyLeft(ViewOf(*record)))
+    return Error{kForbidden, what + " is kept"};
   const Target target{.kind = clean.object.kind,
                       .name = clean.object.name,
                       .identity = clean.identity,
-                      .is_seen = record != nullptr && record->terms.seen};
+                      .is_seen = clean.for_node || (record != nullptr && record->terms.seen)};
   Removal removal = Gate(core_, inputs_.objects).Pass(target, Grounds::kUnwitnessed);
   if (removal.outcome == Removal::kNotThere) return false;
   if (removal.outcome != Removal::kRemoved) {
@@ -183,6 +186,12 @@ Result<bool> Reclaimer::Clean(const op::Clean& clean) {
   unrecorded.kind = clean.object.kind;
   unrecorded.name = clean.object.name;
   HistoryRow entry = EntryFor(record != nullptr ? *record : unrecorded, {.cause = Cause::kCleaned});
+  if (clean.for_node) {
+    entry.cause = Cause::kCgroupEnded;
+    entry.owner_pid = clean.for_node->pid;
+    entry.owner_command = clean.for_node->command;
+    entry.placement = clean.for_node->placement;
+  }
   if (record != nullptr) core_.DropIfGone(record->id);
   Finish(std::move(removal), std::move(entry), 0);
   return true;

@@ -98,12 +98,19 @@ void RecordReader::RepeatUnregisters(const std::set<ProcessKey>& late_senders) {
   unregistered_ = {std::move(unregistered_.back()), {}};
 }
 
+op::Join RecordReader::JoinFor(const ProcessKey& process, JobId job, uint64_t image) {
+  return {.command = host_.CommandOf(process),
+          .job = job,
+          .image = image,
+          .placement = host_.PlacementOf(process)};
+}
+
 void RecordReader::Enrol(const Records::NewWriter& writer, bool table_is_stale) {
   const ProcessKey& process = writer.image.process;
   // Its join was read long ago, and may not have reached the database that we have.
   if (writer.resumed_in &&
       (core_.table().FindLive(process) == nullptr || (table_is_stale && writer.still_writes))) {
-    const Change join = op::Join{host_.CommandOf(process), *writer.resumed_in, writer.image.id};
+    const Change join = JoinFor(process, *writer.resumed_in, writer.image.id);
     PrepareFor(process, join);
     (void)core_.Apply(process, join, {});
   }
@@ -169,7 +176,7 @@ void RecordReader::KeepIfCutOff(const Process& process) {
 
 void RecordReader::ApplySignsOfLife(Endings& endings) {
   for (const auto& [process, job] : std::exchange(endings.survivors, {})) {
-    (void)core_.Apply(process, op::Join{host_.CommandOf(process), job}, {});
+    (void)core_.Apply(process, JoinFor(process, job, 0), {});
     core_.JobFileOutlived(job);
   }
   for (const JobId job : std::exchange(endings.outlived_runs, {})) core_.JobFileOutlived(job);
@@ -187,7 +194,8 @@ void RecordReader::ApplyEndings(const Endings& endings) {
     if (const Process* process = core_.table().FindLive(dead)) {
       KeepIfCutOff(*process);
       // The client cannot announce a call of `_exit` that goes past it.
-      if (endings.exits.contains(dead)) (void)core_.Apply(dead, op::ShareAll{.leaving = true}, {});
+      if (const auto exit = endings.exits.find(dead); exit != endings.exits.end())
+        (void)core_.Apply(dead, op::ShareAll{.leaving = true, .succeeded = exit->second == 0}, {});
       RecoverIntent({dead, process->image});
     }
     source_.FinishJournals(dead, std::nullopt);

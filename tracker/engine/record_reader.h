@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <set>
 #include <span>
 #include <utility>
@@ -50,6 +51,8 @@ class RecordReader {
   void RepeatLastLines();
   void NoteUnregisters(Records& records);
   void KeepIfCutOff(const Process& process);
+  // What the process would have said itself.
+  op::Join JoinFor(const ProcessKey& process, JobId job, uint64_t image);
   void Enrol(const Records::NewWriter& writer, bool table_is_stale);
   void ApplyLine(const Records::Line& line);
   void ApplyEntries(std::span<const Records::Entry> entries);

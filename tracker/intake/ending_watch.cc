@@ -44,7 +44,8 @@ void EndingWatch::Note(const Table& table, bool thorough, Endings& endings) {
 
   for (const ProcessWatch::Death& death : processes_.Collect(poll || thorough)) {
     endings.deaths.push_back(death.process);
-    if (IsKnownToHaveExited(death.process, death.pidfd)) endings.exits.insert(death.process);
+    if (const auto status = ExitStatusOf(death.process, death.pidfd))
+      endings.exits[death.process] = *status;
   }
   // A stream of deaths cannot put a search off for ever.
   if (!endings.deaths.empty() && SteadyNow() - searches_from_ > kLookAgain)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -33,7 +34,8 @@ enum class JournalState : uint8_t {
 struct Endings {
   std::vector<Image> execs;
   std::vector<ProcessKey> deaths;
-  std::set<ProcessKey> exits;  // Those of the deaths that the kernel says were no kill.
+  // Those of the deaths that the kernel says were no kill, with their exit statuses.
+  std::map<ProcessKey, int> exits;
   struct Job {
     JobId id = 0;
     bool file_is_lost = false;  // Then no process of it was found. Otherwise its file is free.

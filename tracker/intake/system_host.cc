@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/kinds/kind_ops.h"
+#include "common/sys/environment.h"
 #include "common/sys/file_system.h"
 #include "common/sys/job_search.h"
 #include "common/sys/process.h"
@@ -75,6 +76,11 @@ std::string SystemHost::CommandOf(const ProcessKey& process) {
   // In this order, it cannot be the command of a later process with the same pid.
   const std::string command = shmwarden::CommandOf(process.pid);
   return HasEnded(process) ? "" : command;
+}
+
+Placement SystemHost::PlacementOf(const ProcessKey& process) {
+  const Placement placement = PlacementIn(EnvironmentIn(ProcDirectory(process.pid)));
+  return HasEnded(process) ? Placement() : placement;
 }
 
 }  // namespace shmwarden

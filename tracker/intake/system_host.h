@@ -21,6 +21,7 @@ class SystemHost : public Host {
   bool IsInTree(const ProcessKey& process, JobId job) override;
   bool MayHaveWorkers(const ProcessKey& process, JobId job) override;
   std::string CommandOf(const ProcessKey& process) override;
+  Placement PlacementOf(const ProcessKey& process) override;
 
  private:
   const JobFiles* job_files_;

@@ -19,6 +19,19 @@ Enum WordIn(Statement& row, const char* column, Result<Enum> (*parse)(std::strin
   return word.ok() ? *word : Enum{};
 }
 
+// Release 0.1 fails on a column that it does not know, but reads only the lower half of a pid or
+// an ending. So the two numbers of a placement ride in the upper halves of two such columns.
+uint64_t Halves(uint32_t upper, int32_t lower) {
+  return uint64_t{upper} << 32 | static_cast<uint32_t>(lower);
+}
+
+Placement PlacementIn(Statement& row, const char* job_column, const char* rank_column) {
+  const auto upper = [&](const char* column) {
+    return static_cast<uint32_t>(row.Get<uint64_t>(column) >> 32);
+  };
+  return Placement::FromStored(upper(job_column), upper(rank_column));
+}
+
 std::string BytesOf(const std::optional<op::Intend>& intent) {
   if (!intent) return "";
   journal::Buffer buffer;
@@ -41,6 +54,7 @@ JobRow Jobs::Read(Statement& row) {
   job.has_lines = stored::Has(flags, stored::kHasLines);
   job.outlives_file = stored::Has(flags, stored::kOutlivesFile);
   job.is_run = stored::Has(flags, stored::kIsRun);
+  job.main_succeeded = stored::Has(flags, stored::kMainSucceeded);
   return job;
 }
 
@@ -51,7 +65,8 @@ Status Jobs::Put(Statement& put, const JobRow& job) {
                     stored::Bit(job.has_no_file, stored::kHasNoFile) |
                     stored::Bit(job.has_lines, stored::kHasLines) |
                     stored::Bit(job.outlives_file, stored::kOutlivesFile) |
-                    stored::Bit(job.is_run, stored::kIsRun);
+                    stored::Bit(job.is_run, stored::kIsRun) |
+                    stored::Bit(job.main_succeeded, stored::kMainSucceeded);
   return put.Run(With(":id", job.id), With(":command", Blob{job.command}), With(":flags", flags));
 }
 
@@ -69,17 +84,19 @@ ProcessRow Processes::Read(Statement& row) {
                      .image = row.Get<uint64_t>("image"),
                      .run = row.Get<uint64_t>("run"),
                      .ending = row.Get<Ending>("ending"),
-                     .intent = journal::DecodeIntent(row.Get<std::string>("intent"))};
+                     .intent = journal::DecodeIntent(row.Get<std::string>("intent")),
+                     .placement = PlacementIn(row, "pid", "ending")};
   if (process.ending > Ending::kExec) process.ending = Ending::kNone;
   return process;
 }
 
 Status Processes::Put(Statement& put, const ProcessRow& process) {
-  return put.Run(With(":id", process.id), With(":pid", process.key.pid),
-                 With(":start", process.key.start), With(":command", Blob{process.command}),
-                 With(":job", process.job_id), With(":image", process.image),
-                 With(":run", process.run), With(":ending", static_cast<int>(process.ending)),
-                 With(":intent", Blob{BytesOf(process.intent)}));
+  return put.Run(
+      With(":id", process.id), With(":pid", Halves(process.placement.slurm_job, process.key.pid)),
+      With(":start", process.key.start), With(":command", Blob{process.command}),
+      With(":job", process.job_id), With(":image", process.image), With(":run", process.run),
+      With(":ending", Halves(process.placement.stored_rank(), static_cast<int>(process.ending))),
+      With(":intent", Blob{BytesOf(process.intent)}));
 }
 
 const char* const Resources::kSelect =
@@ -176,16 +193,18 @@ HistoryRow History::Read(Statement& row) {
           .lifetime = WordIn(row, "lifetime", ParseLifetime),
           .cause = WordIn(row, "cause", ParseCause),
           .cause_pid = row.Get<int32_t>("cause_pid"),
-          .origin = row.Get<std::string>("origin")};
+          .origin = row.Get<std::string>("origin"),
+          .placement = PlacementIn(row, "owner_pid", "cause_pid")};
 }
 
 Status History::Put(Statement& put, const HistoryRow& entry) {
   return put.Run(With(":time", entry.time), With(":kind", NameOf(entry.kind)),
                  With(":name", Blob{entry.name}), With(":bytes", entry.bytes),
-                 With(":owner_pid", entry.owner_pid),
+                 With(":owner_pid", Halves(entry.placement.slurm_job, entry.owner_pid)),
                  With(":owner_command", Blob{entry.owner_command}), With(":job", entry.job),
                  With(":run", entry.run), With(":lifetime", NameOf(entry.lifetime)),
-                 With(":cause", NameOf(entry.cause)), With(":cause_pid", entry.cause_pid),
+                 With(":cause", NameOf(entry.cause)),
+                 With(":cause_pid", Halves(entry.placement.stored_rank(), entry.cause_pid)),
                  With(":origin", Blob{entry.origin}));
 }
 

@@ -69,7 +69,7 @@ bool Begin() {
   if (!has_begun.exchange(true)) {
     shmwarden_hook_at_fork(BeforeAnyFork, InAnyChild);
     shmwarden_hook_on_seen(OpenJobForSeen);
-    atexit(AnnounceExit);
+    on_exit([](int status, void*) { AnnounceExit(status); }, nullptr);
   }
   chosen_lifetime = LifetimeNamed(settings::kLifetime.Get(), SHMWARDEN_DEFAULT);
   return chosen_lifetime != SHMWARDEN_DEFAULT || !settings::kLifetime.IsSet();
@@ -104,8 +104,9 @@ void ShareSemaphore(const char* name) {
 
 void Expect(Fork fork) { next_fork = fork; }
 
-void AnnounceExit() {
-  if (has_job && (has_created || has_been_seen)) shmwarden_hook_send(kHookLeave, 0, nullptr, 0);
+void AnnounceExit(int status) {
+  if (has_job && (has_created || has_been_seen))
+    shmwarden_hook_send(kHookLeave, 0, nullptr, status == 0 ? kHookSucceeded : 0U);
 }
 
 }  // namespace shmwarden::python::family

@@ -38,6 +38,6 @@ enum class Fork : uint8_t {
 };
 // What this thread's next fork is for. Any later one is raw again.
 void Expect(Fork fork);
-void AnnounceExit();
+void AnnounceExit(int status);
 
 }  // namespace shmwarden::python::family

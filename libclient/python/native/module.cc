@@ -13,7 +13,7 @@ namespace {
 Object* Construct(const Invocation& call) { return StockCall::Around(call, StockCall::kConstruct); }
 
 Object* Exit(const Invocation& call) {
-  family::AnnounceExit();
+  family::AnnounceExit(NumberOf(call[0]));
   return call.CallStock();
 }
 

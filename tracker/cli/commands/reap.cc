@@ -20,7 +20,7 @@ Result<JobId> FindJob(const std::vector<JobView>& jobs, const std::string& typed
   for (const JobView& job : jobs) {
     if (JobText(job.id) == typed || fmt::to_string(MainPid(job.id)) == typed)
       matches.push_back(job.id);
-    if (job.orphaned) orphaned.push_back(JobText(job.id));
+    if (job.is_stranded()) orphaned.push_back(JobText(job.id));
   }
   if (matches.size() == 1) return matches[0];
   return Error{
@@ -53,7 +53,7 @@ Result<std::vector<JobId>> ChooseJobs(Remote& remote, const Arguments& arguments
   }
   std::vector<JobId> orphaned;
   for (const JobView& job : *jobs) {
-    if (job.orphaned) orphaned.push_back(job.id);
+    if (job.is_stranded()) orphaned.push_back(job.id);
   }
   return orphaned;
 }
@@ -90,14 +90,13 @@ Result<int> Reap(const Arguments& arguments) {
 }  // namespace
 
 Command ReapCommand() {
-  return {
-      "reap",
-      "End the workers of a job whose main process has gone",
-      "They get SIGTERM, and SIGKILL after 2 s. Then the job's objects are reclaimed. A program "
-      "that has turned itself into a daemon looks the same, so read `ls` before you use --all.",
-      {{"--all", "", "Every job that is orphaned"},
-       {"JOB", "", "As du shows it, or the pid that its main process had"}},
-      Reap};
+  return {"reap",
+          "End the workers of a job whose main process has gone",
+          "They get SIGTERM, and SIGKILL after 2 s. Then the job's objects are reclaimed. A job "
+          "whose main process left with status 0 is detached, as a daemon is, and --all leaves it.",
+          {{"--all", "", "Every job that is orphaned"},
+           {"JOB", "", "As du shows it, or the pid that its main process had"}},
+          Reap};
 }
 
 }  // namespace shmwarden

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
-#include "common/sys/new_calls.h"
+#include "common/sys/fd.h"
 #include "common/sys/settings.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/values.h"
@@ -9,14 +9,6 @@
 
 namespace shmwarden {
 namespace {
-
-// A descriptor inherited from the client could hold its pipes, or its job, open for ever.
-void CloseInherited() {
-  if (syscall(kCloseRangeCall, STDERR_FILENO + 1, ~0U, 0) == 0) return;
-  for (const std::string& name : List("/proc/self/fd")) {
-    if (const int fd = ParseNumber<int>(name).value_or(0); fd > STDERR_FILENO) close(fd);
-  }
-}
 
 Result<int> Serve(const Arguments& arguments) {
   const bool detached = arguments.Has("--detached");
@@ -35,7 +27,8 @@ Result<int> Serve(const Arguments& arguments) {
   }
   options.detached = detached;
   if (detached) {
-    CloseInherited();
+    // A descriptor inherited from the client could hold its pipes, or its job, open for ever.
+    CloseAllButStandardStreams();
     options.report_fd = dup(STDERR_FILENO);
     dup2(STDOUT_FILENO, STDERR_FILENO);
   }
