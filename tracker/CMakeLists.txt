@@ -23,6 +23,9 @@ target_link_libraries(shmwarden_api PUBLIC shmwarden_engine)
 add_layer(daemon)
 target_link_libraries(shmwarden_daemon PUBLIC shmwarden_api PRIVATE dependency::spdlog dependency::uv)
 
+add_layer(machine)
+target_link_libraries(shmwarden_machine PUBLIC shmwarden_schema)
+
 add_layer(cli cli/commands cli/output)
 target_link_libraries(shmwarden_cli PUBLIC shmwarden_daemon PRIVATE shmwarden_launch dependency::toml)
 
