@@ -26,6 +26,9 @@ target_link_libraries(shmwarden_daemon PUBLIC shmwarden_api PRIVATE dependency::
 add_layer(machine)
 target_link_libraries(shmwarden_machine PUBLIC shmwarden_schema)
 
+add_layer(node)
+target_link_libraries(shmwarden_node PUBLIC shmwarden_machine PRIVATE dependency::json)
+
 add_layer(cli cli/commands cli/output)
 target_link_libraries(shmwarden_cli PUBLIC shmwarden_daemon PRIVATE shmwarden_launch dependency::toml)
 

@@ -1,0 +1,62 @@
+// fanotify on /dev/shm: the kernel's word of each name that comes or goes, whatever the program.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "common/base/identity.h"
+#include "common/sys/fd.h"
+#include "tracker/node/actor.h"
+
+namespace shmwarden {
+
+struct ShmEvent {
+  struct Place {
+    Identity directory;
+    std::string name;
+  };
+
+  // The kernel merges what one process does to one name of one object, and the order is then lost.
+  bool is_made = false;  // A new hard link counts too.
+  bool is_removed = false;
+  bool is_opened = false;
+  bool is_renamed = false;
+  bool is_directory = false;
+  int32_t pid = 0;  // 0 if the process has gone, or is outside our pid namespace.
+  Identity object;
+  Place at;
+  Place to;                         // Of a rename.
+  std::shared_ptr<const Actor> by;  // Null if that is not known.
+};
+
+// One thread may read while another uses the rest.
+class ShmWatch {
+ public:
+  enum Depth : uint8_t { kTopLevel, kAllLevels };
+  // Its errors say what the machine or the user lacks.
+  static Result<ShmWatch> Start(Depth depth);
+
+  enum class Queue : uint8_t { kDrained, kHasMore, kOverflowed };
+  // Adds some of the events that are waiting. It never blocks.
+  Queue Read(std::vector<ShmEvent>& events) const;
+  int fd() const { return group_.get(); }
+
+  // To hear of every open would double the cost of a create, so those are asked for one by one.
+  void WatchOpensOf(const std::string& name) const;
+  void WatchOpensIn(const Identity& directory) const;
+
+  const Fd& shm() const { return shm_; }
+  const Identity& top() const { return top_; }
+
+ private:
+  ShmWatch() = default;
+
+  Fd group_;
+  Fd shm_;
+  Identity top_;
+  uint32_t handle_bytes_ = 0;
+};
+
+}  // namespace shmwarden
