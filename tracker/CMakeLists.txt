@@ -29,8 +29,12 @@ target_link_libraries(shmwarden_machine PUBLIC shmwarden_schema)
 add_layer(node)
 target_link_libraries(shmwarden_node PUBLIC shmwarden_machine PRIVATE dependency::json)
 
-add_layer(cli cli/commands cli/output)
-target_link_libraries(shmwarden_cli PUBLIC shmwarden_daemon PRIVATE shmwarden_launch dependency::toml)
+add_layer(usage)
+target_link_libraries(shmwarden_usage PUBLIC shmwarden_node shmwarden_core)
+
+add_layer(cli cli/commands cli/output cli/tasks)
+target_link_libraries(shmwarden_cli PUBLIC shmwarden_daemon shmwarden_usage 
+  PRIVATE shmwarden_launch dependency::json dependency::toml)
 
 add_executable(shmwarden_program main.cc)
 set_target_properties(shmwarden_program PROPERTIES OUTPUT_NAME shmwarden)

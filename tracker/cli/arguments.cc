@@ -50,6 +50,7 @@ class Parser {
         TakePositional(word);
       }
     }
+    SkipOptionalPositional();
     CheckComplete();
     SHMWARDEN_TRY(status_);
     return std::optional(std::move(arguments_));
@@ -58,9 +59,12 @@ class Parser {
  private:
   void TakeOption(const std::string& word) {
     const size_t equals = word.find('=');
-    const std::string name = word.substr(0, equals);
-    const auto option = std::ranges::find(command_.options, name, &Option::name);
+    const auto option = std::ranges::find_if(
+        command_.options, [&, typed = word.substr(0, equals)](const Option& one) {
+          return one.name == typed || one.letter == typed;
+        });
     if (option == command_.options.end()) return Refuse(word);
+    const std::string& name = option->name;
     const bool is_joined = equals != std::string::npos;
     const std::string joined = is_joined ? word.substr(equals + 1) : "";
     if (option->value.empty()) return TakeFlag(name, is_joined ? joined : "true");
@@ -89,6 +93,19 @@ class Parser {
   void TakeProgram(Words::const_iterator first) {
     arguments_.program.assign(first, end_);
     next_ = end_;
+  }
+
+  // In "[KIND] NAME", a lone word that is no kind is the name.
+  void SkipOptionalPositional() {
+    const auto pair =
+        std::ranges::adjacent_find(command_.options, [&](const Option& one, const Option& next) {
+          return one.positional() && one.count == Option::kOptional && arguments_.Has(one.name) &&
+                 next.positional() && !arguments_.Has(next.name) &&
+                 std::ranges::count(one.choices, arguments_.Get(one.name)) == 0;
+        });
+    if (pair == command_.options.end()) return;
+    arguments_.values[pair[1].name] = arguments_.All(pair->name);
+    arguments_.values.erase(pair->name);
   }
 
   void CheckComplete() {

@@ -29,6 +29,7 @@ struct Option {
   Count count = kOptional;
   std::vector<std::string> choices = {};
   bool hidden = false;
+  std::string letter = {};  // Its short form, such as "-y".
 
   bool positional() const { return !name.starts_with('-'); }
 };
@@ -85,6 +86,8 @@ Command TrackCommand();
 Command LockCommand();
 Command PickCommand();
 Command ServeCommand();
+Command NodeCommand();
+Command ForRootCommand();  // It is not among AllCommands.
 Command StopCommand();
 Command EnableCommand();
 Command DisableCommand();

@@ -34,6 +34,8 @@ Result<int> Dispatch(Words words) {
     Print(fmt::format("shmwarden {}\n", kVersion));
     return kSuccess;
   }
+  if (const Command hidden = ForRootCommand(); hidden.name == words[0])
+    return ParseAndRun(hidden, {words.begin() + 1, words.end()});
   Words names{"--version", "--help"};
   for (const Command& command : AllCommands()) {
     if (command.name == words[0]) return ParseAndRun(command, {words.begin() + 1, words.end()});

@@ -42,13 +42,14 @@ std::string Wrapped(std::string start, std::string_view text, size_t indent) {
   return start + '\n';
 }
 
-std::string Item(std::string_view term, std::string_view text, size_t column = kHelpColumn) {
+std::string HelpItem(std::string_view term, std::string_view text, size_t column = kHelpColumn) {
   std::string start = fmt::format("  {} ", term);
   start.resize(std::max(start.size(), column), ' ');
   return Wrapped(start, text, column);
 }
 
 std::string TextOf(const Option& option) {
+  if (!option.letter.empty()) return fmt::format("{}. Also {}", option.help, option.letter);
   return option.choices.empty() ? option.help
                                 : fmt::format("{}: {}", option.help, Join(option.choices, ", "));
 }
@@ -176,11 +177,11 @@ std::string Overview() {
       "       shmwarden --version\n\n"
       "Commands:\n",
       kPurpose);
-  for (const Command& command : AllCommands()) text += Item(command.name, command.summary, 12);
+  for (const Command& command : AllCommands()) text += HelpItem(command.name, command.summary, 12);
   text += "\nIs /dev/shm full? Start with `shmwarden du`.\n\nEnvironment:\n";
-  for (const auto& [name, meaning] : settings::kForUsers) text += Item(name, meaning);
+  for (const auto& [name, meaning] : settings::kForUsers) text += HelpItem(name, meaning);
   text += "\nExit status:\n";
-  for (const auto& [status, meaning] : kExitStatuses) text += Item(status, meaning, 12);
+  for (const auto& [status, meaning] : kExitStatuses) text += HelpItem(status, meaning, 12);
   return text;
 }
 
@@ -190,7 +191,7 @@ std::string HelpFor(const Command& command) {
                   Wrapped("", fmt::format("{}. {}", command.summary, command.details), 0));
   if (!command.options.empty()) text += '\n';
   for (const Option& option : command.options) {
-    if (!option.hidden) text += Item(TermOf(option), TextOf(option));
+    if (!option.hidden) text += HelpItem(TermOf(option), TextOf(option));
   }
   return text;
 }

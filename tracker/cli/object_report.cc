@@ -1,63 +1,72 @@
 #include "tracker/cli/object_report.h"
+
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
 #include "tracker/cli/output/values.h"
+#include "tracker/cli/readings.h"
+#include "tracker/cli/records.h"
 
 namespace shmwarden {
 namespace {
 
-// All that the user could mean: "frames", "/frames", "/dev/shm/frames", a path or a key.
-std::vector<ObjectName> Readings(const std::string& typed) {
-  std::vector<ObjectName> readings;
-  const auto add = [&](Kind kind, const std::string& name) {
-    const Result<std::string> resolved = ResolveName(kind, name);
-    if (!resolved.ok()) return;
-    const auto same = [&](const ObjectName& one) {
-      return one.kind == kind && one.name == *resolved;
-    };
-    if (std::ranges::none_of(readings, same)) readings.push_back({kind, *resolved});
-  };
-  const bool is_leaf = typed.find('/', 1) == std::string::npos;
-  const std::string in_shm =
-      is_leaf ? fmt::format("{}/{}", kShmDirectory, LeafOf("/" + typed)) : typed;
-  for (const std::string& path : {in_shm, typed}) {
-    const Result<std::string> resolved = ResolveName(Kind::kFile, path);
-    if (resolved.ok()) add(NameOfPath(*resolved).kind, NameOfPath(*resolved).name);
-    for (const Kind kind : AllKinds()) {
-      if (OpsOf(kind).traits.named_by_path) add(kind, path);
-    }
-  }
-  for (const Kind kind : AllKinds()) add(kind, typed);
-  return readings;
+// What is tracked comes first, then what exists, then what has gone.
+auto RankOf(const ObjectReport& report) {
+  return std::tuple(report.resource.has_value(), report.entry.has_value(),
+                    report.last_removal.has_value());
 }
 
-Result<ObjectReport> Investigate(Remote& remote, const Neighbours& neighbours,
-                                 const ObjectName& object) {
-  ObjectReport report{object};
-  const Filter filter{.kind = object.kind, .name = object.name};
-  const auto resources = remote.Resources(filter);
-  const auto history = remote.History(filter);
-  SHMWARDEN_TRY(resources);
-  SHMWARDEN_TRY(history);
-  if (!history->empty()) report.last_removal = history->back();
-  if (!resources->empty()) report.resource = resources->front();
-  for (const ResourceView& theirs : neighbours.resources) {
-    if (report.resource || KeyOf(theirs.kind, theirs.name) != KeyOf(object.kind, object.name))
-      continue;
-    report.resource = theirs;
-    report.in_other_container = true;
+bool IsOfNothing(const ObjectReport& report) {
+  return RankOf(report) == RankOf({}) && !report.unlinked_bytes;
+}
+
+Result<std::vector<ObjectReport>> ReportOnEach(Remote& remote,
+                                               const std::vector<ObjectName>& objects) {
+  Result<std::vector<ObjectRecord>> records = LookUpOwn(remote, objects);
+  SHMWARDEN_TRY(records);
+  std::vector<ObjectReport> reports;
+  for (size_t index = 0; index < objects.size(); ++index) {
+    ObjectReport& report =
+        reports.emplace_back(ObjectReport{std::move(records->at(index)), objects[index]});
+    // It goes by the name that it is listed under, whichever was typed.
+    if (report.resource) report.object = {report.resource->kind, report.resource->name};
+    report.entry = Examine(report.object.kind, report.object.name, /*is_seen=*/true);
+    report.uid = report.entry ? report.entry->uid : geteuid();
   }
-  // It goes by the name that it is listed under, whichever was typed.
-  if (report.resource) report.object = {report.resource->kind, report.resource->name};
-  const bool is_seen = report.resource && report.resource->fate != Fate::kNone;
-  report.entry = Examine(report.object.kind, report.object.name, is_seen);
-  const std::optional<std::string> path = OpsOf(object.kind).PathOf(object.name);
-  if (report.entry && path) report.users = FindUsers(*path);
-  return report;
+  return reports;
+}
+
+// Root never looks at a name that a user's tracker gives, and takes a user's word only for that
+// user's own object. One that has gone can have been anyone's.
+void AddOtherUsersRecords(std::vector<ObjectReport>& reports,
+                          const std::vector<ObjectName>& objects) {
+  std::set<uint32_t> users;
+  for (const ObjectReport& report : reports) {
+    if (report.entry) users.insert(report.uid);
+  }
+  if (users.empty()) users = OtherUsersWithState();
+  users.erase(geteuid());
+  LookedUp found = LookUpFor(users, objects);
+  for (size_t index = 0; index < reports.size(); ++index) {
+    ObjectReport& report = reports[index];
+    for (auto& [uid, records] : found.records) {
+      const std::optional<HistoryRow>& removal = records[index].last_removal;
+      const bool is_later =
+          removal && (!report.last_removal || removal->time > report.last_removal->time);
+      const bool is_ours = report.resource && report.resource->owner.pid != 0;
+      if (report.entry && report.uid == uid && !is_ours) {
+        static_cast<ObjectRecord&>(report) = std::move(records[index]);
+        if (found.failures.contains(uid)) report.unasked = found.failures[uid];
+      } else if (!report.entry && !report.resource && is_later) {
+        report.last_removal = removal;
+        report.uid = uid;
+      }
+    }
+  }
 }
 
 Error NothingKnown(Remote& remote, const std::string& typed) {
@@ -72,19 +81,28 @@ Error NothingKnown(Remote& remote, const std::string& typed) {
 }  // namespace
 
 Result<ObjectReport> ReportOn(Remote& remote, const std::string& typed) {
-  const Neighbours neighbours = AskNeighbours();
-  std::vector<ObjectReport> reports;
-  for (const ObjectName& object : Readings(typed)) {
-    Result<ObjectReport> report = Investigate(remote, neighbours, object);
-    SHMWARDEN_TRY(report);
-    if (report->resource || report->entry || report->last_removal)
-      reports.push_back(std::move(*report));
+  const Result<std::vector<ObjectReport>> reports = ReportOnEach(remote, Readings(typed));
+  SHMWARDEN_TRY(reports);
+  const auto best = std::ranges::max_element(*reports, {}, RankOf);
+  if (best == reports->end() || IsOfNothing(*best)) return NothingKnown(remote, typed);
+  return *best;
+}
+
+Result<ObjectReport> ReportInFull(Remote& remote, const std::string& typed) {
+  const std::vector<ObjectName> objects = Readings(typed);
+  Result<std::vector<ObjectReport>> reports = ReportOnEach(remote, objects);
+  SHMWARDEN_TRY(reports);
+  for (ObjectReport& report : *reports) {
+    if (!report.entry) report.entry = FindInSysvTable(report.object);
+    if (report.entry) report.uid = report.entry->uid;
+    if (report.uid != geteuid() && geteuid() != 0)
+      report.unasked = "only that user and root can see its records";
   }
-  if (reports.empty()) return NothingKnown(remote, typed);
-  // What is tracked comes first, then what exists, then what has gone.
-  return *std::ranges::max_element(reports, {}, [](const ObjectReport& report) {
-    return std::pair(report.resource.has_value(), report.entry.has_value());
-  });
+  if (geteuid() == 0) AddOtherUsersRecords(*reports, objects);
+  const auto best = std::ranges::max_element(*reports, {}, RankOf);
+  if (best != reports->end()) AddKernelFacts(*best);
+  if (best == reports->end() || IsOfNothing(*best)) return NothingKnown(remote, typed);
+  return *best;
 }
 
 }  // namespace shmwarden

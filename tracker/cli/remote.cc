@@ -77,13 +77,14 @@ Result<Remote> Remote::Open(Start start) {
   Result<Channel> channel = ConnectWhenThereIsRoom(place);
   if (channel.Is(ETIMEDOUT)) return channel.error();
   if (!channel.ok() && channel.error().code == kUnavailable) {
-    const bool recovers = start == kAlways || HasStateToRecover(place);
+    if (start == kNever) return remote;
+    const bool recovers = start >= kAlways || HasStateToRecover(place);
     if (!recovers && (start != kToRead || !HasState(place))) return remote;
-    remote.transient_ = !recovers;
+    remote.transient_ = !recovers || start == kBriefly;
   }
   // Through the launcher in any case, which gets past a tracker that is just exiting.
   // Only to look is no reason to replace a tracker from an older release.
-  SHMWARDEN_TRY(start == kAlways ? GreetTracker(place, Deadline())
+  SHMWARDEN_TRY(start >= kAlways ? GreetTracker(place, Deadline())
                                  : AskTracker(place, {op::Hello{}}, Deadline()).status());
   channel = ReachTracker(place, Deadline());
   SHMWARDEN_TRY(channel);
@@ -132,8 +133,8 @@ Result<std::vector<Row>> Remote::AllPages(Listing listing, Page<Row> (*read)(std
   return rows;
 }
 
-Result<std::vector<ResourceView>> Remote::Resources(Filter filter) {
-  return AllPages(op::ListResources{std::move(filter)}, ReadResources);
+Result<std::vector<ResourceView>> Remote::Resources(Filter filter, bool brief) {
+  return AllPages(op::ListResources{.filter = std::move(filter), .brief = brief}, ReadResources);
 }
 
 Result<std::vector<HistoryRow>> Remote::History(Filter filter, SystemTime since) {

@@ -21,9 +21,11 @@ Result<bool> StopTracker(Channel& channel, bool only_if_idle);
 class Remote {
  public:
   enum Start : uint8_t {
+    kNever,
     kToRecover,
     kToRead,  // Also for a tracker that ended cleanly. Such a one is stopped again afterwards.
     kAlways,
+    kBriefly,  // As kAlways, but one that was started for this is stopped again if it is idle.
   };
 
   // With no tracker and no reason to start one, all lists are empty.
@@ -35,6 +37,7 @@ class Remote {
   Remote& operator=(Remote&&) = delete;
   ~Remote();
 
+  void LeaveRunning() { transient_ = false; }
   bool running() const { return channel_.has_value(); }
   // These two are for a tracker that runs.
   Result<Reply> Ask(const Request& request);
@@ -44,7 +47,7 @@ class Remote {
   }
 
   Result<StatusView> GetStatus();
-  Result<std::vector<ResourceView>> Resources(Filter filter = {});
+  Result<std::vector<ResourceView>> Resources(Filter filter = {}, bool brief = false);
   Result<std::vector<HistoryRow>> History(Filter filter = {}, SystemTime since = {});
   Result<std::vector<JobView>> Jobs();
   // Returns when all that is due has gone, and shows progress meanwhile.

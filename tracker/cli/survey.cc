@@ -1,19 +1,19 @@
 #include "tracker/cli/survey.h"
-#include <fmt/format.h>
 
-#include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "common/base/text.h"
 #include "common/kinds/object_name.h"
-#include "common/sys/shm_directory.h"
-#include "schema/catalogue.h"
-#include "schema/rule.h"
+#include "common/sys/environment.h"
+#include "common/sys/file_facts.h"
+#include "common/sys/settings.h"
+#include "libclient/link/own_processes.h"
 #include "schema/state_names.h"
 #include "tracker/cli/remote.h"
 #include "tracker/intake/own_files.h"
+#include "tracker/machine/process_facts.h"
 
 namespace shmwarden {
 namespace {
@@ -27,29 +27,52 @@ bool IsPartlySwept(const OwnedDir& scope) {
   return dir.ok() && AllLocksAreFree(*dir);
 }
 
+// As that process sees it, or "".
+std::string StateRootOf(const std::string& directory) {
+  if (IsDetachedTracker(directory)) {
+    const std::string words = ReadFile(directory + "/cmdline").value_or("");
+    const auto split = Split(words, '\0');
+    return split.size() > 3 && split[3].starts_with('/')
+               ? Concat(directory, "/root", ParentOf(split[3]))
+               : "";
+  }
+  const std::string chosen(VariableIn(EnvironmentIn(directory), settings::kDir.name));
+  return chosen.empty()
+             ? ""
+             : TidyPath(Concat(directory, chosen.starts_with('/') ? "/root/" : "/cwd/", chosen));
+}
+
+std::vector<OwnedDir> FindOtherRoots(const StatePlace& place) {
+  const Result<OwnedDir> own = place.OpenRoot();
+  const auto shm = PeekAt(AT_FDCWD, "/dev/shm/.");
+  std::vector<OwnedDir> roots;
+  for (const auto& [pid, directory] : OtherProcesses()) {
+    const std::string path = UserOfProcess(directory) == geteuid() ? StateRootOf(directory) : "";
+    if (path.empty() ||
+        !IsSameInode(shm, PeekAt(AT_FDCWD, (directory + "/root/dev/shm/.").c_str())))
+      continue;
+    Result<OwnedDir> root = OwnedDir::Open(path);
+    const auto is_it = [&](const OwnedDir& other) { return other.IsSameAs(*root); };
+    if (root.ok() && !(own.ok() && is_it(*own)) && std::ranges::none_of(roots, is_it))
+      roots.push_back(std::move(*root));
+  }
+  return roots;
+}
+
+// Says whether its tracker has answered.
+bool AskScope(const OwnedDir& scope, const op::ListResources& list, bool is_sibling,
+              Neighbours& neighbours) {
+  Result<Remote> remote = Remote::OfScope(scope);
+  auto resources = remote.ok() ? remote->Resources(list.filter, list.brief) : remote.error();
+  if (!resources.ok()) return false;
+  std::ranges::move(
+      *resources, std::back_inserter(is_sibling ? neighbours.siblings : neighbours.in_containers));
+  if (auto jobs = is_sibling ? remote->Jobs() : Error{}; jobs.ok())
+    std::ranges::move(*jobs, std::back_inserter(neighbours.siblings_jobs));
+  return true;
+}
+
 }  // namespace
-
-FreeSpace FreeSpaceInShm() {
-  struct statvfs facts {};
-  statvfs(std::string(kShmDirectory).c_str(), &facts);
-  return {facts.f_blocks * facts.f_frsize, facts.f_bfree * facts.f_frsize, facts.f_ffree};
-}
-
-std::string PathOrName(Kind kind, const std::string& name) {
-  const std::optional<std::string> path = OpsOf(kind).PathOf(name);
-  return path ? SpellThroughShm(*path) : name;
-}
-
-bool IsInShm(Kind kind, const std::string& name) {
-  return HasPath(kind) && PathOrName(kind, name).starts_with(fmt::format("{}/", kShmDirectory));
-}
-
-std::string_view LabelOf(Kind kind, const std::string& name) {
-  if (!HasPath(kind)) return "";
-  const CatalogueEntry* entry =
-      FindInCatalogue(kind == Kind::kDir ? type::kDir : type::kFile, PathOrName(kind, name));
-  return entry != nullptr ? entry->label : "";
-}
 
 std::optional<ShmEntry> Examine(Kind kind, const std::string& name, bool is_seen) {
   Result<ObjectFacts> facts = is_seen ? OpsOf(kind).InspectSeen(name) : OpsOf(kind).Inspect(name);
@@ -58,59 +81,48 @@ std::optional<ShmEntry> Examine(Kind kind, const std::string& name, bool is_seen
   return ShmEntry{*facts, kind, name};
 }
 
-std::optional<ShmEntry> Examine(const std::string& path) {
+std::optional<ShmEntry> Examine(const std::string& path, bool is_seen) {
   const ObjectName object = NameOfPath(path);
   std::optional<ShmEntry> entry = Examine(object.kind, object.name);
   for (const Kind kind : AllKinds()) {
     if (entry || !OpsOf(kind).traits.named_by_path) continue;
     if (const Result<std::string> name = ResolveName(kind, path); name.ok())
-      entry = Examine(kind, *name);
+      entry = Examine(kind, *name, is_seen);
   }
   return entry;
 }
 
-std::vector<ShmEntry> UntrackedEntries(const std::vector<ResourceView>& tracked) {
-  std::unordered_set<std::string> known{TopLevelPath(StatePlace::OfThisProcess().FindRoot())};
-  for (const ResourceView& resource : tracked) {
-    if (IsInShm(resource.kind, resource.name)) {
-      known.insert(TopLevelPath(PathOrName(resource.kind, resource.name)));
+Neighbours AskNeighbours(const NeighbourQuery& query) {
+  const StatePlace place = StatePlace::OfThisProcess();
+  Neighbours neighbours;
+  const auto has_answered = [&](const OwnedDir& scope) {
+    const bool is_sibling = place.SharesPidsWith(scope);
+    return (query.only_siblings && !is_sibling) ||
+           AskScope(scope, query.list, is_sibling, neighbours);
+  };
+  place.ForEachOtherScope([&](const OwnedDir& /*root*/, const OwnedDir& scope) {
+    if (!has_answered(scope) && !IsPartlySwept(scope) && HasRecords(scope) &&
+        (HasJournals(scope) || !scope.Has(state_file::kCleanExit))) {
+      neighbours.complete = false;
+    }
+  });
+  for (const OwnedDir& root :
+       query.in_every_root ? FindOtherRoots(place) : std::vector<OwnedDir>()) {
+    for (const std::string& leaf : root.List()) {
+      const Result<OwnedDir> scope = root.OpenChild(leaf);
+      // No sweep of ours reaches there, so even a clean exit may have left records that we lack.
+      if (scope.ok() && !has_answered(*scope) && HasRecords(*scope)) neighbours.complete = false;
     }
   }
-  std::vector<ShmEntry> entries;
-  for (const std::string& leaf : List(std::string(kShmDirectory))) {
-    const std::string path = fmt::format("{}/{}", kShmDirectory, leaf);
-    if (known.contains(path) || leaf.starts_with(".shmwarden-")) continue;
-    if (std::optional<ShmEntry> entry = Examine(path)) entries.push_back(std::move(*entry));
-  }
-  return entries;
-}
-
-Neighbours AskNeighbours() {
-  Neighbours neighbours;
-  StatePlace::OfThisProcess().ForEachOtherScope(
-      [&](const OwnedDir& /*root*/, const OwnedDir& scope) {
-        Result<Remote> remote = Remote::OfScope(scope);
-        auto resources = remote.ok() ? remote->Resources() : remote.error();
-        if (resources.ok()) {
-          std::ranges::move(*resources, std::back_inserter(neighbours.resources));
-        } else if (!IsPartlySwept(scope) && HasRecords(scope) &&
-                   (HasJournals(scope) || !scope.Has(state_file::kCleanExit))) {
-          neighbours.complete = false;
-        }
-      });
   return neighbours;
 }
 
-std::vector<ResourceView> AskSiblings(const Filter& filter) {
-  const StatePlace place = StatePlace::OfThisProcess();
-  std::vector<ResourceView> rows;
-  place.ForEachOtherScope([&](const OwnedDir& /*root*/, const OwnedDir& scope) {
-    if (!place.SharesPidsWith(scope)) return;
-    Result<Remote> remote = Remote::OfScope(scope);
-    auto resources = remote.ok() ? remote->Resources(filter) : remote.error();
-    if (resources.ok()) std::ranges::move(*resources, std::back_inserter(rows));
-  });
-  return rows;
+Status CheckComplete(const Neighbours& neighbours) {
+  if (neighbours.complete) return {};
+  return Error{
+      kUnavailable,
+      "another container or SHMWARDEN_DIR on this /dev/shm has programs and no tracker, so "
+      "what they own cannot be told; run `shmwarden sweep` in it"};
 }
 
 }  // namespace shmwarden

@@ -90,9 +90,9 @@ int GuardTree(pid_t parent, const std::function<int()>& child) {
 
 }  // namespace
 
-int RunAndEndTree(const std::function<int()>& child) {
+int RunAndEndTree(const std::function<int()>& child, const std::function<void()>& after_fork) {
   if (!Exists("/proc/self")) Complain("warning: --kill-tree cannot find any process without /proc");
-  return RunAndWatch([&, parent = getpid()] { return GuardTree(parent, child); });
+  return RunAndWatch([&, parent = getpid()] { return GuardTree(parent, child); }, after_fork);
 }
 
 }  // namespace shmwarden

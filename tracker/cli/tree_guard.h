@@ -9,6 +9,6 @@ namespace shmwarden {
 //
 // A guard stands between the two. It is a subreaper, so no descendant can get away by a new session
 // or a double fork. It has its own process group, so a SIGKILL for ours leaves it to do its work.
-int RunAndEndTree(const std::function<int()>& child);
+int RunAndEndTree(const std::function<int()>& child, const std::function<void()>& after_fork);
 
 }  // namespace shmwarden

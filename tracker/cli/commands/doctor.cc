@@ -19,7 +19,7 @@
 #include "tracker/cli/output/values.h"
 #include "tracker/cli/program.h"
 #include "tracker/cli/remote.h"
-#include "tracker/cli/survey.h"
+#include "tracker/machine/listing.h"
 
 namespace shmwarden {
 namespace {

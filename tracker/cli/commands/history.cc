@@ -17,11 +17,14 @@ void PrintTable(const std::vector<HistoryRow>& rows) {
                    {"SIZE", Column::kRight},
                    {"CAUSE"},
                    {"PID", Column::kRight},
+                   {"SLURM", Column::kIfFilled},
+                   {"RANK", Column::kIfFilled},
                    {"COMMAND", Column::kShrinks}});
   for (const HistoryRow& row : rows) {
     table.Add({LocalTime(row.time), std::string(NameOf(row.kind)), row.name, HumanBytes(row.bytes),
                std::string(NameOf(row.cause)),
-               row.owner_pid != 0 ? fmt::to_string(row.owner_pid) : "-", row.owner_command});
+               row.owner_pid != 0 ? fmt::to_string(row.owner_pid) : "-",
+               SlurmJobCell(row.placement), RankCell(row.placement), row.owner_command});
   }
   table.Print();
 }

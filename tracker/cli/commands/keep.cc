@@ -15,7 +15,7 @@ Status KeepOne(Remote& remote, const std::string& typed) {
   SHMWARDEN_TRY(report);
   const std::string what = Describe(report->object);
   if (!report->entry) return Error{kNotFound, what + " does not exist, so it cannot be kept"};
-  if (report->in_other_container)
+  if (report->is_in_other_scope)
     return Error{kForbidden, what + " is another container's; run `shmwarden keep` in that one"};
   return remote.Ask({OrderToKeep(report->object, report->entry->identity)}).status();
 }

@@ -1,12 +1,15 @@
 #include <fmt/format.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
+#include "tracker/cli/advice.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
-#include "tracker/cli/remote.h"
+#include "tracker/cli/records.h"
 #include "tracker/cli/survey.h"
 
 namespace shmwarden {
@@ -20,7 +23,7 @@ Status DropUnwanted(std::vector<ResourceView>& rows, const Arguments& arguments)
   const std::vector<std::string> globs = arguments.All("GLOB");
   std::erase_if(rows, [&](const ResourceView& row) {
     return (*pid != 0 && row.owner.pid != *pid && std::ranges::count(row.attachers, *pid) == 0) ||
-           (!state.empty() && row.state != state) ||
+           (!state.empty() && row.shown_state() != state) ||
            (!globs.empty() && !MatchesAny(row.kind, row.name, globs));
   });
   return {};
@@ -43,30 +46,62 @@ std::string_view LifetimeWord(const ResourceView& row) {
 
 void PrintTable(const std::vector<ResourceView>& rows) {
   using Column = TextTable::Column;
-  TextTable table({{"KIND"},
+  TextTable table({{"USER", Column::kIfFilled},
+                   {"KIND"},
                    {"NAME", Column::kShrinks},
                    {"SIZE", Column::kRight},
                    {"AGE", Column::kRight},
                    {"PID", Column::kRight},
+                   {"SLURM", Column::kIfFilled},
+                   {"RANK", Column::kIfFilled},
                    {"ATTACHERS", Column::kOptional},
                    {"LIFETIME", Column::kOptional},
                    {"STATE"},
                    {"COMMAND", Column::kShrinks}});
   const SystemTime now = SystemNow();
-  JobId orphaned = 0;
+  const ResourceView* stranded = nullptr;
   for (const ResourceView& row : rows) {
     const bool owned = row.owner.pid != 0;
-    table.Add({std::string(NameOf(row.kind)), row.name, HumanBytes(row.bytes),
-               HumanDuration(now - row.registered), owned ? fmt::to_string(row.owner.pid) : "-",
-               fmt::to_string(row.attachers.size()), std::string(LifetimeWord(row)), row.state,
-               row.owner.command},
-              row.orphaned ? Colour::kYellow : Colour::kPlain);
-    if (row.orphaned) orphaned = row.job;
+    const bool is_stranded = row.orphaned && !row.detached;
+    table.Add({row.uid ? NameOfUser(*row.uid) : "", std::string(NameOf(row.kind)), row.name,
+               HumanBytes(row.bytes), HumanDuration(now - row.registered),
+               owned ? fmt::to_string(row.owner.pid) : "-", SlurmJobCell(row.owner.placement),
+               RankCell(row.owner.placement), fmt::to_string(row.attachers.size()),
+               std::string(LifetimeWord(row)), std::string(row.shown_state()), row.owner.command},
+              is_stranded ? Colour::kYellow : Colour::kPlain);
+    if (is_stranded) stranded = &row;
   }
   table.Print();
-  if (orphaned == 0) return;
-  Print(fmt::format("\nWorkers have outlived their main process. To end them: shmwarden reap {}\n",
-                    JobText(orphaned)));
+  if (stranded == nullptr) return;
+  Print(
+      fmt::format("\nWorkers have outlived their main process. To end them: {}\n",
+                  CommandFor(stranded->uid.value_or(geteuid()), "reap " + JobText(stranded->job))));
+}
+
+Result<std::vector<ResourceView>> ListOwn(const Filter& filter) {
+  Result<Remote> remote = Remote::Open(Remote::kToRead);
+  SHMWARDEN_TRY(remote);
+  Result<std::vector<ResourceView>> rows = remote->Resources(filter);
+  SHMWARDEN_TRY(rows);
+  Neighbours neighbours = AskNeighbours({.list = {filter}, .only_siblings = true});
+  std::ranges::move(neighbours.siblings, std::back_inserter(*rows));
+  return rows;
+}
+
+Result<std::vector<ResourceView>> ListAllUsers(const Filter& filter, bool& has_failed) {
+  Result<std::vector<UserRecords>> users = GatherAllRecords({.with_containers = false});
+  SHMWARDEN_TRY(users);
+  has_failed = ComplainOf(FailuresIn(*users));
+  std::vector<ResourceView> rows;
+  for (UserRecords& user : *users) {
+    for (ResourceView& row : user.resources) {
+      if ((filter.kind != Kind::kNone && row.kind != filter.kind) ||
+          (filter.job != 0 && row.job != filter.job))
+        continue;
+      rows.emplace_back(std::move(row)).uid = user.uid;
+    }
+  }
+  return rows;
 }
 
 Result<int> ListResources(const Arguments& arguments) {
@@ -76,22 +111,24 @@ Result<int> ListResources(const Arguments& arguments) {
     filter.job = ParseJobId(arguments.Get("--job")).value_or(0);
     if (filter.job == 0) return Error{kBadRequest, "--job takes a job as `shmwarden du` shows it"};
   }
-  Result<Remote> remote = Remote::Open(Remote::kToRead);
-  SHMWARDEN_TRY(remote);
-  Result<std::vector<ResourceView>> rows = remote->Resources(filter);
+  const Result<bool> all_users = WantsAllUsers(arguments);
+  SHMWARDEN_TRY(all_users);
+  bool has_failed = false;
+  Result<std::vector<ResourceView>> rows =
+      *all_users ? ListAllUsers(filter, has_failed) : ListOwn(filter);
   SHMWARDEN_TRY(rows);
-  for (ResourceView& row : AskSiblings(filter)) rows->push_back(std::move(row));
   SHMWARDEN_TRY(DropUnwanted(*rows, arguments));
   Sort(*rows, arguments.Get("--sort"));
   if (arguments.Has("--json")) {
     PrintJsonArray(*rows);
   } else if (rows->empty()) {
-    Print(arguments.values.empty() ? "Nothing is tracked. `shmwarden du` also shows what is not.\n"
-                                   : "Nothing that is tracked matches.\n");
+    Print(arguments.values.size() == (*all_users ? 1 : 0)
+              ? "Nothing is tracked. `shmwarden du` also shows what is not.\n"
+              : "Nothing that is tracked matches.\n");
   } else {
     PrintTable(*rows);
   }
-  return kSuccess;
+  return has_failed ? kFailure : kSuccess;
 }
 
 }  // namespace
@@ -99,11 +136,13 @@ Result<int> ListResources(const Arguments& arguments) {
 Command LsCommand() {
   return {"ls",
           "List what is tracked, with its owner",
-          "The state is owned, orphaned (its job has only workers left), kept (its owner let it "
+          "The state is owned, orphaned (its job has only workers left), detached (the same, after "
+          "its main process left with status 0, as a daemon's does), kept (its owner let it "
           "stay, or the tracker is in doubt), left (a run made it, and no rule reclaims it), "
           "unowned (it has only attachers), expected (not made "
           "yet), due, or waiting (due, and still in use). `why` says more.",
           {JsonOption(),
+           AllUsersOption("what every user's tracker has"),
            KindOption("--kind", "Only this kind"),
            {"--state",
             "STATE",

@@ -15,10 +15,11 @@
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/program.h"
 #include "tracker/cli/remote.h"
+#include "tracker/cli/run_report.h"
 #include "tracker/cli/run_rules.h"
 #include "tracker/cli/run_start.h"
-#include "tracker/cli/survey.h"
 #include "tracker/cli/tree_guard.h"
+#include "tracker/machine/listing.h"
 
 namespace shmwarden {
 namespace {
@@ -76,8 +77,14 @@ Result<int> RunProgram(const Arguments& arguments) {
   const bool ends_tree = arguments.Has("--kill-tree");
   std::optional<LeakCheck> check;
   if (arguments.Has("--fail-on-leak")) check.emplace();
-  if (!check && !ends_tree && getpid() != 1) return start();
-  const int ending = ends_tree ? RunAndEndTree(start) : RunAndWatch(start);
+  std::optional<RunReport> report;
+  if (arguments.Has("--report")) report.emplace();
+  if (!check && !report && !ends_tree && getpid() != 1) return start();
+  const auto after_fork = [&] {
+    if (report) report->StartWatching();
+  };
+  const int ending = ends_tree ? RunAndEndTree(start, after_fork) : RunAndWatch(start, after_fork);
+  if (report) report->Print(ending);
   if (getpid() == 1 && !off) EndContainer();
   const bool leaked = check && check->Report();
   if (check && !leaked && ending == 0) check->WarnIfBlind();
@@ -104,6 +111,7 @@ Command RunCommand() {
        {"--kill-orphans", "", "End Python's workers that outlive their main process"},
        {"--fail-on-leak", "",
         "Name what it registered, or a flag reclaims, and did not remove; exit non-zero"},
+       {"--report", "", "When it ends, print the peak use of /dev/shm and who held it"},
        {"--no-preload", "", "Load no library into it, and so see only what it registers"},
        LifetimeOption("When the objects that it registers are removed")},
       RunProgram,

@@ -5,6 +5,7 @@
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
 #include "tracker/cli/remote.h"
+#include "tracker/node/node_client.h"
 
 namespace shmwarden {
 namespace {
@@ -14,10 +15,12 @@ Result<int> ShowStatus(const Arguments& arguments) {
   SHMWARDEN_TRY(remote);
   const Result<StatusView> status = remote->GetStatus();
   SHMWARDEN_TRY(status);
+  const std::optional<NodeAnswer> node = AskNode({});
   std::string text;
   if (arguments.Has("--json")) {
     JsonWriter json(text);
     WriteFields(json.Open('{'), *status);
+    node ? WriteFields(json.Key("node").Open('{'), node->status).Close('}') : json.Null("node");
     Print(text + "}\n");
     return kSuccess;
   }
@@ -31,6 +34,10 @@ Result<int> ShowStatus(const Arguments& arguments) {
         Counted(status->resources, "resource"), Counted(status->processes, "process"),
         Counted(status->jobs, "job"), Counted(status->reclaimed, "object"),
         HumanBytes(status->reclaimed_bytes));
+  }
+  if (node) {
+    text += fmt::format("node       running as process {}; it records makers{}\n", node->status.pid,
+                        node->status.reclaims ? ", and reclaims" : "");
   }
   Print(fmt::format("{}socket     {}\ndatabase   {}\nlog        {}\n", text,
                     Printable(status->socket), Printable(status->database),

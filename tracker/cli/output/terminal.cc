@@ -90,9 +90,10 @@ void TextTable::Add(std::vector<std::string> cells, Colour colour) {
 std::vector<size_t> TextTable::Widths() const {
   std::vector<size_t> widths;
   for (const Column& column : columns_) {
-    size_t width = column.title.size();
+    size_t width = 0;
     for (const auto& row : rows_) width = std::max(width, Fit(row.first[widths.size()]).second);
-    widths.push_back(width);
+    widths.push_back(
+        width == 0 && column.style == Column::kIfFilled ? 0 : std::max(width, column.title.size()));
   }
   const size_t room = TerminalWidth();
   const auto too_wide = [&] {

@@ -36,9 +36,15 @@ void PrintJsonArray(const std::vector<Row>& rows) {
 class TextTable {
  public:
   struct Column {
-    enum Style : uint8_t { kLeft, kRight, kShrinks, kOptional };
+    enum Style : uint8_t {
+      kLeft,
+      kRight,
+      kShrinks,
+      kOptional,  // It is left out where the terminal is narrow.
+      kIfFilled,  // It is left out if all its cells are empty.
+    };
     std::string title;
-    Style style = kLeft;  // Where the terminal is narrow, an optional column is left out.
+    Style style = kLeft;
   };
 
   explicit TextTable(std::vector<Column> columns) : columns_(std::move(columns)) {}

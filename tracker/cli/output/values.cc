@@ -93,6 +93,14 @@ std::string DescribeProcess(int32_t pid, std::string_view command) {
                      command.empty() ? "" : fmt::format(" ({})", Printable(command)));
 }
 
+std::string SlurmJobCell(const Placement& placement) {
+  return placement.slurm_job != 0 ? fmt::to_string(placement.slurm_job) : "";
+}
+
+std::string RankCell(const Placement& placement) {
+  return placement.rank ? fmt::to_string(*placement.rank) : "";
+}
+
 std::string DescribeCause(Cause cause, int32_t cause_pid) {
   const std::string who = cause_pid != 0 ? fmt::format(", process {},", cause_pid) : "";
   switch (cause) {
@@ -108,6 +116,8 @@ std::string DescribeCause(Cause cause, int32_t cause_pid) {
       return fmt::format("its last user{} released it", who);
     case Cause::kScopeAbandoned:
       return "its container had gone";
+    case Cause::kCgroupEnded:
+      return "its maker's cgroup had ended, and `shmwarden node` took it";
     default:
       return "`shmwarden clean` took it";
   }
@@ -119,10 +129,14 @@ std::string ShellWord(std::string_view text) {
            std::string_view("_-./:").find(static_cast<char>(letter)) != std::string_view::npos;
   };
   if (std::ranges::all_of(text, plain)) return std::string(text);
-  std::string word = "'";
-  for (const char letter : Printable(text))
-    word += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return word + "'";
+  // What is not printable needs the form with escapes, or the word would name something else.
+  const bool has_escapes = Printable(text) != text;
+  std::string word;
+  for (const char letter : text) {
+    if (letter == '\\' && has_escapes) word += letter;
+    word += letter != '\'' ? std::string(1, letter) : has_escapes ? "\\'" : "'\\''";
+  }
+  return fmt::format("{}'{}'", has_escapes ? "$" : "", Printable(word));
 }
 
 bool MatchesAny(Kind kind, const std::string& name, const std::vector<std::string>& globs) {

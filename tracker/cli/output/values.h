@@ -21,6 +21,9 @@ std::string Counted(uint64_t count, std::string_view noun);
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
 // "process 4312 (train.py)".
 std::string DescribeProcess(int32_t pid, std::string_view command);
+// Empty if it is not known.
+std::string SlurmJobCell(const Placement& placement);
+std::string RankCell(const Placement& placement);
 // "its owner, process 4312, died".
 std::string DescribeCause(Cause cause, int32_t cause_pid);
 // As one word for a shell.
