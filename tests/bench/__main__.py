@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import costs, deaths, preload, scale
+from . import costs, deaths, preload, scale, whole_node
 from .rig import USE, Rig, Row
 
 MEASURES = {
@@ -16,7 +16,8 @@ MEASURES = {
     for measure in [
         *(costs.segments, costs.semaphores, costs.programs, deaths.latency, deaths.reclaim),
         *(costs.memory, costs.registers, deaths.locks),
-        *(preload.starts, preload.opens, preload.copies, costs.hook, scale.scale),
+        *(preload.starts, preload.opens, preload.copies, costs.hook),
+        *(whole_node.node, whole_node.du, scale.scale),
     ]
 }
 

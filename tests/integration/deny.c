@@ -41,6 +41,7 @@ static const struct Fault kFaults[] = {
     /* As a profile that is older than the call. The C library has no fallback for that. */
     {"statx_forbidden", SYS_statx, EPERM},
     {"tmpfile", SYS_openat, EOPNOTSUPP, {{2, O_TMPFILE, O_TMPFILE}}},
+    {"fanotify", SYS_fanotify_init, ENOSYS},
     /* As gVisor. */
     {"lease", SYS_fcntl, EINVAL, {{1, ~0U, F_SETLEASE}}},
     /* As tmpfs before Linux 5.3. */

@@ -96,6 +96,7 @@ class Queries(Case):
         self.cli("stop")
         self.assertEqual(watcher.wait(), 0)
 
+    @in_namespaces()
     def test_metrics_count_with_a_fixed_set_of_series(self):
         def samples():
             lines = self.cli("metrics").stdout.splitlines()

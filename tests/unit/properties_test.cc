@@ -74,6 +74,14 @@ Op Any() {
   }
   if constexpr (std::same_as<Op, op::Join>)
     any = {AnyNote(), AnyJob(), AnyWord(), AnyWord(), AnyTruth(), AnyTruth()};
+  if constexpr (requires { any.placement; })
+    any.placement = Placement::FromStored(static_cast<uint32_t>(AnyWord()),
+                                          AnyTruth() ? 0 : static_cast<uint32_t>(AnyWord()));
+  if constexpr (requires { any.succeeded; }) any = {AnyTruth(), AnyTruth()};
+  if constexpr (requires { any.brief; }) any.brief = AnyTruth();
+  if constexpr (requires { any.for_node; }) {
+    if (AnyTruth()) any.for_node = {AnyPid(), AnyNote(), {7, 0}};
+  }
   return any;
 }
 

@@ -36,6 +36,14 @@ TEST_F(History, GivesEveryFieldBack) {
   EXPECT_EQ(FieldsOf(Must(store_->History({.limit = 9})).at(3)), FieldsOf(row));
 }
 
+TEST_F(History, KeepsAPlacementWithoutHarmToThePids) {
+  const Placement placement{UINT32_MAX, INT32_MAX};
+  Add({{.kind = Kind::kShm, .owner_pid = 100, .cause_pid = 101, .placement = placement}});
+  const HistoryRow row = Must(store_->History({.limit = 9})).at(3);
+  EXPECT_EQ(std::tuple(row.owner_pid, row.cause_pid, row.placement),
+            std::tuple(100, 101, placement));
+}
+
 TEST_F(History, FiltersByTimeKindNameAndRun) {
   EXPECT_EQ(TimesOf({.limit = 9}), (Times{10, 20, 30}));
   EXPECT_EQ(TimesOf({.limit = 9, .since = At(20ns)}), (Times{20, 30}));

@@ -45,7 +45,8 @@ TEST(Views, OfAResourceHaveEveryDocumentedKeyAndAreReadBack) {
   const std::string json =
       R"({"kind":"shm","name":"/frames","bytes":4096,"allocated":512,)"
       R"("owner":{"pid":100,"command":"train.py","alive":true},"attachers":[101,102],)"
-      R"("lifetime":"job","state":"owned","orphaned":true,"registered":1700000000.000042,)"
+      R"("lifetime":"job","state":"owned","orphaned":true,"detached":false,)"
+      R"("registered":1700000000.000042,)"
       R"("identity":"1-1-2-3","job":"100-000000ab","run":"f","origin":"a.py:3"})";
   EXPECT_EQ(JsonOf(view), json);
   const auto page = ReadResources(Concat(R"({"resources":[)", json, R"(],"next":7})"));
@@ -79,8 +80,8 @@ TEST(Views, OfHistoryHaveEveryDocumentedKeyAndAreReadBack) {
 
 TEST(Views, OfAJobAreReadBack) {
   const std::string json = R"({"job":"100-000000ab","pid":100,"command":"train.py",)"
-                           R"("orphaned":true,"resources":2,"members":[101]})";
-  EXPECT_EQ(JsonOf(JobView{kJobId, "train.py", true, 2, {101}}), json);
+                           R"("orphaned":true,"detached":true,"resources":2,"members":[101]})";
+  EXPECT_EQ(JsonOf(JobView{kJobId, "train.py", true, 2, {101}, true}), json);
   EXPECT_EQ(JsonOf(ReadJobs(Concat(R"({"jobs":[)", json, "]}")).rows.at(0)), json);
 }
 

@@ -10,6 +10,8 @@
 #include "tracker/cli/output/values.h"
 #include "tracker/cli/readings.h"
 #include "tracker/cli/records.h"
+#include "tracker/machine/mount_table.h"
+#include "tracker/usage/shm_names.h"
 
 namespace shmwarden {
 namespace {
@@ -69,6 +71,20 @@ void AddOtherUsersRecords(std::vector<ObjectReport>& reports,
   }
 }
 
+// A user can mount a file system there whose server never answers.
+Status CheckOutsideMounts(const std::string& typed) {
+  const bool is_leaf = typed.find('/', 1) == std::string::npos;
+  const std::string path = is_leaf ? PathInShm(LeafOf("/" + typed)) : typed;
+  for (const MountEntry& mount : ReadMounts()) {
+    const bool is_in_shm = mount.point != kShmDirectory && IsAtOrAbove(kShmDirectory, mount.point);
+    if (is_in_shm && mount.type.starts_with("fuse") && IsAtOrAbove(mount.point, path))
+      return Error{kNotFound,
+                   Quoted(mount.point) +
+                       " is a mount point of FUSE, and takes no room in /dev/shm; see `findmnt`"};
+  }
+  return {};
+}
+
 Error NothingKnown(Remote& remote, const std::string& typed) {
   std::vector<std::string> names = List(std::string(kShmDirectory));
   if (const auto history = remote.History(); history.ok()) {
@@ -89,6 +105,7 @@ Result<ObjectReport> ReportOn(Remote& remote, const std::string& typed) {
 }
 
 Result<ObjectReport> ReportInFull(Remote& remote, const std::string& typed) {
+  SHMWARDEN_TRY(CheckOutsideMounts(typed));
   const std::vector<ObjectName> objects = Readings(typed);
   Result<std::vector<ObjectReport>> reports = ReportOnEach(remote, objects);
   SHMWARDEN_TRY(reports);

@@ -74,8 +74,9 @@ std::vector<UserRecords> GatherRecordsOf(const std::set<uint32_t>& users,
   if (query.brief) words.emplace_back("brief");
   if (query.with_containers) words.emplace_back("containers");
   std::map<uint32_t, UserRecords> by_user;
-  auto failures = RunTasks(
-      users, words, [&](uint32_t uid, std::string_view line) { ReadLineInto(by_user[uid], line); });
+  auto failures =
+      RunTasks(users, {words, query.brief ? kTimeToAnswer : 2 * kTimeToAnswer},
+               [&](uint32_t uid, std::string_view line) { ReadLineInto(by_user[uid], line); });
   std::vector<UserRecords> all;
   for (const uint32_t uid : users) {
     UserRecords& records = all.emplace_back(std::move(by_user[uid]));
@@ -142,10 +143,10 @@ std::map<uint32_t, std::string> FailuresIn(const std::vector<UserRecords>& users
 }
 
 std::map<uint32_t, std::string> RunTasks(
-    const std::set<uint32_t>& users, const std::vector<std::string>& words,
+    const std::set<uint32_t>& users, const TaskOrder& order,
     const std::function<void(uint32_t uid, std::string_view line)>& read) {
   Progress progress;
-  return RunForUsers(users, words, read, [&](size_t done) {
+  return RunForUsers(users, order, read, [&](size_t done) {
     progress.Show(fmt::format("users: {} of {}", done, users.size()));
   });
 }

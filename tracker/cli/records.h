@@ -9,6 +9,7 @@
 
 #include "tracker/cli/command.h"
 #include "tracker/cli/remote.h"
+#include "tracker/machine/user_task.h"
 #include "tracker/usage/user_records.h"
 
 namespace shmwarden {
@@ -38,7 +39,7 @@ bool ComplainOf(const std::map<uint32_t, std::string>& failures);
 std::map<uint32_t, std::string> FailuresIn(const std::vector<UserRecords>& users);
 // RunForUsers, with progress on the terminal.
 std::map<uint32_t, std::string> RunTasks(
-    const std::set<uint32_t>& users, const std::vector<std::string>& words,
+    const std::set<uint32_t>& users, const TaskOrder& order,
     const std::function<void(uint32_t uid, std::string_view line)>& read);
 
 }  // namespace shmwarden

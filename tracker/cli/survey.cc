@@ -13,7 +13,7 @@
 #include "schema/state_names.h"
 #include "tracker/cli/remote.h"
 #include "tracker/intake/own_files.h"
-#include "tracker/machine/process_facts.h"
+#include "tracker/machine/process_search.h"
 
 namespace shmwarden {
 namespace {
@@ -42,19 +42,29 @@ std::string StateRootOf(const std::string& directory) {
              : TidyPath(Concat(directory, chosen.starts_with('/') ? "/root/" : "/cwd/", chosen));
 }
 
-std::vector<OwnedDir> FindOtherRoots(const StatePlace& place) {
+std::optional<std::string> StateRootOnOurShm(const Listed& process, Pulse& /*pulse*/) {
+  const std::string path =
+      UserOfProcess(process.directory) == geteuid() ? StateRootOf(process.directory) : "";
+  const bool is_on_ours =
+      !path.empty() &&
+      IsSameInode(PeekAt(AT_FDCWD, "/dev/shm/."),
+                  PeekAt(AT_FDCWD, (process.directory + "/root/dev/shm/.").c_str()));
+  return is_on_ours ? std::optional(path) : std::nullopt;
+}
+
+// Clears `is_complete` if it may have missed one.
+std::vector<OwnedDir> FindOtherRoots(const StatePlace& place, bool& is_complete) {
   const Result<OwnedDir> own = place.OpenRoot();
-  const auto shm = PeekAt(AT_FDCWD, "/dev/shm/.");
   std::vector<OwnedDir> roots;
-  for (const auto& [pid, directory] : OtherProcesses()) {
-    const std::string path = UserOfProcess(directory) == geteuid() ? StateRootOf(directory) : "";
-    if (path.empty() ||
-        !IsSameInode(shm, PeekAt(AT_FDCWD, (directory + "/root/dev/shm/.").c_str())))
-      continue;
+  const auto is_new = [&](const OwnedDir& root) {
+    return !(own.ok() && root.IsSameAs(*own)) &&
+           std::ranges::none_of(roots, [&](const OwnedDir& one) { return root.IsSameAs(one); });
+  };
+  auto outcome = ProcessSearch<std::string>(StateRootOnOurShm).Finish();
+  is_complete &= outcome.stuck.empty();
+  for (const std::string& path : outcome.findings) {
     Result<OwnedDir> root = OwnedDir::Open(path);
-    const auto is_it = [&](const OwnedDir& other) { return other.IsSameAs(*root); };
-    if (root.ok() && !(own.ok() && is_it(*own)) && std::ranges::none_of(roots, is_it))
-      roots.push_back(std::move(*root));
+    if (root.ok() && is_new(*root)) roots.push_back(std::move(*root));
   }
   return roots;
 }
@@ -107,7 +117,7 @@ Neighbours AskNeighbours(const NeighbourQuery& query) {
     }
   });
   for (const OwnedDir& root :
-       query.in_every_root ? FindOtherRoots(place) : std::vector<OwnedDir>()) {
+       query.in_every_root ? FindOtherRoots(place, neighbours.complete) : std::vector<OwnedDir>()) {
     for (const std::string& leaf : root.List()) {
       const Result<OwnedDir> scope = root.OpenChild(leaf);
       // No sweep of ours reaches there, so even a clean exit may have left records that we lack.

@@ -16,8 +16,6 @@ namespace shmwarden {
 namespace {
 
 constexpr Duration kTimeToFirstLine = 4s;
-constexpr Duration kTimeForATask = 60s;
-constexpr Duration kTimeForAllTasks = 60s;
 constexpr size_t kMostTasksAtOnce = 8;
 constexpr size_t kLongestTaskLine = size_t{4} << 20;
 constexpr size_t kMostTaskOutput = size_t{256} << 20;
@@ -35,8 +33,8 @@ Result<Fd> FileWith(std::string_view text) {
 
 }  // namespace
 
-UserTask::UserTask(uint32_t uid, const std::vector<std::string>& words, std::string_view input) {
-  started_ = Spawn(uid, words, input);
+UserTask::UserTask(uint32_t uid, const TaskOrder& order) : time_limit_(order.time_limit) {
+  started_ = Spawn(uid, order);
 }
 
 // It may be stuck in the kernel, where even SIGKILL takes time. Then it is left as a zombie.
@@ -47,9 +45,8 @@ UserTask::~UserTask() {
   while (waitpid(pid_, nullptr, WNOHANG) == 0 && SteadyNow() < deadline) Nap(1ms);
 }
 
-Status UserTask::Spawn(uint32_t uid, const std::vector<std::string>& words,
-                       std::string_view input) {
-  const Result<Fd> input_file = FileWith(input);
+Status UserTask::Spawn(uint32_t uid, const TaskOrder& order) {
+  const Result<Fd> input_file = FileWith(order.input);
   SHMWARDEN_TRY(input_file);
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return SystemError("cannot make a pipe");
@@ -58,7 +55,7 @@ Status UserTask::Spawn(uint32_t uid, const std::vector<std::string>& words,
   fcntl(output_.get(), F_SETFL, O_NONBLOCK);
 
   std::vector<std::string> all{"shmwarden", kTaskCommand, "--become", fmt::to_string(uid), "--"};
-  all.insert(all.end(), words.begin(), words.end());
+  all.insert(all.end(), order.words.begin(), order.words.end());
   std::vector<char*> arguments(all.size() + 1);
   for (size_t index = 0; index < all.size(); ++index) arguments[index] = all[index].data();
   posix_spawn_file_actions_t files;
@@ -84,7 +81,7 @@ std::optional<Status> UserTask::Advance(const LineReader& read) {
   const Duration age = SteadyNow() - started_at_;
   if (bytes_read_ == 0 && age > kTimeToFirstLine)
     return Error{kTimedOut, "the tracker does not answer"};
-  if (age > kTimeForATask) return Error{kTimedOut, "the work has taken too long"};
+  if (age > time_limit_) return Error{kTimedOut, "the work has taken too long"};
   return std::nullopt;
 }
 
@@ -125,17 +122,17 @@ std::optional<Status> UserTask::CheckProcess() {
 }
 
 std::map<uint32_t, std::string> RunForUsers(
-    const std::set<uint32_t>& users, const std::vector<std::string>& words,
+    const std::set<uint32_t>& users, const TaskOrder& order,
     const std::function<void(uint32_t uid, std::string_view line)>& read,
     const std::function<void(size_t done)>& progress) {
   std::map<uint32_t, std::string> failures;
   std::map<uint32_t, UserTask> running;
-  const SteadyTime last_start = SteadyNow() + kTimeForAllTasks;
+  const SteadyTime last_start = SteadyNow() + 2 * order.time_limit;
   auto next = users.begin();
   for (size_t done = 0; !running.empty() || (next != users.end() && SteadyNow() < last_start);) {
     for (; next != users.end() && running.size() < kMostTasksAtOnce && SteadyNow() < last_start;
          ++next)
-      running.try_emplace(*next, *next, words);
+      running.try_emplace(*next, *next, order);
     std::vector<pollfd> outputs;
     bool is_one_exiting = false;
     for (const auto& [uid, task] : running) {

@@ -24,13 +24,22 @@ namespace shmwarden {
 // The hidden command that a task is: `shmwarden for-root --become UID -- WORDS...`.
 inline constexpr const char* kTaskCommand = "for-root";
 
+struct TaskOrder {
+  std::vector<std::string> words;
+  Duration time_limit;
+  std::string input = {};  // For its stdin.
+};
+// A question that people wait for, and work that may well be long.
+inline constexpr Duration kTimeToAnswer = 8s;
+inline constexpr Duration kTimeToWork = 60s;
+
 class UserTask {
  public:
   using LineReader = std::function<void(std::string_view line)>;
 
-  // The task reads `input` on its stdin. It is to print a first line as soon as the user's tracker
-  // has answered, since it gets little time for that.
-  UserTask(uint32_t uid, const std::vector<std::string>& words, std::string_view input = "");
+  // The task is to print a first line as soon as the user's tracker has answered, since it gets
+  // little time for that.
+  UserTask(uint32_t uid, const TaskOrder& order);
   ~UserTask();
   UserTask(const UserTask&) = delete;
   UserTask& operator=(const UserTask&) = delete;
@@ -41,7 +50,7 @@ class UserTask {
   int output() const { return output_.get(); }
 
  private:
-  Status Spawn(uint32_t uid, const std::vector<std::string>& words, std::string_view input);
+  Status Spawn(uint32_t uid, const TaskOrder& order);
   Status ReadLines(const LineReader& read);
   std::optional<Status> CheckProcess();
 
@@ -49,6 +58,7 @@ class UserTask {
   Fd output_;
   Status started_;
   const SteadyTime started_at_ = SteadyNow();
+  const Duration time_limit_;
   std::string partial_line_;
   std::string complaint_;
   size_t bytes_read_ = 0;
@@ -56,7 +66,7 @@ class UserTask {
 
 // Runs one task for each of them, several at a time. Returns what went wrong, by user.
 std::map<uint32_t, std::string> RunForUsers(
-    const std::set<uint32_t>& users, const std::vector<std::string>& words,
+    const std::set<uint32_t>& users, const TaskOrder& order,
     const std::function<void(uint32_t uid, std::string_view line)>& read,
     const std::function<void(size_t done)>& progress);
 

@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kLongestEnvironment = size_t{256} << 10;
 constexpr Duration kLookServesForOpens = 1s;
+constexpr Duration kLookServesAfterExit = 100ms;
 constexpr size_t kMostCompanions = 4;
 
 bool KeepsStateElsewhere(std::string_view environment, uint32_t uid) {
@@ -103,7 +104,12 @@ std::shared_ptr<const Actor> ActorReader::Read(int32_t pid, const Occasion& occa
   Known& known = known_[pid];
   if (known.read_at >= occasion.read_at - (occasion.only_opens ? kLookServesForOpens : 0s))
     return known.actor;
+  // A program such as `cp -r` exits right after its last file, and we are a moment behind it.
+  const bool was_just_seen = occasion.read_at - known.read_at < kLookServesAfterExit;
+  if (occasion.has_gone) return was_just_seen ? known.actor : nullptr;
   std::shared_ptr<const Actor> actor = Look(pid, occasion.is_late);
+  if (was_just_seen && known.actor && (!actor || actor->spared == Spared::kGoneTooSoon))
+    return known.actor;
   if (!actor || !known.actor || *actor != *known.actor) known.actor = std::move(actor);
   known.read_at = SteadyNow();
   return known.actor;

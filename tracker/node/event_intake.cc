@@ -78,7 +78,8 @@ class EventIntake::Reader {
       if (event.pid == 0 || now - read_at > kLateAfter || !MayLookAt(event.pid)) continue;
       shared_->looking_at = event.pid;
       if (only_opens && !event.is_opened) continue;
-      event.by = actors_.Read(event.pid, {read_at, now - drained_at_ > kLateAfter, only_opens});
+      event.by = actors_.Read(
+          event.pid, {read_at, now - drained_at_ > kLateAfter, only_opens, event.has_gone});
       if (pulse_.Beat()) continue;
       const std::lock_guard lock(shared_->mutex);
       shared_->stuck.erase(event.pid);

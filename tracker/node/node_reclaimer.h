@@ -46,7 +46,8 @@ class NodeReclaimer {
     std::string why;
   };
   struct Running {
-    Running(uint32_t uid, const std::string& orders) : task(uid, {kReclaimTask}, orders) {}
+    Running(uint32_t uid, const std::string& orders)
+        : task(uid, {{kReclaimTask}, kTimeToWork, orders}) {}
     UserTask task;
     const SteadyTime started = SteadyNow();
     uint64_t removed = 0;

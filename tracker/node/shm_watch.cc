@@ -63,6 +63,7 @@ ShmEvent ParseEvent(const fanotify_event_metadata& head, std::string_view infos)
   const auto has = [&](uint64_t bit) { return (head.mask & bit) != 0; };
   ShmEvent event{has(kCreateEvent), has(kDeleteEvent), has(FAN_OPEN), has(kRenameEvent),
                  has(FAN_ONDIR)};
+  event.pid = head.pid;
   while (infos.size() >= sizeof(InfoHeader)) {
     const auto header = TakeValue<InfoHeader>(infos);
     std::string_view info = infos.substr(0, header.bytes - sizeof header);
@@ -71,7 +72,7 @@ ShmEvent ParseEvent(const fanotify_event_metadata& head, std::string_view infos)
     if (header.type == kPlaceInfo || header.type == kOldPlaceInfo) event.at = ParsePlace(info);
     if (header.type == kNewPlaceInfo) event.to = ParsePlace(info);
     // The kernel gives one only if the pid is still that process's, which is all that it is for.
-    if (header.type == kPidfdInfo && Fd(TakeValue<int32_t>(info))) event.pid = head.pid;
+    if (header.type == kPidfdInfo) event.has_gone = !Fd(TakeValue<int32_t>(info));
   }
   return event;
 }

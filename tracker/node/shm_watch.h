@@ -24,7 +24,8 @@ struct ShmEvent {
   bool is_opened = false;
   bool is_renamed = false;
   bool is_directory = false;
-  int32_t pid = 0;  // 0 if the process has gone, or is outside our pid namespace.
+  bool has_gone = false;  // Its process, so that the pid may be another's by now.
+  int32_t pid = 0;        // 0 if that is outside our pid namespace.
   Identity object;
   Place at;
   Place to;                         // Of a rename.

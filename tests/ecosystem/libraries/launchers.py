@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from tests.ecosystem.processes import kill_every_process, other_processes
-from tests.support import SHM, SHMWARDEN, Case, until
+from tests.support import SHM, SHMWARDEN, Case, in_namespaces, until
 
 from .endings import BY_CATALOGUE, isolated
 from .job import PIPELINES
@@ -82,6 +82,21 @@ class Launchers(Case):
         print(
             f"| SIGKILL of torchrun alone | {len(ranks)} ranks live on | none, with `--kill-tree` |"
         )
+
+    @in_namespaces("64m", timeout=3600)
+    def test_full_shm(self):
+        def first_du(*launcher):
+            job = self.background(*launcher, sys.executable, PIPELINES / "hoarder.py", stderr=subprocess.DEVNULL)
+            self.assertRegex(job.stdout.readline(), "No space left|Bus error|out of shared memory")
+            said = self.cli("du").stdout
+            kill_every_process(self)
+            first_row = said.split("\n\n")[1].splitlines()[1].split()
+            self.assertEqual(first_row[0], str(job.pid), said)
+            self.assertIn("hoarder.py", " ".join(first_row))
+            self.assertIn(str(job.pid), said.rpartition("Next:")[2])
+            return f"the first `du` names the main process, with {first_row[4]} MiB"
+
+        print(f"| A DataLoader fills 64 MB with batches that are kept | {first_du()} | {first_du(*RUN)} |")
 
     def restart_kernel(self, run):
         server = self.program(NOTEBOOK, run=run)

@@ -25,7 +25,7 @@ def scrape():
         return samples(connection.getresponse().read().decode())
 
 
-class PrometheusTest(ServerCase):
+class ExporterCase(ServerCase):
     def start_exporter(self):
         self.isolate()
         self.textfiles = self.dir / "textfiles"
@@ -41,6 +41,8 @@ class PrometheusTest(ServerCase):
         )
         until(scrape, "node_exporter")
 
+
+class PrometheusTest(ExporterCase):
     def read_back(self):
         self.command(WRITER, self.textfiles)
         scraped = scrape()

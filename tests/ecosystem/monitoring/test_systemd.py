@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 
 from tests.ecosystem.servers import RECIPES, ServerCase
@@ -40,6 +41,17 @@ class SystemdTest(ServerCase):
         self.assertEqual(self.verify(UNIT), (0, ""))
         (self.dir / "typo.service").write_text(UNIT.read_text().replace("Restart=", "Restrat="))
         self.assertIn("Restrat", self.verify(self.dir / "typo.service")[1])
+
+    @in_namespaces()
+    def test_the_nodes_unit_passes_verify_with_and_without_slurms_drop_in(self):
+        self.isolate()
+        unit = shutil.copy(RECIPES / "systemd/shmwarden-node.service", self.dir)
+        verify = ["systemd-analyze", "--man=no", "verify", unit]
+        self.assertEqual(self.command(*verify).stderr, "")
+        os.mkdir(f"{unit}.d")
+        shutil.copy(RECIPES / "slurm/node.conf", f"{unit}.d")
+        dump = self.command(*verify, env={"SYSTEMD_LOG_LEVEL": "debug"}).stdout
+        self.assertRegex(dump, r"shmwarden node --reclaim .\*. --cgroup .job_\[0-9\]\*.")
 
     def test_the_unit_has_no_setting_that_could_make_a_namespace(self):
         self.assertEqual(set(SERVICE), {"ExecStartPre", "ExecStart", "Restart", "KillSignal"})

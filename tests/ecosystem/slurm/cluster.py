@@ -3,10 +3,10 @@
 import os
 import shutil
 import socket
-from pathlib import Path
 
 from tests.ecosystem.servers import AS_NOBODY, NOBODY, RECIPES, ServerCase
 from tests.support import until
+from tests.support.node import own_cgroup
 
 CONFIGURATION = """\
 ClusterName=test
@@ -29,24 +29,14 @@ SelectTypeParameters=CR_CPU
 SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 SlurmdParameters=config_overrides
 KillWait=1
-{epilog}
+{settings}
 NodeName=node NodeAddr=127.0.0.1 CPUs=4
 PartitionName=all Nodes=node Default=YES State=UP
 """
 
 
-def own_freezer():
-    """This process's cgroup in the version 1 freezer, if it may make others there."""
-    for line in Path("/proc/self/cgroup").read_text().splitlines():
-        _, controllers, path = line.split(":", 2)
-        place = Path(f"/sys/fs/cgroup/freezer{path}")
-        if controllers == "freezer" and os.access(place, os.W_OK):
-            return place
-    return None
-
-
 class ClusterCase(ServerCase):
-    def start_cluster(self, tracking, epilog=True):
+    def start_cluster(self, tracking, epilog=True, contain=False):
         self.isolate()
         socket.sethostname("node")
         # Slurm resolves with AI_ADDRCONFIG, for which 127.0.0.1 does not count.
@@ -62,9 +52,9 @@ class ClusterCase(ServerCase):
         for name in ("controller", "spool", "home", "cgroup/freezer"):
             (self.dir / name).mkdir(parents=True)
         os.chown(self.dir / "home", NOBODY.pw_uid, NOBODY.pw_gid)
-        setting = f"Epilog={self.dir}/recipe/epilog" if epilog else ""
+        settings = f"Epilog={self.dir}/recipe/epilog\n" * epilog + "PrologFlags=Contain" * contain
         (self.dir / "slurm.conf").write_text(
-            CONFIGURATION.format(dir=self.dir, tracking=tracking, epilog=setting)
+            CONFIGURATION.format(dir=self.dir, tracking=tracking, settings=settings)
         )
         (self.dir / "cgroup.conf").write_text(
             f"CgroupPlugin=cgroup/v1\nCgroupMountpoint={self.dir}/cgroup\n"
@@ -86,7 +76,7 @@ class ClusterCase(ServerCase):
 
     def _confinement(self):
         """A prefix under which a new cgroup is the only one that can be seen."""
-        cgroup = own_freezer() / self.tag
+        cgroup = own_cgroup("freezer") / self.tag
         cgroup.mkdir()
         self.addCleanup(self._remove_cgroup, cgroup)
         enter = f'echo $$ >{cgroup}/cgroup.procs && exec unshare --cgroup "$@"'

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.ecosystem.servers import NOBODY, objects
-from tests.ecosystem.slurm.cluster import ClusterCase, own_freezer
+from tests.ecosystem.slurm.cluster import ClusterCase
 from tests.support import SHM, in_namespaces, is_running
+from tests.support.node import own_cgroup
 
 # With cgroups Slurm kills the tracker that a job started. By parentage it cannot find it.
-STRICTEST = "cgroup" if own_freezer() else "linuxproc"
+STRICTEST = "cgroup" if own_cgroup("freezer") else "linuxproc"
 
 
 class Job(NamedTuple):

@@ -9,8 +9,9 @@ namespace {
 Result<int> Sweep(const Arguments& arguments) {
   const Result<bool> all_users = WantsAllUsers(arguments);
   SHMWARDEN_TRY(all_users);
-  const bool has_failed = *all_users && ComplainOf(RunTasks(OtherUsersWithState(), {kSweepTask},
-                                                            [](uint32_t, std::string_view) {}));
+  const bool has_failed =
+      *all_users && ComplainOf(RunTasks(OtherUsersWithState(), {{kSweepTask}, kTimeToWork},
+                                        [](uint32_t, std::string_view) {}));
   Result<Remote> remote = Remote::Open(Remote::kAlways);
   SHMWARDEN_TRY(remote);
   SHMWARDEN_TRY(remote->Sweep({.hurry = true}));

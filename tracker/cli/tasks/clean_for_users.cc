@@ -106,7 +106,7 @@ std::map<uint32_t, std::string> CleanForOtherUsers(const CleanRequest& request, 
   TaskWords words{kCleanTask, fmt::to_string(Nanoseconds(request.newest)),
                   request.removes ? "remove" : "list"};
   words.insert(words.end(), request.globs.begin(), request.globs.end());
-  return RunTasks(OtherUsersWithObjects(), words,
+  return RunTasks(OtherUsersWithObjects(), {words, kTimeToWork},
                   [&](uint32_t uid, std::string_view line) { ReadPlanLine(plan, uid, line); });
 }
 

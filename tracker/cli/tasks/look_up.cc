@@ -123,9 +123,9 @@ LookedUp LookUpFor(const std::set<uint32_t>& users, const std::vector<ObjectName
     words.insert(words.end(), {std::string(NameOf(object.kind)), object.name});
   LookedUp found;
   for (const uint32_t uid : users) found.records[uid].resize(objects.size());
-  found.failures = RunTasks(users, words, [&](uint32_t uid, std::string_view line) {
-    ReadRecordLine(found.records[uid], line);
-  });
+  found.failures = RunTasks(
+      users, {words, kTimeToAnswer},
+      [&](uint32_t uid, std::string_view line) { ReadRecordLine(found.records[uid], line); });
   return found;
 }
 

@@ -1,0 +1,210 @@
+"""`shmwarden node --reclaim`: what goes with a cgroup, and all that must not."""
+
+import os
+import signal
+import unittest
+
+from tests.support import SHM, in_namespaces, keep, needs_root, until
+from tests.support.node import NodeCase, needs_cgroups, needs_fanotify, own_cgroup
+from tests.support.users import ALICE, BOB, as_user
+
+TREE = "os.makedirs('/dev/shm/tree/deep'); put('tree/deep/file')"
+
+
+class _Reclaiming(NodeCase):
+    def goes(self, name):
+        return self.answer(0, "why", name)["goes"]
+
+    def check_a_job_between_its_steps(self):
+        self.begin_reclaiming()
+        self.member("job_1/step_extern").do("pass")
+        self.member("job_1/step_0").do("put('staged')").do(TREE)
+        self.member("job_2/step_0").do("put('second')")
+        self.member("service").do("put('services')")
+        self.end("job_1/step_0")
+        self.assert_left("staged", "tree", "second", "services")
+        self.assertRegex(self.goes(SHM / "tree/deep/file"), "when cgroup .*/job_1 is empty")
+        self.end("job_1")
+        self.end("service")
+        self.assert_left("second", "services")
+        self.assertRegex(self.ask(ALICE, "why", "staged").stdout, r"(?s)\(python3 .*Slurm job 1.*`shmwarden node` took it")
+
+
+@needs_root
+@needs_fanotify
+@needs_cgroups
+class Jobs(_Reclaiming):
+    @in_namespaces()
+    def test_an_object_goes_with_its_whole_job_and_no_other(self):
+        self.check_a_job_between_its_steps()
+
+    @unittest.skipUnless(own_cgroup("freezer"), "there is no version 1 freezer here")
+    @in_namespaces()
+    def test_the_same_with_version_1(self):
+        self.hierarchy = "freezer"
+        self.check_a_job_between_its_steps()
+
+    @in_namespaces()
+    def test_a_tree_goes_though_its_copier_exits_with_its_last_file(self):
+        self.begin_reclaiming()
+        (self.dir / "source").mkdir()
+        for number in range(2000):
+            (self.dir / f"source/{number}").touch()
+        self.member("job_1").do("assert not os.system('cp -r source /dev/shm/copy')")
+        self.end("job_1")
+        self.assert_goes("copy")
+
+    @in_namespaces()
+    def test_only_the_names_that_a_flag_gives_go(self):
+        self.begin_reclaiming("/dev/shm/r*")
+        self.member("job_1").do("put('result'); put('other')")
+        self.end("job_1")
+        self.assert_left("other")
+
+    @in_namespaces()
+    def test_a_cgroup_that_gets_an_old_ones_path_is_another(self):
+        node = self.begin_reclaiming()
+        self.member("job_1").do("put('old')")
+        until(lambda: "cgroup" in self.goes("old"))
+        self.signal([node.pid], signal.SIGSTOP)
+        self.end("job_1")
+        until(lambda: not self.command("rmdir", self.cgroups / "job_1", check=False).returncode)
+        successor = self.member("job_1").do("pass")
+        self.signal([node.pid], signal.SIGCONT)
+        self.assert_goes("old")
+        successor.do("put('new')")
+        self.assert_left("new")
+
+    @in_namespaces()
+    def test_what_is_in_use_waits_for_its_last_user(self):
+        self.begin_reclaiming()
+        self.member("job_1").do("put('mapped')").do(TREE)
+        reader = self.outsider(ALICE).do("map_and_close(fill('mapped')); os.chdir('/dev/shm/tree/deep')")
+        self.end("job_1")
+        self.assert_left("mapped", "tree")
+        self.assertIn("not while it is in use", self.goes("mapped"))
+        reader.kill()
+        self.assert_goes("mapped")
+        self.assert_goes("tree")
+
+    @in_namespaces()
+    def test_what_a_second_job_has_read_or_added_to_waits_for_that_job(self):
+        self.begin_reclaiming()
+        self.member("job_1").do("put('data'); os.mkdir('/dev/shm/alice')").do(TREE)
+        self.await_a_round()
+        self.member("job_2").do("put('data'); put('tree/deep/file'); put('alice/own')")
+        self.end("job_1")
+        self.assert_left("data", "tree", "alice")
+        self.end("job_2")
+        self.assert_left()
+
+    @in_namespaces()
+    def test_a_restarted_node_reclaims_for_jobs_that_ended_meanwhile(self):
+        node = self.begin_reclaiming()
+        self.member("job_1").do("put('file'); os.mkdir('/dev/shm/changed')").do(TREE)
+        self.member("job_2").do("put('second')")
+        self.await_a_round()
+        node.terminate()
+        node.wait()
+        self.outsider(ALICE).do("put('changed/precious')")
+        self.end("job_1")
+        self.start_node(*self.flags)
+        self.assert_left("changed", "second")
+        self.end("job_2")
+        self.assert_left("changed")
+
+
+@needs_root
+@needs_fanotify
+@needs_cgroups
+class Spared(_Reclaiming):
+    @in_namespaces()
+    def test_a_job_gains_nothing_that_was_there_before(self):
+        self.begin_reclaiming()
+        self.outsider(ALICE).do("put('settings'); put('linked'); put('moved'); put('filed'); os.mkdir('/dev/shm/home')").kill()
+        self.await_a_round()
+        self.member("job_1").do("""
+            os.chdir("/dev/shm")
+            put("draft"); os.rename("draft", "settings")
+            os.link("linked", "relinked"); os.unlink("linked")
+            os.rename("moved", "removed")
+            os.mkdir("box"); os.rename("filed", "box/filed")
+            put("home/inner")
+            for _ in range(2): put("draft"); os.rename("draft", "own")
+        """)
+        self.end("job_1")
+        self.assert_left("settings", "relinked", "removed", "box", "home")
+
+    @in_namespaces()
+    def test_what_anyone_outside_a_job_has_a_hand_in_stays(self):
+        self.begin_reclaiming()
+        self.member("job_1").do("put('result'); put('given')").do(TREE)
+        self.outsider(ALICE).do("os.rename('/dev/shm/result', '/dev/shm/saved'); put('tree/deep/notes')")
+        os.chown(SHM / "given", BOB, BOB)
+        self.end("job_1")
+        self.assert_left("saved", "tree", "given")
+        self.assertIn("no job was seen to make", self.goes("tree"))
+
+    @in_namespaces()
+    def test_what_has_no_known_maker_stays(self):
+        node = self.begin_reclaiming()
+        self.signal([node.pid], signal.SIGSTOP)
+        self.member("job_1").do("put('unseen')").kill()
+        self.signal([node.pid], signal.SIGCONT)
+        self.assert_left("unseen")
+
+    @in_namespaces()
+    def test_a_maker_that_has_left_its_cgroup_keeps_its_object(self):
+        self.begin_reclaiming()
+        daemon = self.member("job_1").do("put('a')")
+        until(lambda: "cgroup" in self.goes("a"))
+        (self.cgroups / "cgroup.procs").write_text(str(daemon.pid))
+        self.assert_left("a")
+        daemon.kill()
+        self.assert_goes("a")
+
+    @in_namespaces()
+    def test_the_users_own_records_outrank_it_though_their_tracker_died_with_the_job(self):
+        self.begin_reclaiming()
+        heir = self.outsider(ALICE).do("pass")
+        job = self.wrapped(ALICE, "--keep", "by_flag", prefix=self.inside("job_1"))
+        job.do("make('unregistered')").do(keep("unregistered")).do("make('owned')").do(TREE)
+        job.do("for name in ('by_flag', 'by_command', 'inherited', 'left'): put(name)")
+        in_job = [*self.inside("job_1"), *as_user(ALICE), self.installed]
+        self.command(*in_job, "keep", "by_command", SHM / "tree/deep/file")
+        self.command(*in_job, "track", "inherited", "--pid", heir.pid)
+        self.end("job_1")
+        self.assert_goes("left")
+        self.assert_left("unregistered", "by_flag", "by_command", "inherited", "tree")
+
+    @in_namespaces()
+    def test_nothing_goes_while_the_users_records_cannot_be_read(self):
+        self.begin_reclaiming()
+        self.ask(ALICE, "sweep")
+        self.ask(ALICE, "stop")
+        (SHM / f".shmwarden-{ALICE}").chmod(0o777)
+        self.member("job_1").do("put('hers')")
+        self.member("job_2", env={"SHMWARDEN_DIR": "/somewhere"}).do("put('elsewhere')")
+        self.end(".")
+        self.await_a_round(BOB)
+        self.assertIn("is open to other users", (self.dir / "node.log").read_text())
+        self.assertTrue((SHM / "hers").exists())
+        (SHM / f".shmwarden-{ALICE}").chmod(0o700)
+        self.assert_goes("hers")
+        self.assert_left("elsewhere")
+
+    @in_namespaces()
+    def test_a_slurm_job_that_may_be_empty_between_its_steps_is_left_alone(self):
+        self.begin_reclaiming()
+        self.member("job_1/step_0", env={"SLURM_STEP_ID": "0"}).do("put('staged')")
+        self.end("job_1")
+        self.assert_left("staged")
+        self.assertIn("PrologFlags=Contain", self.goes("staged"))
+
+    @in_namespaces()
+    def test_roots_clean_spares_what_a_running_job_has_staged(self):
+        self.begin_reclaiming()
+        self.member("job_1").do("pass")
+        self.member("job_1").do("put('psm_staged')").finish()
+        self.assertIn("its job may still need", self.ask(0, "clean", "--all-users", "--older-than", "0", "-y", "*").stdout)
+        self.assert_left("psm_staged")

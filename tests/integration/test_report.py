@@ -1,0 +1,48 @@
+"""`run --report`."""
+
+import signal
+import sys
+
+from tests.support import Case, in_namespaces
+from tests.support.users import MIB, OUTSIDER
+
+OVERFILL = """
+import mmap, os
+fd = os.open("/dev/shm/x", os.O_CREAT | os.O_RDWR); os.unlink("/dev/shm/x")
+os.ftruncate(fd, 100 << 20)
+memory = mmap.mmap(fd, 0)
+for offset in range(0, 100 << 20, 4096): memory[offset] = 1
+"""
+
+
+class Report(Case):
+    def report(self, *words):
+        return self.cli("run", "--report", "--", *words, check=False)
+
+    @in_namespaces("64m")
+    def test_a_bus_error_on_a_full_dev_shm_is_explained_with_its_cure(self):
+        done = self.report(sys.executable, "-c", OVERFILL)
+        self.assertEqual((done.returncode, done.stdout), (-signal.SIGBUS, ""))
+        self.assertRegex(done.stderr, r"(?s)peaked at 6[34].* of 64.0 MiB.*Bus error \(SIGBUS\) with no room.*--shm-size=\d+m.*emptyDir")
+
+    @in_namespaces("64m")
+    def test_another_bus_error_is_not_blamed_on_it(self):
+        said = self.report("sh", "-c", "kill -BUS $$").stderr
+        self.assertIn("not seen to be full", said)
+        self.assertNotIn("no room", said)
+
+    @in_namespaces()
+    def test_the_peak_and_its_holder_are_known_after_the_room_has_come_back(self):
+        for flags in ([], ["--kill-tree"]):
+            program = self.program(OUTSIDER, run=["--report", *flags])
+            pid = program.do(f"fd = hoard('x', {100 * MIB})").eval("os.getpid()")
+            # Nothing shows when the watcher has looked, but it is far quicker than these.
+            for _ in range(10):
+                self.cli("du")
+            said = program.do("os.close(fd)").finish()
+            self.assertRegex(said, rf"(?s)peaked at 10[01].\d MiB.*100.0 MiB  process {pid} .*--shm-size=128m")
+
+    @in_namespaces()
+    def test_the_programs_status_and_signals_are_its_own(self):
+        self.assertEqual(self.report("sh", "-c", "exit 7").returncode, 7)
+        self.assertEqual(self.program(run=["--report"]).do("pass").kill(signal.SIGTERM), -15)
