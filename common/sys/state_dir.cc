@@ -53,14 +53,6 @@ bool ComesBefore(const std::string& private_scope, const std::string& shared_sco
          (!shared || *own <= *shared || Exists(Concat(private_scope, '/', state_file::kChosen)));
 }
 
-std::string UsualRoot() {
-  const std::string chosen = settings::kDir.Get();
-  if (chosen.empty()) return Concat(kShmDirectory, kRootStart, geteuid());
-  // Without a final slash, which would make the check follow a link.
-  return TidyPath(chosen.starts_with('/') ? chosen
-                                          : Concat(RealPath(".").value_or(""), '/', chosen));
-}
-
 bool IsScopeName(std::string_view name) {
   return name.size() == kScopeLength && name[kPidPartLength] == '-' &&
          name.find_first_not_of("0123456789abcdef-") == std::string_view::npos;
@@ -125,6 +117,14 @@ StatePlace::StatePlace(std::string usual_root, std::string scope_name)
       ParseNumber<uint64_t>(usual_root_.substr(suffix + kFallback.size()))) {
     usual_root_.resize(suffix);
   }
+}
+
+std::string StatePlace::UsualRoot() {
+  const std::string chosen = settings::kDir.Get();
+  if (chosen.empty()) return Concat(kShmDirectory, kRootStart, geteuid());
+  // Without a final slash, which would make the check follow a link.
+  return TidyPath(chosen.starts_with('/') ? chosen
+                                          : Concat(RealPath(".").value_or(""), '/', chosen));
 }
 
 StatePlace StatePlace::OfThisProcess() {

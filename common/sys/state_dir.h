@@ -66,6 +66,8 @@ class StatePlace {
   // also a private scope for each mount namespace, which is for a process that the shared scope's
   // tracker cannot look into. Release 0.1 has only those, so it is also used if it was there first.
   static StatePlace OfThisProcess();
+  // The usual root of that place. Unlike OfThisProcess, it never lists a directory.
+  static std::string UsualRoot();
   // These three are for a place from OfThisProcess.
   StatePlace Private() const;
   bool IsPrivate() const { return scope_name_ == private_name_; }

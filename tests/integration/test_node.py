@@ -132,6 +132,8 @@ class Witness(NodeCase):
         """)
         alice = self.outsider(ALICE).do("put('a')")
         self.assertEqual(until(lambda: self.maker("a", ALICE)), alice.pid)
+        bob.do(f"import shutil; shutil.rmtree({str(NODE)!r})")
+        self.assertEqual(until(lambda: self.maker("a", ALICE)), alice.pid)
         self.assertIsNone(node.poll())
 
     @in_namespaces()

@@ -19,7 +19,10 @@ namespace {
 constexpr uint64_t kSmallBesideLiveUse = 10;
 constexpr size_t kPidsNamed = 20;
 
-bool MayActFor(uint32_t uid) { return geteuid() == 0 || uid == geteuid(); }
+bool MayActFor(uint32_t uid) {
+  static const uid_t kOwn = geteuid();
+  return kOwn == 0 || uid == kOwn;
+}
 
 bool IsOfStrandedJob(const Usage& usage, const Item& item) {
   const JobView* job = usage.JobOf(item);

@@ -22,22 +22,26 @@ UserRecords OwnRecordsOrFailure(const RecordQuery& query) {
 }
 
 // It takes a tracker's start to ask a user whose programs have all ended.
-std::set<uint32_t> UsersWorthAsking(const Listing& listing, const std::vector<Holder>& holders) {
+std::set<uint32_t> UsersToAsk(const Listing& listing, const std::vector<Holder>& holders,
+                              bool idle_ones_too) {
   std::set<uint32_t> present;
+  std::vector<std::string> leaves_of_state;
   for (const Listing::Entry& entry : listing.entries) {
-    if (!IsNamedAsState(entry.leaf)) present.insert(entry.uid);
+    IsNamedAsState(entry.leaf) ? leaves_of_state.push_back(entry.leaf)
+                               : (void)present.insert(entry.uid);
   }
   for (const Holder& holder : holders) present.insert(holder.process.uid);
-  std::set<uint32_t> users = OtherUsersWithState();
-  std::erase_if(users, [&](uint32_t uid) { return !present.contains(uid); });
+  std::set<uint32_t> users = OtherUsersWithState(leaves_of_state);
+  std::erase_if(users, [&](uint32_t uid) { return !idle_ones_too && !present.contains(uid); });
   return users;
 }
 
-bool HasOtherUsers(const Listing& listing, const std::vector<Holder>& holders) {
-  return std::ranges::any_of(listing.entries,
-                             [](const auto& entry) { return entry.uid != geteuid(); }) ||
-         std::ranges::any_of(holders,
-                             [](const Holder& holder) { return holder.process.uid != geteuid(); });
+// Where the usual root is missing, each look for a fallback lists /dev/shm again.
+bool MayHaveFallback(const Listing& listing, const std::string& root) {
+  const std::string start = LeafOf(root);
+  return root != PathInShm(start) || std::ranges::any_of(listing.entries, [&](const auto& entry) {
+           return entry.leaf.starts_with(start);
+         });
 }
 
 }  // namespace
@@ -54,26 +58,28 @@ Usage Measure(const MeasureOptions& options) {
   ProcessSearch<Holder> search([wanted](const Listed& process, Pulse& pulse) {
     return ExamineHolder(process, wanted, pulse);
   });
-  auto asking = std::async(std::launch::async, [&] {
-    return std::pair(OwnRecordsOrFailure(options.records), AskNode({NodeQuestion::kAllNames}));
-  });
+  const std::string root = StatePlace::UsualRoot();
+  const auto ask_own = [&] {
+    return std::async(std::launch::async, OwnRecordsOrFailure, options.records);
+  };
+  std::future<UserRecords> own = Exists(root) ? ask_own() : std::future<UserRecords>();
+  auto node = std::async(std::launch::async, AskNode, NodeQuestion{NodeQuestion::kAllNames});
   Listing listing = ListVolume(shm, show_files);
+  if (!own.valid() && MayHaveFallback(listing, root)) own = ask_own();
 
   Usage usage;
   auto found = search.Finish(
       [&](size_t done, size_t all) { show(fmt::format("processes: {} of {}", done, all)); });
   SetHolders(usage, std::move(found.findings));
   usage.stuck_processes = std::move(found.stuck);
-  if (options.all_users && (options.idle_users_too || HasOtherUsers(listing, usage.holders)))
-    usage.users = GatherRecordsOf(
-        options.idle_users_too ? OtherUsersWithState() : UsersWorthAsking(listing, usage.holders),
-        options.records);
-  while (asking.wait_for(50ms) != std::future_status::ready) show("waiting for the tracker");
-  auto [own, node] = asking.get();
-  usage.users.insert(usage.users.begin(), std::move(own));
-  usage.node = std::move(node);
+  if (options.all_users)
+    usage.users = GatherRecordsOf(UsersToAsk(listing, usage.holders, options.idle_users_too),
+                                  options.records);
+  while (own.valid() && own.wait_for(50ms) != std::future_status::ready)
+    show("waiting for the tracker");
+  usage.users.insert(usage.users.begin(), own.valid() ? own.get() : UserRecords{geteuid()});
+  usage.node = node.get();
 
-  const std::string root = StatePlace::OfThisProcess().FindRoot();
   AccountForShm(usage, std::move(listing), root == PathInShm(LeafOf(root)) ? LeafOf(root) : "");
   if (options.all_volumes) AccountForOtherVolumes(usage, show_files);
   return usage;

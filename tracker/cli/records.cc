@@ -95,19 +95,20 @@ Result<std::vector<UserRecords>> GatherAllRecords(const RecordQuery& query) {
 }
 
 // Anyone can put another's number into a name, so it is the owner that counts.
-std::set<uint32_t> OtherUsersWithState() {
+std::set<uint32_t> OtherUsersWithState(const std::vector<std::string>& leaves) {
+  const uid_t own = geteuid();
   std::set<uint32_t> users;
   const Fd shm = OpenShm();
-  for (const std::string& leaf : ListAt(shm.get(), ".")) {
+  for (const std::string& leaf : leaves) {
     const auto facts = IsNamedAsState(leaf) ? PeekAt(shm.get(), leaf.c_str()) : std::nullopt;
     if (facts && S_ISDIR(facts->stx_mode)) users.insert(facts->stx_uid);
   }
   for (const auto& [pid, directory] : OtherProcesses()) {
     const std::optional<uint32_t> uid = UserOfProcess(directory);
-    if (uid && uid != geteuid() && !users.contains(*uid) && ProgramIn(directory) == "shmwarden")
+    if (uid && uid != own && !users.contains(*uid) && ProgramIn(directory) == "shmwarden")
       users.insert(*uid);
   }
-  users.erase(geteuid());
+  users.erase(own);
   return users;
 }
 

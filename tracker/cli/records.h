@@ -26,8 +26,10 @@ std::vector<UserRecords> GatherRecordsOf(const std::set<uint32_t>& users, const 
 // Ours first, and then those of every other user who has any.
 Result<std::vector<UserRecords>> GatherAllRecords(const RecordQuery& query);
 
-// The users but ourselves who have a state directory in /dev/shm, or a tracker that runs.
-std::set<uint32_t> OtherUsersWithState();
+// The users but ourselves who have a state directory in /dev/shm, or a tracker that runs. `leaves`
+// must have all the entries of /dev/shm that are named as state.
+std::set<uint32_t> OtherUsersWithState(
+    const std::vector<std::string>& leaves = List(std::string(kShmDirectory)));
 
 Option AllUsersOption(std::string help);
 // For a command that root always runs so. It is taken, and not listed.

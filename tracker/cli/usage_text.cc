@@ -233,8 +233,8 @@ std::vector<std::string> ListBlindSpots(const Usage& usage) {
     notes.push_back(fmt::format("What {} has tracked shows as untracked: {}.",
                                 Printable(NameOfUser(user.uid)), user.failure));
   }
-  const auto is_anothers = [](const Item& item) {
-    return item.account == Account::kUntracked && item.uid != geteuid();
+  const auto is_anothers = [own = geteuid()](const Item& item) {
+    return item.account == Account::kUntracked && item.uid != own;
   };
   if (geteuid() != 0 && std::ranges::any_of(usage.shm.items, is_anothers))
     notes.emplace_back(

@@ -106,7 +106,7 @@ std::shared_ptr<const Actor> ActorReader::Read(int32_t pid, const Occasion& occa
     return known.actor;
   // A program such as `cp -r` exits right after its last file, and we are a moment behind it.
   const bool was_just_seen = occasion.read_at - known.read_at < kLookServesAfterExit;
-  if (occasion.has_gone) return was_just_seen ? known.actor : nullptr;
+
   std::shared_ptr<const Actor> actor = Look(pid, occasion.is_late);
   if (was_just_seen && known.actor && (!actor || actor->spared == Spared::kGoneTooSoon))
     return known.actor;

@@ -1,4 +1,7 @@
 // The process behind an event, as /proc showed it a moment later.
+//
+// The pid may be another process's by then. That one has started after the object's birth, which is
+// checked before anything is removed. A pidfd with each event would cost more than the event.
 #pragma once
 
 #include <cstdint>
@@ -47,7 +50,6 @@ class ActorReader {
     SteadyTime read_at;       // When the event was read. A look since then is not made again.
     bool is_late = false;     // The event may have waited so long that the process has moved.
     bool only_opens = false;  // Then an older look will do.
-    bool has_gone = false;
   };
   // Null if nothing is left of it. It can hang, as guarded_thread.h explains.
   std::shared_ptr<const Actor> Read(int32_t pid, const Occasion& occasion);

@@ -1,6 +1,7 @@
 #include "tracker/node/directory.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 
 #include "common/base/places.h"
@@ -28,6 +29,7 @@ bool IsRootsDirectory(const std::string& path) {
 
 std::optional<std::string> FindNodeDirectory() {
   if (IsRootsDirectory(UsualNodePath())) return UsualNodePath();
+  if (!PeekAt(AT_FDCWD, UsualNodePath().c_str())) return std::nullopt;
   std::optional<std::string> first;
   for (const std::string& leaf : List(std::string(kShmDirectory))) {
     if (!leaf.starts_with(kUsualLeaf)) continue;
@@ -35,6 +37,12 @@ std::optional<std::string> FindNodeDirectory() {
     if (IsRootsDirectory(path) && (!first || path < *first)) first = path;
   }
   return first;
+}
+
+void MoveToUsualName(const OwnedDir& directory) {
+  if (directory.path() != UsualNodePath() && directory.IsAtItsPath())
+    renameat2(AT_FDCWD, directory.path().c_str(), AT_FDCWD, UsualNodePath().c_str(),
+              RENAME_NOREPLACE);
 }
 
 Result<OwnedDir> MakeNodeDirectory() {

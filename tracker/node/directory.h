@@ -19,5 +19,7 @@ inline constexpr const char* kDraft = "makers.new";
 // Its path, if there is one.
 std::optional<std::string> FindNodeDirectory();
 Result<OwnedDir> MakeNodeDirectory();
+// If that is free again. While it is, no command searches /dev/shm for another.
+void MoveToUsualName(const OwnedDir& directory);
 
 }  // namespace shmwarden

@@ -42,9 +42,6 @@ class EventIntake::Reader {
       : shared_(std::move(shared)), pulse_(pulse), actors_(shared_->cgroups) {}
 
   void Run() {
-    // Where this is allowed, we run before the maker goes on, and on a busy machine too.
-    const sched_param lowest{1};
-    sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &lowest);
     while (pulse_.Beat() && ReadPortion()) {
     }
   }
@@ -64,22 +61,30 @@ class EventIntake::Reader {
     if (!AddActors(read_at)) return false;
     HandOver(queue, read_at);
     if (queue == ShmWatch::Queue::kHasMore) return true;
+    const bool pauses = is_stream || queue == ShmWatch::Queue::kOverflowed;
+    SetUrgent(!pauses);
     pollfd wanted{shared_->watch->fd(), POLLIN, 0};
-    is_stream || queue == ShmWatch::Queue::kOverflowed ? Nap(kPauseInAStream)
-                                                       : (void)poll(&wanted, 1, kIdleLookMs);
+    pauses ? Nap(kPauseInAStream) : (void)poll(&wanted, 1, kIdleLookMs);
     return true;
+  }
+
+  // An urgent thread runs at once, also on a busy machine, and so meets a maker before it exits.
+  // But it takes the core that it last had from whoever is there, which in a stream is the maker.
+  void SetUrgent(bool is_urgent) {
+    const sched_param priority{is_urgent ? 1 : 0};
+    if (std::exchange(is_urgent_, is_urgent) != is_urgent)
+      sched_setscheduler(0, (is_urgent ? SCHED_FIFO : SCHED_OTHER) | SCHED_RESET_ON_FORK,
+                         &priority);
   }
 
   bool AddActors(SteadyTime read_at) {
     for (ShmEvent& event : events_) {
       const bool only_opens = !event.is_made && !event.is_renamed;
-      // The kernel has vouched for the pid only as of the read.
       const SteadyTime now = SteadyNow();
-      if (event.pid == 0 || now - read_at > kLateAfter || !MayLookAt(event.pid)) continue;
+      if (event.pid == 0 || !MayLookAt(event.pid)) continue;
       shared_->looking_at = event.pid;
       if (only_opens && !event.is_opened) continue;
-      event.by = actors_.Read(
-          event.pid, {read_at, now - drained_at_ > kLateAfter, only_opens, event.has_gone});
+      event.by = actors_.Read(event.pid, {read_at, now - drained_at_ > kLateAfter, only_opens});
       if (pulse_.Beat()) continue;
       const std::lock_guard lock(shared_->mutex);
       shared_->stuck.erase(event.pid);
@@ -112,6 +117,7 @@ class EventIntake::Reader {
   Pulse& pulse_;
   ActorReader actors_;
   std::vector<ShmEvent> events_;
+  bool is_urgent_ = false;
   SteadyTime last_event_at_;
   SteadyTime drained_at_ = Copy(shared_->waiting.whole_until);
   std::map<int32_t, std::optional<uint32_t>> stuck_ = Copy(shared_->stuck);

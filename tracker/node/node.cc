@@ -6,7 +6,6 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/sys/file_identity.h"
 #include "common/sys/process.h"
 #include "tracker/node/directory.h"
 #include "tracker/node/rescan.h"
@@ -84,9 +83,7 @@ void Node::Load() {
 }
 
 bool Node::IsThere(const std::string& name, const Identity& identity) const {
-  int mount = 0;
-  return reclaimer_.reclaims() &&
-         IdentityByFullHandle(watch_->shm().get(), name.c_str(), &mount) == identity;
+  return reclaimer_.reclaims() && watch_->IsThere(name, identity);
 }
 
 SystemTime Node::WholeUntil() const { return SystemNow() - (SteadyNow() - whole_until_); }
@@ -136,6 +133,7 @@ void Node::TakeEvents() {
 }
 
 Status Node::Tick() {
+  MoveToUsualName(*directory_);
   if (!directory_->IsAtItsPath() || !directory_->HasAs(node_file::kLock, lock_.get()) ||
       !directory_->Has(node_file::kSocket)) {
     // /dev/shm may be out of inodes, and that is when we are needed.

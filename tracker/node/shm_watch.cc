@@ -14,7 +14,6 @@ namespace shmwarden {
 namespace {
 
 // These are newer than the oldest headers that we build with.
-constexpr unsigned kReportPidfd = 0x80;
 constexpr unsigned kReportDirectoryNameAndTarget = 0x1e00;
 constexpr unsigned kMarkFileSystem = 0x100;
 constexpr uint64_t kCreateEvent = 0x100;
@@ -23,7 +22,7 @@ constexpr uint64_t kRenameEvent = 0x10000000;
 enum InfoType : uint8_t {
   kObjectInfo = 1,
   kPlaceInfo = 2,
-  kPidfdInfo = 4,
+
   kOldPlaceInfo = 10,
   kNewPlaceInfo = 12
 };
@@ -39,7 +38,6 @@ struct HandleHeader {
   int32_t type;
 };
 
-// Each event in it comes with a descriptor.
 constexpr size_t kEventBufferBytes = size_t{32} << 10;
 constexpr size_t kLongestEventBytes = 1024;
 
@@ -71,8 +69,6 @@ ShmEvent ParseEvent(const fanotify_event_metadata& head, std::string_view infos)
     if (header.type == kObjectInfo) event.object = ParsePlace(info).directory;
     if (header.type == kPlaceInfo || header.type == kOldPlaceInfo) event.at = ParsePlace(info);
     if (header.type == kNewPlaceInfo) event.to = ParsePlace(info);
-    // The kernel gives one only if the pid is still that process's, which is all that it is for.
-    if (header.type == kPidfdInfo) event.has_gone = !Fd(TakeValue<int32_t>(info));
   }
   return event;
 }
@@ -93,10 +89,9 @@ Error ExplainRefusal(int failure) {
 
 Result<ShmWatch> ShmWatch::Start(Depth depth) {
   ShmWatch watch;
-  watch.group_ =
-      Fd(fanotify_init(FAN_CLASS_NOTIF | FAN_CLOEXEC | FAN_NONBLOCK | FAN_UNLIMITED_MARKS |
-                           kReportPidfd | kReportDirectoryNameAndTarget,
-                       O_RDONLY));
+  watch.group_ = Fd(fanotify_init(FAN_CLASS_NOTIF | FAN_CLOEXEC | FAN_NONBLOCK |
+                                      FAN_UNLIMITED_MARKS | kReportDirectoryNameAndTarget,
+                                  O_RDONLY));
   if (!watch.group_) return ExplainRefusal(errno);
   watch.shm_ = Open(std::string(kShmDirectory), O_RDONLY | O_DIRECTORY);
   if (!watch.shm_) return SystemError("cannot open /dev/shm");
@@ -109,6 +104,7 @@ Result<ShmWatch> ShmWatch::Start(Depth depth) {
   file_handle no_room{};
   name_to_handle_at(watch.shm_.get(), "", &no_room, &mount, AT_EMPTY_PATH);
   watch.handle_bytes_ = no_room.handle_bytes;
+  if (watch.handle_bytes_ > 2 * sizeof(uint64_t)) return ExplainRefusal(EOVERFLOW);
   if (fanotify_mark(watch.fd(), FAN_MARK_ADD | (depth == kAllLevels ? kMarkFileSystem : 0),
                     kCreateEvent | kDeleteEvent | kRenameEvent | FAN_ONDIR, watch.shm_.get(),
                     nullptr) != 0) {
@@ -145,15 +141,30 @@ void ShmWatch::WatchOpensOf(const std::string& name) const {
   fanotify_mark(fd(), FAN_MARK_ADD | FAN_MARK_DONT_FOLLOW, FAN_OPEN, shm_.get(), name.c_str());
 }
 
-void ShmWatch::WatchOpensIn(const Identity& directory) const {
-  const std::array<uint64_t, 2> words{directory.high, directory.low};
-  if (handle_bytes_ > sizeof words) return;
+Fd ShmWatch::OpenByHandle(const Identity& object) const {
+  const std::array<uint64_t, 2> words{object.high, object.low};
+  SHMWARDEN_CHECK(handle_bytes_ <= sizeof words);
   alignas(file_handle) std::array<char, sizeof(file_handle) + sizeof words> storage{};
   auto* handle = reinterpret_cast<file_handle*>(storage.data());
   handle->handle_bytes = handle_bytes_;
-  handle->handle_type = static_cast<int>(directory.extra);
+  handle->handle_type = static_cast<int>(object.extra);
   std::memcpy(storage.data() + sizeof(file_handle), words.data(), sizeof words);
-  const Fd opened(open_by_handle_at(shm_.get(), handle, O_PATH | O_DIRECTORY | O_CLOEXEC));
+  return Fd(open_by_handle_at(shm_.get(), handle, O_PATH | O_CLOEXEC));
+}
+
+// To look for a missing name locks the directory against the programs that create in it. Mostly the
+// handle shows that the object has no name at all.
+bool ShmWatch::IsThere(const std::string& name, const Identity& identity) const {
+  const Fd opened = OpenByHandle(identity);
+  if (!opened && errno == ESTALE) return false;
+  const auto facts = opened ? PeekAt(opened.get(), "") : std::nullopt;
+  int mount = 0;
+  return (!facts || facts->stx_nlink > 0) &&
+         IdentityByFullHandle(shm_.get(), name.c_str(), &mount) == identity;
+}
+
+void ShmWatch::WatchOpensIn(const Identity& directory) const {
+  const Fd opened = OpenByHandle(directory);
   if (opened) fanotify_mark(fd(), FAN_MARK_ADD, FAN_OPEN | FAN_EVENT_ON_CHILD, opened.get(), ".");
 }
 

@@ -24,8 +24,8 @@ struct ShmEvent {
   bool is_opened = false;
   bool is_renamed = false;
   bool is_directory = false;
-  bool has_gone = false;  // Its process, so that the pid may be another's by now.
-  int32_t pid = 0;        // 0 if that is outside our pid namespace.
+
+  int32_t pid = 0;  // 0 if that is outside our pid namespace.
   Identity object;
   Place at;
   Place to;                         // Of a rename.
@@ -48,11 +48,13 @@ class ShmWatch {
   void WatchOpensOf(const std::string& name) const;
   void WatchOpensIn(const Identity& directory) const;
 
+  bool IsThere(const std::string& name, const Identity& identity) const;
   const Fd& shm() const { return shm_; }
   const Identity& top() const { return top_; }
 
  private:
   ShmWatch() = default;
+  Fd OpenByHandle(const Identity& object) const;
 
   Fd group_;
   Fd shm_;

@@ -55,7 +55,7 @@ Result<NodeOptions> ReadNodeOptions(const Arguments& arguments) {
   return options;
 }
 
-// Each event comes with a descriptor, and each job takes one.
+// Each job and each client takes one.
 void RaiseLimitOnDescriptors() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
