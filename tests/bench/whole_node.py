@@ -26,8 +26,20 @@ CROWD = f"""
             else:
                 with open("/dev/shm/" + name, "w") as file: file.write("x")
         held = open("/dev/shm/" + name, "r+b"); mapped = mmap.mmap(held.fileno(), 0)
-        gone = open("/dev/shm/gone" + name, "w"); gone.write("x"); gone.flush(); os.unlink(gone.name)
+        gone = open("/dev/shm/gone" + name, "w"); gone.write("x"); gone.flush()
+        os.unlink(gone.name)
         os.write(say_ready, b"."); park()
+"""
+
+
+PYTHON_LOOP = """
+import time
+from multiprocessing.shared_memory import SharedMemory
+def cycle():
+    one = SharedMemory(create=True, size=4096); one.buf[0] = 1; one.close(); one.unlink()
+cycle(); time.sleep(0.1); start = time.perf_counter()
+for _ in range(4000): cycle()
+print((time.perf_counter() - start) / 4000 * 1e6)
 """
 
 
@@ -37,15 +49,27 @@ def wipe():
 
 
 def du(rig):
-    commands = {"none": ["sh", "-c", "lsof /dev/shm; du -s /dev/shm"], "shmwarden": [SHMWARDEN, "du"]}
+    commands = {
+        "none": ["sh", "-c", "lsof /dev/shm; du -s /dev/shm"],
+        "shmwarden": [SHMWARDEN, "du"],
+    }
     for word, is_tracked in [("untracked", False), ("tracked", True)]:
         crowd = rig.program(CROWD, run=() if is_tracked else None, python=rig.python)
-        crowd.begin(f"for _ in range({PROCESSES}): os.fork() or member({is_tracked}); os.read(ready, 1)")
+        crowd.begin(
+            f"for _ in range({PROCESSES}): os.fork() or member({is_tracked}); os.read(ready, 1)"
+        )
         crowd.reply(timeout=600)
         usage = rig.query("du")
         assert (usage[word]["objects"], len(usage["holders"])) == (OBJECTS, PROCESSES), usage[word]
-        samples = interleave(9, list(commands), lambda key: timed(lambda: rig.command(*commands[key])) * 1e3)
-        yield Row(f"du of 1,000 processes and 100,000 {word} objects (none: lsof and du -s)", "ms", samples, "none")
+        samples = interleave(
+            9, list(commands), lambda key: timed(lambda: rig.command(*commands[key])) * 1e3
+        )
+        yield Row(
+            f"du of 1,000 processes and 100,000 {word} objects (none: lsof and du -s)",
+            "ms",
+            samples,
+            "none",
+        )
         crowd.kill(group=True)
         rig.cli("sweep")
         wipe()
@@ -68,11 +92,15 @@ def heap_bytes(pid):
 def overheads(rig, mode, flags, in_job):
     def sample(key, how):
         with running_node(rig, flags) if key == "shmwarden" else contextlib.nullcontext():
-            cost = float(rig.command(*in_job, BIN / "create_loop", how, 20_000).stdout)
+            cost = float(rig.command(*in_job, *how).stdout)
         wipe()
         return cost
 
-    for how, title in [("keep", "A create"), ("unlink", "A create and its unlink")]:
+    for how, title in [
+        ([BIN / "create_loop", "keep", 20_000], "A bare create"),
+        ([BIN / "create_loop", "unlink", 20_000], "A bare create and its unlink"),
+        ([rig.python, "-c", PYTHON_LOOP], "A Python segment's create, write and unlink"),
+    ]:
         samples = interleave(ROUNDS, ["none", "shmwarden"], lambda key, how=how: sample(key, how))
         yield Row(f"{title} beside {mode}", "µs", samples, "none")
 
@@ -86,8 +114,14 @@ def under_load(rig, mode, flags, in_job):
         status, held = rig.query("status")["node"], heap_bytes(node.pid) - before
     wipe()
     known = status["objects"] - status["without_maker"]
-    yield Row(f"Heap of {mode} for each of 100,000 objects", "bytes", {"shmwarden": [held / OBJECTS]})
-    yield Row(f"Makers that {mode} knows, at {1e6 / each:,.0f} creates a second", "%", {"shmwarden": [known / OBJECTS * 100]})
+    yield Row(
+        f"Heap of {mode} for each of 100,000 objects", "bytes", {"shmwarden": [held / OBJECTS]}
+    )
+    yield Row(
+        f"Makers that {mode} knows, at {1e6 / each:,.0f} creates a second",
+        "%",
+        {"shmwarden": [known / OBJECTS * 100]},
+    )
 
 
 def short_makers(rig, in_job):

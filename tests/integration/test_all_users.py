@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import stat
+from pathlib import Path
 
 from tests.support import SHM, in_namespaces, keep, needs_root, until
 from tests.support.hangs import hang_looks_at, mount_dead_file_system, needs_fuse
@@ -18,12 +19,13 @@ import socket, threading
 def answer(connection, rows, next_page):
     for line in connection.makefile():
         is_list = json.loads(line)["op"] == "list"
-        more = {"resources": rows, "next": next_page} if is_list else {"version": "9.0.0", "running": True}
+        more = {"resources": rows, "next": next_page} if is_list else {"version": "9.0.0"}
         connection.sendall(json.dumps({"id": 1, "ok": True, **more}).encode() + b"\\n")
 def pose(path, rows, next_page=None):
     listener = socket.socket(socket.AF_UNIX); listener.bind(path); listener.listen()
     def serve():
-        while True: threading.Thread(target=answer, args=[listener.accept()[0], rows, next_page]).start()
+        while True:
+            threading.Thread(target=answer, args=[listener.accept()[0], rows, next_page]).start()
     threading.Thread(target=serve).start()
 """
 
@@ -39,7 +41,10 @@ class ForEveryUser(UsersCase):
         self.assertEqual(self.answer(0, "ls"), [])
         self.assertEqual({job["uid"] for job in self.answer(0, "du")["jobs"]}, {ALICE, BOB})
         self.assertIn(f"when process {bob.pid} ends", self.ask(0, "why", "bobs").stdout)
-        self.assertIn(f'resources{{kind="shm",state="owned",uid="{BOB}"}} 1', self.ask(0, "metrics", "--all-users").stdout)
+        self.assertIn(
+            f'resources{{kind="shm",state="owned",uid="{BOB}"}} 1',
+            self.ask(0, "metrics", "--all-users").stdout,
+        )
 
         said = self.ask(ALICE, "why", "bobs").stdout
         self.assertIn("cannot tell", said)
@@ -59,7 +64,9 @@ class ForEveryUser(UsersCase):
         self.wrapped(BOB).do("make('psm_kept')").do(keep("psm_kept")).finish()
         self.assertIn("other users' (add --all-users): 6", self.ask(0, "clean").stdout)
         self.assertEqual({row["uid"] for row in self.answer(0, *CLEAN)}, {ALICE})
-        self.assertEqual((names(), system_v_objects()), (["psm_kept", "psm_open", "psm_owned", "thesis"], []))
+        self.assertEqual(
+            (names(), system_v_objects()), (["psm_kept", "psm_open", "psm_owned", "thesis"], [])
+        )
         self.assertEqual(self.trackers_of(ALICE), [])
         self.assertEqual([row["cause"] for row in self.answer(ALICE, "history")], ["cleaned"] * 2)
         self.assertEqual(self.answer(0, "history"), [])
@@ -101,7 +108,14 @@ class AgainstAUser(UsersCase):
 
     def row(self, **fields):
         owner = {"pid": 1, "command": "\x1b[2Jforged", "alive": False}
-        return {"kind": "shm", "owner": owner, "state": "left", "fate": "left", "job": "1-1", **fields}
+        return {
+            "kind": "shm",
+            "owner": owner,
+            "state": "left",
+            "fate": "left",
+            "job": "1-1",
+            **fields,
+        }
 
     @in_namespaces()
     def test_links_lead_root_nowhere(self):
@@ -111,11 +125,20 @@ class AgainstAUser(UsersCase):
         (secret / "psm_inside/data").write_bytes(bytes(MIB))
         secret.chmod(0o700)
         alice = self.outsider(ALICE).do("os.mkdir('/dev/shm/joblib_memmapping_folder_1')")
-        for name in ("psm_link", "joblib_memmapping_folder_1/link", f".shmwarden-{ALICE}x", f".shmwarden-{BOB}"):
+        for name in (
+            "psm_link",
+            "joblib_memmapping_folder_1/link",
+            f".shmwarden-{ALICE}x",
+            f".shmwarden-{BOB}",
+        ):
             alice.do(f"os.symlink({str(secret)!r}, '/dev/shm/{name}')")
         alice.do("os.mkfifo('/dev/shm/psm_fifo')").kill()
         self.outsider(BOB).do("put('psm_bobs')").kill()
-        said = self.ask(0, "du").stdout + self.ask(0, "why", "psm_fifo").stdout + self.ask(0, *CLEAN).stdout
+        said = (
+            self.ask(0, "du").stdout
+            + self.ask(0, "why", "psm_fifo").stdout
+            + self.ask(0, *CLEAN).stdout
+        )
         self.assertNotIn("psm_inside", said)
         self.assertEqual(names(), ["psm_fifo", "psm_link"])
         self.assertEqual([path.name for path in sorted(secret.rglob("*"))], ["psm_inside", "data"])
@@ -127,12 +150,21 @@ class AgainstAUser(UsersCase):
         bob = self.wrapped(BOB).do("make('bobs')")
         (self.dir / "roots").write_bytes(b"x")
         self.outsider(ALICE).do("put('hers')")
-        self.pose_as_tracker([self.row(name="/bobs"), self.row(name="/hers", state="\x1b[2J"), self.row(kind="file", name=str(self.dir / "roots"))])
+        self.pose_as_tracker(
+            [
+                self.row(name="/bobs"),
+                self.row(name="/hers", state="\x1b[2J"),
+                self.row(kind="file", name=str(self.dir / "roots")),
+            ]
+        )
         said = "".join(self.ask(0, *words).stdout for words in [*QUERIES, ("why", "hers")])
         self.assertIn("forged", said)
         self.assertNotIn("\x1b", said)
         self.assertEqual(self.answer(0, "why", "bobs")["resource"]["owner"]["pid"], bob.pid)
-        self.assertEqual(sorted((job["uid"], job["objects"]) for job in self.answer(0, "du")["jobs"]), [(ALICE, 1), (BOB, 1)])
+        self.assertEqual(
+            sorted((job["uid"], job["objects"]) for job in self.answer(0, "du")["jobs"]),
+            [(ALICE, 1), (BOB, 1)],
+        )
         self.ask(0, *CLEAN, "*", check=False)
         self.assertTrue((SHM / "bobs").exists() and (self.dir / "roots").exists())
 
@@ -141,7 +173,9 @@ class AgainstAUser(UsersCase):
         self.begin()
         self.outsider(ALICE).do("put('hers')")
         self.pose_as_tracker([self.row(name="/hers")] * 100, next_page=1)
-        self.assertRegex(self.ask(0, "du").stdout, f"(?s)hers.*What uid {ALICE} has tracked shows as untracked")
+        self.assertRegex(
+            self.ask(0, "du").stdout, f"(?s)hers.*What uid {ALICE} has tracked shows as untracked"
+        )
 
     @in_namespaces()
     def test_a_stopped_tracker_holds_up_nobody_else(self):
@@ -166,10 +200,16 @@ class AgainstAUser(UsersCase):
         trackers = self.trackers_of(ALICE)
         self.assertTrue(trackers)
         for pid in trackers:
-            status = dict(re.findall(r"(\w+):\t?(.*)", open(f"/proc/{pid}/status").read()))
-            self.assertEqual([status[key].split() for key in ("Uid", "Gid", "Groups")], [[str(ALICE)] * 4] * 2 + [[]])
+            status = dict(re.findall(r"(\w+):\t?(.*)", Path(f"/proc/{pid}/status").read_text()))
+            self.assertEqual(
+                [status[key].split() for key in ("Uid", "Gid", "Groups")],
+                [[str(ALICE)] * 4] * 2 + [[]],
+            )
             self.assertEqual(int(status["CapPrm"], 16), 0)
-            self.assertNotIn("secret", self.command("sh", "-c", f"cat /proc/{pid}/environ; ls -l /proc/{pid}/fd").stdout)
+            self.assertNotIn(
+                "secret",
+                self.command("sh", "-c", f"cat /proc/{pid}/environ; ls -l /proc/{pid}/fd").stdout,
+            )
 
     @needs_fuse
     @in_namespaces()
@@ -183,7 +223,9 @@ class AgainstAUser(UsersCase):
         self.assertTrue(self.answer(0, "why", "tree")["exists"])
         self.assertIn("a mount point", self.ask(0, "why", "psm_mount", check=False).stderr)
         self.ask(0, *CLEAN)
-        self.assertEqual(sorted(name for name in os.listdir(SHM) if "." not in name), ["psm_mount", "tree"])
+        self.assertEqual(
+            sorted(name for name in os.listdir(SHM) if "." not in name), ["psm_mount", "tree"]
+        )
 
     @in_namespaces()
     def test_a_process_that_hangs_each_look_at_it_does_not_hang_root(self):

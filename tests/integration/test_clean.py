@@ -39,5 +39,9 @@ class Leftovers(Case):
         self.program().do("make('psm_owned')")
         self.program(OUTSIDER, run=None).do("fill('psm_open'); put('mine')")
         said = self.cli("clean", *NOW).stdout
-        for reason, name in [("open or mapped", "psm_open"), ("an owner", "psm_owned"), ("not temporary", "mine")]:
+        for reason, name in [
+            ("open or mapped", "psm_open"),
+            ("an owner", "psm_owned"),
+            ("not temporary", "mine"),
+        ]:
             self.assertRegex(said, rf"Spared .*{reason}.*: 1 \(4.0 KiB\), '/{name}'")

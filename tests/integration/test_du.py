@@ -4,14 +4,25 @@ import os
 import re
 import signal
 
-from tests.support import NEW_CONTAINER, SHM, SHMWARDEN, Case, in_namespaces, is_running, needs_root, until
+from tests.support import (
+    NEW_CONTAINER,
+    SHM,
+    SHMWARDEN,
+    Case,
+    in_namespaces,
+    is_running,
+    needs_root,
+    until,
+)
 from tests.support.users import ALICE, BOB, MIB, OUTSIDER, UsersCase
 
 ACCOUNTS = ("tracked", "untracked", "other_containers", "unlinked", "state")
 
 
 def adds_up(usage):
-    return sum(usage[account]["allocated"] for account in ACCOUNTS) + usage["unseen"] == usage["used"]
+    return (
+        sum(usage[account]["allocated"] for account in ACCOUNTS) + usage["unseen"] == usage["used"]
+    )
 
 
 class Accounts(Case):
@@ -33,7 +44,9 @@ class Accounts(Case):
         self.assertEqual((usage["unseen"], usage["unexplained"]), (0, 30 * MIB))
         self.assertTrue(adds_up(usage))
         self.assertRegex(self.next_step(), f"^ps -fp {parent.pid},{child} ")
-        self.assertRegex(self.cli("why", "gone").stdout, f"(?s)30.0 MiB, unlinked.*process {child} ")
+        self.assertRegex(
+            self.cli("why", "gone").stdout, f"(?s)30.0 MiB, unlinked.*process {child} "
+        )
 
     @in_namespaces("64m")
     def test_a_process_whose_first_thread_has_exited_still_holds(self):
@@ -48,7 +61,9 @@ class Accounts(Case):
             "os.mkdir('/dev/shm/d'); os.link('/dev/shm/a', '/dev/shm/d/c')"
         ).do("c.sem_open(b'/s', os.O_CREAT, 0o600, 0)")
         usage = self.query("du")
-        self.assertEqual(usage["untracked"]["allocated"], 4 * MIB + os.stat(SHM / "sem.s").st_blocks * 512)
+        self.assertEqual(
+            usage["untracked"]["allocated"], 4 * MIB + os.stat(SHM / "sem.s").st_blocks * 512
+        )
         self.assertEqual(usage["holders"], [])
 
     @in_namespaces("64m")
@@ -75,7 +90,10 @@ class Accounts(Case):
         for path in (self.dir / "far", SHM / "outer/tracked"):
             self.cli("track", "file", path, "--pid", os.getpid())
         usage = self.query("du")
-        self.assertEqual([usage[key]["bytes"] for key in ("tracked", "untracked", "elsewhere")], [2 * MIB, 2 * MIB, 8 * MIB])
+        self.assertEqual(
+            [usage[key]["bytes"] for key in ("tracked", "untracked", "elsewhere")],
+            [2 * MIB, 2 * MIB, 8 * MIB],
+        )
         self.assertTrue(adds_up(usage))
 
     @in_namespaces("64m")
@@ -126,26 +144,34 @@ class Accounts(Case):
             self.assertIn(tops[key][0][0], self.cli("du", "--by", key).stdout)
         self.assertEqual(tops["job"][:2], [("Slurm 81", 9), ("unknown", 2)])
         self.assertEqual(tops["name"][:3], [("b", 8), ("c", 2), ("a", 1)])
-        self.assertEqual(tops["process"][:3], [(str(holder.pid), 8), ("unknown", 2), (str(owner.pid), 1)])
+        self.assertEqual(
+            tops["process"][:3], [(str(holder.pid), 8), ("unknown", 2), (str(owner.pid), 1)]
+        )
 
     @in_namespaces("64m")
     def test_all_adds_system_v_and_memfds(self):
         holder = self.outsider().do(f"os.posix_fallocate(os.memfd_create('m'), 0, {3 * MIB})")
-        holder.do(f"c.memset(ctypes.c_void_p(c.shmat(c.shmget(7, {8 * MIB}, 0o1600), None, 0)), 1, {2 * MIB})")
+        holder.do(f"address = c.shmat(c.shmget(7, {8 * MIB}, 0o1600), None, 0)")
+        holder.do(f"ctypes.memset(address, 1, {2 * MIB})")
         self.assertEqual(self.query("du")["other_memory"], [])
         found = {volume["type"]: volume for volume in self.query("du", "--all")["other_memory"]}
         (segment,), (memfd,) = found["sysv"]["entries"], found["memfd"]["holders"]
-        self.assertEqual([segment[key] for key in ("name", "pid", "allocated")], ["0x00000007", holder.pid, 2 * MIB])
+        self.assertEqual(
+            [segment[key] for key in ("name", "pid", "allocated")],
+            ["0x00000007", holder.pid, 2 * MIB],
+        )
         self.assertEqual((memfd["pid"], memfd["allocated"]), (holder.pid, 3 * MIB))
 
     @in_namespaces("64m")
     def test_all_adds_each_containers_own_dev_shm_and_follows_no_link_there(self):
         mount = ["sh", "-c", 'mount -t tmpfs -o size=32m tmpfs /dev/shm && exec "$@"', "sh"]
-        self.outsider(prefix=[*NEW_CONTAINER, *mount]).do(f"put('named', {MIB}); hoard('x', {5 * MIB})").do(
-            f"os.symlink({str(self.dir)!r}, '/dev/shm/link')"
-        )
+        self.outsider(prefix=[*NEW_CONTAINER, *mount]).do(
+            f"put('named', {MIB}); hoard('x', {5 * MIB})"
+        ).do(f"os.symlink({str(self.dir)!r}, '/dev/shm/link')")
         (self.dir / "secret").write_bytes(bytes(MIB))
-        (theirs,) = [one for one in self.query("du", "--all")["other_memory"] if one["type"] == "container"]
+        (theirs,) = [
+            one for one in self.query("du", "--all")["other_memory"] if one["type"] == "container"
+        ]
         self.assertEqual((theirs["size"], theirs["allocated"]), (32 * MIB, 6 * MIB))
         self.assertEqual(theirs["holders"][0]["allocated"], 5 * MIB)
 
@@ -154,12 +180,18 @@ class Accounts(Case):
         self.holder()
         self.signal([self.tracker()], signal.SIGSTOP)
         self.addCleanup(self.kill_trackers)
-        self.assertRegex(self.cli("du").stdout, f"(?s){self.name()} .*shows as untracked: .*SIGCONT")
+        self.assertRegex(
+            self.cli("du").stdout, f"(?s){self.name()} .*shows as untracked: .*SIGCONT"
+        )
 
     @in_namespaces("64m")
     def test_metrics_name_the_holders_program_as_text_and_not_its_arguments(self):
         holder = self.outsider().do(f"hoard('x', {8 * MIB}); c.prctl(15, b'a\"b\\\\c\\nd')")
-        lines = [line for line in self.cli("metrics").stdout.splitlines() if line.startswith("shmwarden_holder")]
+        lines = [
+            line
+            for line in self.cli("metrics").stdout.splitlines()
+            if line.startswith("shmwarden_holder")
+        ]
         labels = rf'pid="{holder.pid}",program="a\"b\\c\\nd",uid="{os.geteuid()}"'
         self.assertEqual(lines, [f"shmwarden_holder_bytes{{{labels}}} {8 * MIB}"])
 
@@ -201,6 +233,10 @@ class AmongUsers(UsersCase):
             self.addCleanup(self.command, "umount", self.dir / "huge")
             (self.dir / "huge/pool").touch()
             os.truncate(self.dir / "huge/pool", 1 << 30)
-        volumes = [one for one in self.answer(0, "du", "--all")["other_memory"] if self.dir.name in one["title"]]
+        volumes = [
+            one
+            for one in self.answer(0, "du", "--all")["other_memory"]
+            if self.dir.name in one["title"]
+        ]
         found = [(row["name"], row["bytes"]) for one in volumes for row in one["entries"]]
         self.assertEqual(found, [("pool", 1 << 30)] if mounted.returncode == 0 else [])

@@ -27,8 +27,11 @@ class Refusals(Case):
 
     @in_namespaces()
     def test_without_fanotify_or_the_right_to_it_it_says_so_and_exits(self):
-        for prefix, hint in [([BIN / "deny", "fanotify"], "Linux 5.17"), (["unshare", "--map-root-user"], "CAP_SYS_ADMIN|Linux 5.17"),
-                             (["unshare", "--map-user=7"], "needs root")]:
+        for prefix, hint in [
+            ([BIN / "deny", "fanotify"], "Linux 5.17"),
+            (["unshare", "--map-root-user"], "CAP_SYS_ADMIN|Linux 5.17"),
+            (["unshare", "--map-user=7"], "needs root"),
+        ]:
             done = self.command(*prefix, SHMWARDEN, "node", check=False)
             self.assertEqual(done.returncode, 1)
             self.assertRegex(done.stderr, hint)
@@ -42,7 +45,11 @@ class Witness(NodeCase):
         return (self.answer(uid, "why", name)["maker"] or {}).get("pid")
 
     def metric(self, name):
-        return next(one["value"] for one in self.answer(0, "metrics", "--all-users") if one["name"] == f"shmwarden_{name}")
+        return next(
+            one["value"]
+            for one in self.answer(0, "metrics", "--all-users")
+            if one["name"] == f"shmwarden_{name}"
+        )
 
     @in_namespaces()
     def test_root_and_the_objects_user_learn_its_maker_and_nobody_else(self):
@@ -50,14 +57,22 @@ class Witness(NodeCase):
         (SHM / "earlier").touch()
         self.start_node()
         alice = self.outsider(ALICE, env={"SLURM_JOB_ID": "81", "RANK": "2"})
-        alice.do("put('draft'); os.rename('/dev/shm/draft', b'/dev/shm/a\\xff'); c.sem_open(b'/s', os.O_CREAT, 0o600, 0)")
+        alice.do("put('draft'); os.rename('/dev/shm/draft', b'/dev/shm/a\\xff')")
+        alice.do("c.sem_open(b'/s', os.O_CREAT, 0o600, 0)")
         for name in ("a\udcff", "sem.s"):
             until(lambda name=name: self.maker(name), "the node to hear of it")
         alice.kill()
-        self.assertEqual([self.maker("a\udcff", uid) for uid in (0, ALICE, BOB)], [alice.pid] * 2 + [None])
-        self.assertRegex(self.ask(ALICE, "why", "sem.s").stdout, r"(?s)\(python3 .*which has ended.*Slurm job 81, rank 2")
+        self.assertEqual(
+            [self.maker("a\udcff", uid) for uid in (0, ALICE, BOB)], [alice.pid] * 2 + [None]
+        )
+        self.assertRegex(
+            self.ask(ALICE, "why", "sem.s").stdout,
+            r"(?s)\(python3 .*which has ended.*Slurm job 81, rank 2",
+        )
         for uid, makers in [(0, {alice.pid, None}), (ALICE, {alice.pid, None}), (BOB, {None})]:
-            self.assertEqual({row.get("pid") for row in self.answer(uid, "du")["untracked_entries"]}, makers)
+            self.assertEqual(
+                {row.get("pid") for row in self.answer(uid, "du")["untracked_entries"]}, makers
+            )
         self.assertIsNone(self.maker("earlier"))
 
     @in_namespaces()
@@ -65,8 +80,12 @@ class Witness(NodeCase):
         self.begin()
         self.outsider(ALICE).do("put('old'); os.mkdir('/dev/shm/d'); put('d/inner')")
         self.start_node()
-        until(lambda: time.time() - (SHM / "old").stat().st_mtime > 0.05, "the clocks to tell it apart")
-        alice = self.outsider(ALICE).do("os.chdir('/dev/shm'); os.link('old', 'link'); os.rename('d/inner', 'moved'); put('new')")
+        until(
+            lambda: time.time() - (SHM / "old").stat().st_mtime > 0.05,
+            "the clocks to tell it apart",
+        )
+        alice = self.outsider(ALICE).do("os.chdir('/dev/shm')")
+        alice.do("os.link('old', 'link'); os.rename('d/inner', 'moved'); put('new')")
         self.assertEqual(until(lambda: self.maker("new")), alice.pid)
         self.assertEqual([self.maker(name) for name in ("old", "link", "moved")], [None] * 3)
 
@@ -103,7 +122,9 @@ class Witness(NodeCase):
         first.do("os.unlink('/dev/shm/b'); put('b')")
         self.signal([node.pid], signal.SIGCONT)
         until(lambda: self.metric("node_rescans_total"), "a rescan")
-        self.assertEqual([self.maker(name) for name in ("a", "b", f"n{count - 1}")], [first.pid, None, None])
+        self.assertEqual(
+            [self.maker(name) for name in ("a", "b", f"n{count - 1}")], [first.pid, None, None]
+        )
         self.assertEqual(self.metric("node_objects"), len(os.listdir(SHM)))
         self.assertEqual(until(lambda: second.do("put('c')") and self.maker("c")), second.pid)
 

@@ -27,7 +27,10 @@ class _Reclaiming(NodeCase):
         self.end("job_1")
         self.end("service")
         self.assert_left("second", "services")
-        self.assertRegex(self.ask(ALICE, "why", "staged").stdout, r"(?s)\(python3 .*Slurm job 1.*`shmwarden node` took it")
+        self.assertRegex(
+            self.ask(ALICE, "why", "staged").stdout,
+            r"(?s)\(python3 .*Slurm job 1.*`shmwarden node` took it",
+        )
 
 
 @needs_root
@@ -79,7 +82,9 @@ class Jobs(_Reclaiming):
     def test_what_is_in_use_waits_for_its_last_user(self):
         self.begin_reclaiming()
         self.member("job_1").do("put('mapped')").do(TREE)
-        reader = self.outsider(ALICE).do("map_and_close(fill('mapped')); os.chdir('/dev/shm/tree/deep')")
+        reader = self.outsider(ALICE).do(
+            "map_and_close(fill('mapped')); os.chdir('/dev/shm/tree/deep')"
+        )
         self.end("job_1")
         self.assert_left("mapped", "tree")
         self.assertIn("not while it is in use", self.goes("mapped"))
@@ -121,7 +126,9 @@ class Spared(_Reclaiming):
     @in_namespaces()
     def test_a_job_gains_nothing_that_was_there_before(self):
         self.begin_reclaiming()
-        self.outsider(ALICE).do("put('settings'); put('linked'); put('moved'); put('filed'); os.mkdir('/dev/shm/home')").kill()
+        self.outsider(ALICE).do(
+            "put('settings'); put('linked'); put('moved'); put('filed'); os.mkdir('/dev/shm/home')"
+        ).kill()
         self.await_a_round()
         self.member("job_1").do("""
             os.chdir("/dev/shm")
@@ -139,7 +146,9 @@ class Spared(_Reclaiming):
     def test_what_anyone_outside_a_job_has_a_hand_in_stays(self):
         self.begin_reclaiming()
         self.member("job_1").do("put('result'); put('given')").do(TREE)
-        self.outsider(ALICE).do("os.rename('/dev/shm/result', '/dev/shm/saved'); put('tree/deep/notes')")
+        self.outsider(ALICE).do(
+            "os.rename('/dev/shm/result', '/dev/shm/saved'); put('tree/deep/notes')"
+        )
         os.chown(SHM / "given", BOB, BOB)
         self.end("job_1")
         self.assert_left("saved", "tree", "given")
@@ -206,5 +215,8 @@ class Spared(_Reclaiming):
         self.begin_reclaiming()
         self.member("job_1").do("pass")
         self.member("job_1").do("put('psm_staged')").finish()
-        self.assertIn("its job may still need", self.ask(0, "clean", "--all-users", "--older-than", "0", "-y", "*").stdout)
+        self.assertIn(
+            "its job may still need",
+            self.ask(0, "clean", "--all-users", "--older-than", "0", "-y", "*").stdout,
+        )
         self.assert_left("psm_staged")

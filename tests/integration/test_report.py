@@ -23,7 +23,11 @@ class Report(Case):
     def test_a_bus_error_on_a_full_dev_shm_is_explained_with_its_cure(self):
         done = self.report(sys.executable, "-c", OVERFILL)
         self.assertEqual((done.returncode, done.stdout), (-signal.SIGBUS, ""))
-        self.assertRegex(done.stderr, r"(?s)peaked at 6[34].* of 64.0 MiB.*Bus error \(SIGBUS\) with no room.*--shm-size=\d+m.*emptyDir")
+        self.assertRegex(
+            done.stderr,
+            r"(?s)peaked at 6[34].* of 64.0 MiB.*Bus error \(SIGBUS\) with no room"
+            r".*--shm-size=\d+m.*emptyDir",
+        )
 
     @in_namespaces("64m")
     def test_another_bus_error_is_not_blamed_on_it(self):
@@ -40,7 +44,9 @@ class Report(Case):
             for _ in range(10):
                 self.cli("du")
             said = program.do("os.close(fd)").finish()
-            self.assertRegex(said, rf"(?s)peaked at 10[01].\d MiB.*100.0 MiB  process {pid} .*--shm-size=128m")
+            self.assertRegex(
+                said, rf"(?s)peaked at 10[01].\d MiB.*100.0 MiB  process {pid} .*--shm-size=128m"
+            )
 
     @in_namespaces()
     def test_the_programs_status_and_signals_are_its_own(self):

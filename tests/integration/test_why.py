@@ -23,8 +23,14 @@ class Daemons(Case):
         self.assertNotRegex(said, "orphan|reap")
         self.assertIn("No job", self.cli("reap", "--all").stdout)
         self.assertTrue(is_running(daemon))
-        values = {(one["name"], one.get("state")): one["value"] for one in self.query("metrics") if one.get("kind", "shm") == "shm"}
-        self.assertEqual([values["shmwarden_resources", state] for state in ("orphaned", "detached")], [0, 1])
+        values = {
+            (one["name"], one.get("state")): one["value"]
+            for one in self.query("metrics")
+            if one.get("kind", "shm") == "shm"
+        }
+        self.assertEqual(
+            [values["shmwarden_resources", state] for state in ("orphaned", "detached")], [0, 1]
+        )
         self.assertEqual(values["shmwarden_orphaned_jobs", None], 0)
         self.cli("reap", row["job"])
         self.assert_goes(self.name())
@@ -62,7 +68,9 @@ class Makers(Case):
         self.assertIn("Slurm job 8123, rank 0", self.cli("why", self.name()).stdout)
         program.kill()
         owner = self.query("history")[0]["owner"]
-        self.assertEqual([owner[key] for key in ("pid", "slurm_job", "rank")], [program.pid, 8123, 0])
+        self.assertEqual(
+            [owner[key] for key in ("pid", "slurm_job", "rank")], [program.pid, 8123, 0]
+        )
         self.assertRegex(self.cli("history").stdout, " 8123 +0 ")
         self.assertIn("Slurm job 8123, rank 0", self.cli("why", self.name()).stdout)
 
@@ -74,9 +82,14 @@ class Makers(Case):
     def test_a_locks_holder_is_named_by_its_stamp(self):
         elsewhere = {"SHMWARDEN_DIR": str(self.dir / "other"), "SHMWARDEN_IDLE": "0"}
         lock = self.dir / "gpu.0"
-        holder = self.background(SHMWARDEN, "lock", self.dir / "gpu", "--", "sh", "-c", "echo; exec cat", env=elsewhere)
+        holder = self.background(
+            SHMWARDEN, "lock", self.dir / "gpu", "--", "sh", "-c", "echo; exec cat", env=elsewhere
+        )
         holder.stdout.readline()
-        self.assertRegex(self.cli("why", lock).stdout, f"(?s)held by +process {holder.pid} .*when its holder releases it")
+        self.assertRegex(
+            self.cli("why", lock).stdout,
+            f"(?s)held by +process {holder.pid} .*when its holder releases it",
+        )
         holder.stdin.close()
         self.assert_goes(lock)
         self.cli("stop", env=elsewhere)
@@ -89,7 +102,10 @@ class Makers(Case):
     def test_a_system_v_creator_and_its_attachers_are_named_by_the_kernel(self):
         creator = self.program(OUTSIDER, run=None).do("c.shmget(7, 4096, 0o1600)")
         attacher = self.program(OUTSIDER, run=None).do("c.shmat(c.shmget(7, 0, 0), None, 0)")
-        self.assertRegex(self.cli("why", "7").stdout, rf"(?s)made by +process {creator.pid} \(python.*mapped by +process {attacher.pid} ")
+        self.assertRegex(
+            self.cli("why", "7").stdout,
+            rf"(?s)made by +process {creator.pid} \(python.*mapped by +process {attacher.pid} ",
+        )
         creator.kill()
         self.assertIn(f"process {creator.pid}, which has ended", self.cli("why", "0x7").stdout)
 
@@ -113,7 +129,14 @@ class Makers(Case):
 class Track(Case):
     def test_it_takes_every_spelling_that_why_does(self):
         owner = self.program(run=None).do("pass")
-        spellings = [("shm", "/dev/shm/{}"), ("file", "{}"), ("file", "/{}"), ("{}",), ("/{}",), ("/dev/shm/{}",)]
+        spellings = [
+            ("shm", "/dev/shm/{}"),
+            ("file", "{}"),
+            ("file", "/{}"),
+            ("{}",),
+            ("/{}",),
+            ("/dev/shm/{}",),
+        ]
         for number, words in enumerate(spellings):
             name = self.segment(str(number))
             self.cli("track", *(word.format(name) for word in words), "--pid", owner.pid)

@@ -25,7 +25,9 @@ def own_cgroup(hierarchy):
     path = dict(line.split(":", 2)[1:] for line in lines).get(hierarchy)
     for line in Path("/proc/self/mounts").read_text().splitlines():
         _, point, kind, options, *_ = line.split()
-        is_it = kind == "cgroup" and hierarchy in options.split(",") if hierarchy else kind == "cgroup2"
+        is_it = (
+            kind == "cgroup" and hierarchy in options.split(",") if hierarchy else kind == "cgroup2"
+        )
         if is_it and path and os.access(point + path, os.W_OK):
             return Path(point + path)
     return None
@@ -81,7 +83,10 @@ class NodeCase(UsersCase):
                 return [int(pid) for file in files for pid in file.read_text().split()]
 
         self.signal(members() or [], signal.SIGSTOP)
-        until(lambda: not (pids := members()) or self.signal(pids, signal.SIGKILL), "the cgroup to be empty")
+        until(
+            lambda: not (pids := members()) or self.signal(pids, signal.SIGKILL),
+            "the cgroup to be empty",
+        )
 
     def await_a_round(self, uid=ALICE):
         """Returns when the node has dealt with all that had ended before."""

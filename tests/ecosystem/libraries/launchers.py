@@ -83,11 +83,13 @@ class Launchers(Case):
             f"| SIGKILL of torchrun alone | {len(ranks)} ranks live on | none, with `--kill-tree` |"
         )
 
-    @in_namespaces("64m", timeout=3600)
+    @in_namespaces("8m", timeout=3600)
     def test_full_shm(self):
         def first_du(*launcher):
-            job = self.background(*launcher, sys.executable, PIPELINES / "hoarder.py", stderr=subprocess.DEVNULL)
-            self.assertRegex(job.stdout.readline(), "No space left|Bus error|out of shared memory")
+            job = self.background(
+                *launcher, sys.executable, PIPELINES / "hoarder.py", stderr=subprocess.STDOUT
+            )
+            self.assertIn("No space left", next(line for line in job.stdout if "rror" in line))
             said = self.cli("du").stdout
             kill_every_process(self)
             first_row = said.split("\n\n")[1].splitlines()[1].split()
@@ -96,7 +98,8 @@ class Launchers(Case):
             self.assertIn(str(job.pid), said.rpartition("Next:")[2])
             return f"the first `du` names the main process, with {first_row[4]} MiB"
 
-        print(f"| A DataLoader fills 64 MB with batches that are kept | {first_du()} | {first_du(*RUN)} |")
+        case = 'A DataLoader meets "No space left", since its batches are kept'
+        print(f"| {case} | {first_du()} | {first_du(*RUN)} |")
 
     def restart_kernel(self, run):
         server = self.program(NOTEBOOK, run=run)

@@ -11,7 +11,9 @@ from tests.ecosystem.slurm.cluster import ClusterCase
 from tests.support import SHM, in_namespaces
 from tests.support.node import needs_fanotify, own_cgroup
 
-COMMAND = shlex.split(re.findall(r"(?m)^ExecStart=(.+)", (RECIPES / "slurm/node.conf").read_text())[0])
+COMMAND = shlex.split(
+    re.findall(r"(?m)^ExecStart=(.+)", (RECIPES / "slurm/node.conf").read_text())[0]
+)
 STATIC = """
 #include <fcntl.h>
 #include <unistd.h>
@@ -19,14 +21,17 @@ int main(int argc, char** argv) { return ftruncate(creat(argv[1], 0600), 1 << 20
 """
 # The first step stages data and ends. The next two run until the job is cancelled.
 SCRIPT = """#!/bin/sh
-srun python3 -c "import os, time; os.mkdir('/dev/shm/$1-data'); open('/dev/shm/$1-data/a', 'w'); time.sleep(1)"
+srun python3 -c "import os, time
+os.mkdir('/dev/shm/$1-data'); open('/dev/shm/$1-data/a', 'w'); time.sleep(1)"
 srun --overlap ../renderer /dev/shm/$1-static &
 srun --overlap python3 ../job.py $1
 """
 
 
 @needs_fanotify
-@unittest.skipUnless(own_cgroup("freezer"), "this Slurm needs the version 1 freezer for its cgroups")
+@unittest.skipUnless(
+    own_cgroup("freezer"), "this Slurm needs the version 1 freezer for its cgroups"
+)
 class NodeTest(ClusterCase):
     def start_all(self, contain=True):
         self.start_cluster("cgroup", epilog=False, contain=contain)
@@ -54,7 +59,9 @@ class NodeTest(ClusterCase):
         (first, _), (second, seconds) = self.submit("first"), self.submit("second")
         said = self.as_user("shmwarden", "why", "first-static")
         self.assertRegex(said, rf"(?s)renderer.*Slurm job {first}, rank 0.*job_{first} is empty")
-        self.assertRegex(self.command("shmwarden", "du", "--by", "job").stdout, f"Slurm {second} +nobody +5 ")
+        self.assertRegex(
+            self.command("shmwarden", "du", "--by", "job").stdout, f"Slurm {second} +nobody +5 "
+        )
 
         self.cancel(first)
         self.wait(lambda: objects() <= seconds | {"service"}, "the first job's files to go")
