@@ -158,7 +158,7 @@ RequestBody ReadListHistory(RequestFields& fields) {
 }
 
 RequestBody ReadClean(RequestFields& fields) {
-  op::Clean clean{fields.ReadObject(), fields.ReadIdentity()};
+  op::Clean clean{fields.ReadObject(), fields.ReadIdentity(), fields.Boolean("spares_kept")};
   fields.Need(clean.identity.known(), "identity");
   if (fields.Boolean("for_node")) {
     clean.for_node = {fields.Count<int32_t>("maker_pid"),

@@ -105,6 +105,7 @@ class RequestWriter {
   }
   void Write(const op::Clean& clean) {
     Object(clean.object, clean.identity);
+    Unless0("spares_kept", clean.spares_kept);
     if (!clean.for_node) return;
     json_.Field("for_node", true).Field("maker_pid", clean.for_node->pid);
     json_.Field("command", clean.for_node->command).Fields(clean.for_node->placement);

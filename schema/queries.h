@@ -91,7 +91,8 @@ struct Clean {
   static constexpr std::string_view kName = "clean";
   ObjectName object;
   Identity identity;
-  // It is here if `shmwarden node` is asking. Then what is kept stays too.
+  bool spares_kept = false;  // It is root who asks, and not the object's user.
+  // It is here if `shmwarden node` is asking.
   struct Maker {
     int32_t pid = 0;
     std::string command;

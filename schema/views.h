@@ -59,6 +59,10 @@ struct ResourceView {
   std::vector<std::string> alike;  // In a brief list: more names that this row stands for.
   std::optional<uint32_t> uid;     // Whose tracker has it, in a list of all users'.
 
+  // Its owner on record has only asked for it to stay.
+  bool is_kept_by_command() const {
+    return fate == Fate::kKept && owner.command.starts_with("shmwarden keep ");
+  }
   // The state as tables show it.
   std::string_view shown_state() const {
     return detached && state == state::kOrphaned ? state::kDetached : std::string_view(state);

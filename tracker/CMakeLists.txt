@@ -27,7 +27,7 @@ add_layer(machine)
 target_link_libraries(shmwarden_machine PUBLIC shmwarden_schema)
 
 add_layer(node)
-target_link_libraries(shmwarden_node PUBLIC shmwarden_machine PRIVATE dependency::json)
+target_link_libraries(shmwarden_node PUBLIC shmwarden_machine shmwarden_client PRIVATE dependency::json)
 
 add_layer(usage)
 target_link_libraries(shmwarden_usage PUBLIC shmwarden_node shmwarden_core)

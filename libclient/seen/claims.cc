@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 
 #include "common/base/clock.h"
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
 #include "libclient/link/session.h"
+#include "schema/related_names.h"
 #include "schema/state_names.h"
 #include "schema/views.h"
 
@@ -57,23 +59,6 @@ bool IsUsersOwn(const Run& run, const std::string& path) {
   return (is_recorded ? MakerOnRecord : MakerByBirth)(run, *place) == Maker::kStranger;
 }
 
-// "a.tar" and "a" for "a.tar.gz", and "db" for "db-wal".
-std::vector<std::string> StemsOf(const std::string& path) {
-  std::vector<std::string> stems;
-  for (const std::string_view suffix : {".lock", ".pid", ".tmp"}) {
-    if (path.ends_with(suffix)) return stems;
-  }
-  for (const std::string_view suffix : {"-wal", "-journal", "-shm", "~"}) {
-    if (path.ends_with(suffix) && LeafOf(path) != suffix)
-      stems.push_back(path.substr(0, path.size() - suffix.size()));
-  }
-  const size_t leaf = path.rfind('/') + 1;
-  for (size_t dot = leaf; (dot = path.find('.', dot + 1)) != std::string::npos;) {
-    if (path.find_first_not_of('.', leaf) < dot) stems.push_back(path.substr(0, dot));
-  }
-  return stems;
-}
-
 // Where the content of a packed file may be once that has gone.
 std::vector<std::string> HeirsOf(const std::string& path) {
   std::vector<std::string> heirs = StemsOf(path);
@@ -99,6 +84,16 @@ bool MayClaim(const Run& run, const Place& place, const Verdict& verdict) {
   }
   return std::ranges::none_of(StemsOf(place.name),
                               [&](const std::string& stem) { return IsUsersOwn(run, stem); });
+}
+
+bool MayHoldOlderData(const Run& run, const Place& place, Making making) {
+  const auto is_older = [&](const std::string& path) {
+    const auto older = Exists(path) ? Place::OfPath(run, AT_FDCWD, path.c_str()) : std::nullopt;
+    return older && HoldsData(*older) && MakerByBirth(run, *older) == Maker::kStranger;
+  };
+  return (making.way == Making::kRenameOrLink ? is_older(place.name)
+                                              : MovesFiles(program_invocation_short_name)) ||
+         std::ranges::any_of(SourcesOf(place.name), is_older);
 }
 
 Maker MakerOnRecord(const Run& run, const Place& place) {

@@ -22,6 +22,10 @@ namespace shmwarden {
 // For a verdict of one of the user's own rules.
 bool MayClaim(const Run& run, const Place& place, const Verdict& verdict);
 
+// The same doubt for what no rule reclaims, since `clean` can take that. It asks nobody, and so
+// knows nothing of a name that was removed first.
+bool MayHoldOlderData(const Run& run, const Place& place, Making making);
+
 enum class Maker : uint8_t {
   kStranger,
   kOurRun,

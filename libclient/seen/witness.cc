@@ -69,6 +69,9 @@ Verdict Witness::JudgeNew(const Place& place, Making making) const {
   const bool needs_notes = place.has_path() && verdict.rule && verdict.fate != Fate::kKept &&
                            making.way != Making::kByName;
   if (needs_notes && !MayClaim(run_, place, verdict)) verdict.fate = Fate::kSpared;
+  const bool is_left_data =
+      verdict.fate == Fate::kLeft && place.has_path() && making.way != Making::kByName;
+  if (is_left_data && MayHoldOlderData(run_, place, making)) verdict.fate = Fate::kSpared;
   return verdict;
 }
 

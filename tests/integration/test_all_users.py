@@ -72,6 +72,14 @@ class ForEveryUser(UsersCase):
         self.assertEqual(self.answer(0, "history"), [])
 
     @in_namespaces()
+    def test_clean_for_all_spares_what_root_has_kept_too(self):
+        self.begin()
+        (SHM / "roots").mkdir()
+        self.ask(0, "keep", "roots/")
+        self.assertIn("Spared as kept", self.ask(0, *CLEAN, "*").stdout)
+        self.assertEqual(names(), ["roots"])
+
+    @in_namespaces()
     def test_a_state_directory_of_the_users_own_choice_is_found_and_heeded(self):
         self.begin()
         (self.dir / "home").mkdir()

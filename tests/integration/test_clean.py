@@ -1,6 +1,9 @@
 """What `clean` takes beyond the catalogue's names, and what it says of the rest."""
 
-from tests.support import SHM, Case, in_namespaces, until
+import os
+import time
+
+from tests.support import SHM, SHMWARDEN, Case, in_namespaces, until
 from tests.support.seen import names, system_v_objects
 from tests.support.users import OUTSIDER
 
@@ -17,6 +20,31 @@ class Leftovers(Case):
         self.assertIn("Spared as too young", self.cli("clean", "-y").stdout)
         self.cli("clean", *NOW, "-y")
         self.assertEqual(names(), ["kept", "staged", "unseen"])
+
+    @in_namespaces()
+    def test_it_leaves_what_a_run_has_made_of_the_users_own_data(self):
+        for path in (SHM / "edited", SHM / "packed", SHM / "unpacked", self.dir / "moved"):
+            path.write_text("1")
+        script = """
+            mv moved /dev/shm; cd /dev/shm
+            sed -i s/1/2/ edited; gzip packed; gunzip unpacked.gz
+            echo 1 >saved; "$0" keep saved; echo 2 >draft; mv draft saved; echo 1 >scratch
+        """
+        self.command("gzip", SHM / "unpacked")
+        self.cli("run", "--", "sh", "-ec", script, SHMWARDEN)
+        until(lambda: self.listed("scratch")["state"] == "left", "the run's end")
+        self.cli("clean", *NOW, "-y")
+        self.assertEqual(names(), ["edited", "moved", "packed.gz", "saved", "unpacked"])
+
+    @in_namespaces()
+    def test_a_copy_with_old_times_is_not_taken_for_old(self):
+        (self.dir / "weights").write_text("1")
+        os.utime(self.dir / "weights", (0, 0))
+        self.cli("run", "--", "cp", "-p", "weights", SHM)
+        (SHM / "psm_read").write_text("1")
+        os.utime(SHM / "psm_read", (time.time(), 0))
+        until(lambda: self.listed("weights")["state"] == "left", "the run's end")
+        self.assertIn("too young (see --older-than): 2", self.cli("clean", "-y").stdout)
 
     @in_namespaces()
     def test_it_takes_a_system_v_segment_that_nobody_can_still_want(self):

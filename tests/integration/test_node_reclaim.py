@@ -83,7 +83,7 @@ class Jobs(_Reclaiming):
         self.begin_reclaiming()
         self.member("job_1").do("put('mapped')").do(TREE)
         reader = self.outsider(ALICE).do(
-            "map_and_close(fill('mapped')); os.chdir('/dev/shm/tree/deep')"
+            "map_and_close(os.open('/dev/shm/mapped', 2)); os.chdir('/dev/shm/tree/deep')"
         )
         self.end("job_1")
         self.assert_left("mapped", "tree")
@@ -102,6 +102,22 @@ class Jobs(_Reclaiming):
         self.assert_left("data", "tree", "alice")
         self.end("job_2")
         self.assert_left()
+
+    @in_namespaces()
+    def test_any_job_that_looks_into_it_counts_and_a_tracker_keeps_no_job_alive(self):
+        self.begin_reclaiming()
+        self.member("job_1").do("put('data')").do(TREE)
+        self.await_a_round()
+        reader = self.member("job_2", env={"SHMWARDEN_DIR": "/somewhere"})
+        reader.do("open('/dev/shm/data').close(); os.listdir('/dev/shm/tree/deep')")
+        self.end("job_1")
+        self.assert_left("data", "tree")
+        self.ask(ALICE, "stop")
+        in_job = [*self.inside("job_2"), *as_user(ALICE), self.installed]
+        self.command(*in_job, "sweep", env={"SHMWARDEN_IDLE": "never"})
+        reader.kill()
+        self.assert_left()
+        self.assertTrue((self.cgroups / "job_2/cgroup.procs").read_text())
 
     @in_namespaces()
     def test_a_restarted_node_reclaims_for_jobs_that_ended_meanwhile(self):
@@ -143,15 +159,61 @@ class Spared(_Reclaiming):
         self.assert_left("settings", "relinked", "removed", "box", "home")
 
     @in_namespaces()
+    def test_what_may_hold_the_only_copy_of_older_data_stays(self):
+        self.begin_reclaiming()
+        (self.dir / "home").mkdir()
+        os.chown(self.dir / "home", ALICE, ALICE)
+        connect = "import sqlite3; db = sqlite3.connect('/dev/shm/db', isolation_level=None)"
+        user = self.outsider(ALICE).do(connect)
+        user.do("db.executescript('pragma journal_mode=wal; create table t(x)'); db.close()")
+        user.do("for name in ('notes', 'refreshed', 'linked'): put(name)")
+        user.do(f"put({str(self.dir / 'home/only')!r}, {20 << 20})")
+        self.await_a_round()
+        job = self.member("job_1").do(connect).do("db.execute('insert into t values (1)')")
+        job.do("assert not os.system('mv home/only /dev/shm; cd /dev/shm; gzip notes')")
+        job.do("os.chdir('/dev/shm'); os.unlink('refreshed'); put('refreshed'); put('scratch')")
+        job.do("os.mkdir('box'); os.link('linked', 'box/a'); os.unlink('linked')")
+        self.end("job_1")
+        self.assert_left("db", "db-wal", "db-shm", "notes.gz", "only", "refreshed", "box")
+        self.assertEqual(user.do(connect).eval("db.execute('select * from t').fetchall()"), [[1]])
+
+    @in_namespaces()
+    def test_what_is_kept_stays_when_it_is_renamed_or_saved_again(self):
+        self.begin_reclaiming()
+        job = self.member("job_1").do("os.chdir('/dev/shm')").do(TREE)
+        job.do("for name in ('draft', 'saved', 'remade', 'scratch'): put(name)")
+        self.ask(ALICE, "keep", "draft", "saved", "remade", SHM / "tree/deep/file")
+        job.do("os.rename('draft', 'final'); os.rename('tree', 'set')")
+        job.do("put('new'); os.rename('new', 'saved'); os.unlink('remade'); put('remade')")
+        self.end("job_1")
+        self.assert_left("final", "set", "saved", "remade")
+
+    @in_namespaces()
+    def test_a_rule_file_keeps_for_a_program_that_is_not_wrapped(self):
+        self.begin_reclaiming()
+        home = self.dir / "home"
+        (home / ".config/shmwarden").mkdir(parents=True)
+        (home / ".config/shmwarden/rules.toml").write_text('[[rule]]\nkeep = "*.ckpt"\n')
+        (self.dir / "passwd").write_text(f"alice:x:{ALICE}:{ALICE}::{home}:/bin/sh\n")
+        self.command("mount", "--bind", self.dir / "passwd", "/etc/passwd")
+        self.member("job_1").do(TREE).do("put('tree/b.ckpt'); put('a.ckpt'); put('scratch')")
+        self.end("job_1")
+        self.assert_left("a.ckpt", "tree")
+        self.ask(0, "clean", "--all-users", "--older-than", "0", "-y", "*")
+        self.assert_left("a.ckpt", "tree")
+
+    @in_namespaces()
     def test_what_anyone_outside_a_job_has_a_hand_in_stays(self):
         self.begin_reclaiming()
-        self.member("job_1").do("put('result'); put('given')").do(TREE)
+        self.member("job_1").do("put('result'); put('given'); put('log')").do(TREE)
+        self.await_a_round()
+        self.outsider(ALICE).do("with open('/dev/shm/log', 'a') as log: log.write('mine')")
         self.outsider(ALICE).do(
             "os.rename('/dev/shm/result', '/dev/shm/saved'); put('tree/deep/notes')"
         )
         os.chown(SHM / "given", BOB, BOB)
         self.end("job_1")
-        self.assert_left("saved", "tree", "given")
+        self.assert_left("saved", "tree", "given", "log")
         self.assertIn("no job was seen to make", self.goes("tree"))
 
     @in_namespaces()
@@ -212,11 +274,15 @@ class Spared(_Reclaiming):
 
     @in_namespaces()
     def test_roots_clean_spares_what_a_running_job_has_staged(self):
-        self.begin_reclaiming()
+        node = self.begin_reclaiming()
         self.member("job_1").do("pass")
         self.member("job_1").do("put('psm_staged')").finish()
         self.assertIn(
             "its job may still need",
             self.ask(0, "clean", "--all-users", "--older-than", "0", "-y", "*").stdout,
         )
+        self.signal([node.pid], signal.SIGSTOP)
+        refused = self.ask(0, "clean", "--all-users", "--older-than", "0", "-y", check=False)
+        self.signal([node.pid], signal.SIGCONT)
+        self.assertIn("has not answered", refused.stderr)
         self.assert_left("psm_staged")

@@ -3,8 +3,8 @@
 import signal
 import sys
 
-from tests.support import Case, in_namespaces
-from tests.support.users import MIB, OUTSIDER
+from tests.support import Case, in_namespaces, needs_root
+from tests.support.users import ALICE, MIB, OUTSIDER, as_user
 
 OVERFILL = """
 import mmap, os
@@ -52,3 +52,14 @@ class Report(Case):
     def test_the_programs_status_and_signals_are_its_own(self):
         self.assertEqual(self.report("sh", "-c", "exit 7").returncode, 7)
         self.assertEqual(self.program(run=["--report"]).do("pass").kill(signal.SIGTERM), -15)
+
+    @needs_root
+    @in_namespaces()
+    def test_a_lack_of_threads_does_not_change_the_status(self):
+        shmwarden, env = self.install(), {"SHMWARDEN": "0"}
+        fill = ["dd", "if=/dev/zero", "of=/dev/shm/a", "bs=1M", "count=20"]
+        for most in range(2, 7):
+            # The limit counts a user's processes in all namespaces, so this is one of its own.
+            limited = [*as_user(ALICE + 100), "prlimit", f"--nproc={most}", shmwarden]
+            done = self.command(*limited, "run", "--report", "--", *fill, env=env)
+            self.assertIn("peaked at", done.stderr)

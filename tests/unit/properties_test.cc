@@ -80,6 +80,7 @@ Op Any() {
   if constexpr (requires { any.succeeded; }) any = {AnyTruth(), AnyTruth()};
   if constexpr (requires { any.brief; }) any.brief = AnyTruth();
   if constexpr (requires { any.for_node; }) {
+    any.spares_kept = AnyTruth();
     if (AnyTruth()) any.for_node = {AnyPid(), AnyNote(), {7, 0}};
   }
   return any;

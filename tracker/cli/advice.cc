@@ -54,10 +54,18 @@ std::string StepToHolders(const Usage& usage, const Share& share) {
       if (pids.size() < kPidsNamed) pids.insert(holder->process.key.pid);
     }
   }
+  uint64_t freed = 0;
+  const auto is_named = [&](const Holder* holder) {
+    return pids.contains(holder->process.key.pid);
+  };
+  for (const Item& item : usage.shm.items)
+    freed += item.account == Account::kUnlinked && std::ranges::all_of(item.holders, is_named)
+                 ? item.allocated
+                 : 0;
   std::vector<std::string> words;
   for (const int32_t pid : pids) words.push_back(fmt::to_string(pid));
   return fmt::format("ps -fp {}  # {} comes back when {}", Join(words, ","),
-                     HumanBytes(share.allocated),
+                     HumanBytes(std::max(freed, share.allocated)),
                      pids.size() == 1 ? "it lets go, or ends" : "these let go, or end");
 }
 

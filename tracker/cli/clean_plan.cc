@@ -7,6 +7,8 @@
 #include <unordered_set>
 
 #include "common/sys/process.h"
+#include "common/sys/tree.h"
+#include "tracker/cli/keep_rules.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
 #include "tracker/core/rules.h"
@@ -18,10 +20,44 @@
 namespace shmwarden {
 namespace {
 
+// tar and `cp -p` give a new file an old time of change, so reads count too.
+SystemTime LastUseOf(const ShmEntry& entry, bool counts_birth) {
+  SystemTime last = entry.changed;
+  const auto add = [&](int, const std::string&, const struct statx& facts) {
+    if (S_ISREG(facts.stx_mode)) last = std::max(last, ToSystemTime(facts.stx_atime));
+    if (counts_birth) last = std::max({last, BirthOf(facts), ToSystemTime(facts.stx_ctime)});
+    return true;
+  };
+  const std::string path = OpsOf(entry.kind).PathOf(entry.name).value_or("");
+  if (const auto facts = path.empty() ? std::nullopt : StatAt(AT_FDCWD, path.c_str()))
+    add(AT_FDCWD, path, *facts);
+  if (entry.kind == Kind::kDir) WalkTree(AT_FDCWD, path, false, add);
+  return last;
+}
+
 class CleanPlanner {
  public:
-  explicit CleanPlanner(const CleanRequest& request) : request_(request) {
-    FindThoseOfLiveMakers();
+  CleanPlanner(const CleanRequest& request, KeepRules keep_rules)
+      : request_(request), keep_rules_(std::move(keep_rules)) {}
+
+  // What a live program or job has closed, it may well open again. A user's own glob says that it
+  // will not.
+  Status AddLiveMakers() {
+    if (!request_.globs.empty() && !request_.is_for_all_users) return {};
+    const Result<NodeAnswer> node = AskNode({NodeQuestion::kAllNames});
+    if (node.Is(ENOENT)) return {};
+    if (!node.ok() || !node->is_whole) {
+      return Error{kUnavailable,
+                   "`shmwarden node` has not answered in full, so what running jobs have made "
+                   "cannot be told; try again, or stop it"};
+    }
+    for (const MakerView& view : node->makers) {
+      const bool is_wanted =
+          view.maker.uid == geteuid() &&
+          (view.job_goes_on || (node->shares_our_pids && !HasEnded(view.maker.key)));
+      if (is_wanted) of_live_makers_.insert(view.names.begin(), view.names.end());
+    }
+    return {};
   }
 
   // Only our own tracker's can be taken, since that is the one that will be asked.
@@ -33,11 +69,12 @@ class CleanPlanner {
           IsNamed(row.kind, row.name) || (request_.globs.empty() && IsMerelyLeft(row));
       if (!are_own || !MayClean(row)) {
         if (is_wanted) Spare(SpareReason::kOwned, row.name, row.bytes);
+      } else if (request_.is_for_all_users && !IsMerelyLeft(row)) {
+        if (is_wanted || request_.globs.empty())
+          Spare(row.state != state::kOwned ? SpareReason::kKept : SpareReason::kOwned, row.name,
+                row.bytes);
       } else if (!is_wanted) {
         SpareForItsName(row.name, row.bytes);
-      } else if (request_.is_for_root && !IsMerelyLeft(row)) {
-        Spare(row.state != state::kOwned ? SpareReason::kKept : SpareReason::kOwned, row.name,
-              row.bytes);
       } else {
         Consider(Examine(row.kind, row.name, row.fate != Fate::kNone),
                  fmt::format("{} by process {}, which has ended",
@@ -117,27 +154,17 @@ class CleanPlanner {
     return std::nullopt;
   }
 
-  // What such a program or job has closed, it may well open again. A user's own glob says that it
-  // will not.
-  void FindThoseOfLiveMakers() {
-    const auto node = request_.globs.empty() || request_.is_for_root
-                          ? AskNode({NodeQuestion::kAllNames})
-                          : std::nullopt;
-    if (!node) return;
-    for (const MakerView& view : node->makers) {
-      const bool may_live =
-          view.job_goes_on || (node->shares_our_pids && !HasEnded(view.maker.key));
-      if (view.maker.uid == geteuid() && may_live)
-        of_live_makers_.insert(view.names.begin(), view.names.end());
-    }
-  }
-
   // The tracker is given the entry's identity, so it removes only the object that was judged here.
   void Consider(std::optional<ShmEntry> entry, std::string why) {
     if (!entry || entry->uid != geteuid()) return;
     if (of_live_makers_.contains(TopLeafOf(entry->kind, entry->name)))
       return Spare(SpareReason::kOwned, entry->name, entry->bytes);
-    if (entry->changed > request_.newest)
+    // Only one who names their own file has surely looked at what it is.
+    const bool is_chosen = (!request_.globs.empty() && !request_.is_for_all_users) ||
+                           !LabelOf(entry->kind, entry->name).empty();
+    if (!is_chosen && keep_rules_.Cover(*entry))
+      return Spare(SpareReason::kKept, entry->name, entry->bytes);
+    if (LastUseOf(*entry, /*counts_birth=*/!is_chosen) > request_.newest)
       return Spare(SpareReason::kTooYoung, entry->name, entry->bytes);
     const Use use = OpsOf(entry->kind).ProbeUse(entry->name);
     if (use != Use::kUnused)
@@ -159,6 +186,7 @@ class CleanPlanner {
   }
 
   const CleanRequest& request_;
+  const KeepRules keep_rules_;
   CleanPlan plan_;
   std::unordered_set<std::string> of_live_makers_;
   // Entries of /dev/shm, and after a slash, which those never have, System V segments.
@@ -177,9 +205,10 @@ void SparedObjects::Add(const SparedObjects& more) {
 Result<CleanPlan> MakeCleanPlan(Remote& remote, const CleanRequest& request) {
   const Result<std::vector<ResourceView>> tracked = remote.Resources();
   SHMWARDEN_TRY(tracked);
-  const Neighbours neighbours = AskNeighbours({.in_every_root = request.is_for_root});
+  const Neighbours neighbours = AskNeighbours({.in_every_root = request.is_for_all_users});
   SHMWARDEN_TRY(CheckComplete(neighbours));
-  CleanPlanner planner(request);
+  CleanPlanner planner(request, KeepRules::Read());
+  SHMWARDEN_TRY(planner.AddLiveMakers());
   planner.AddRecords(*tracked, /*are_own=*/true);
   planner.AddRecords(neighbours.siblings, /*are_own=*/false);
   planner.AddRecords(neighbours.in_containers, /*are_own=*/false);
@@ -188,14 +217,15 @@ Result<CleanPlan> MakeCleanPlan(Remote& remote, const CleanRequest& request) {
   return planner.Finish();
 }
 
-Status CarryOutCleanPlan(Remote& remote, CleanPlan& plan) {
+Status CarryOutCleanPlan(Remote& remote, const CleanRequest& request, CleanPlan& plan) {
   size_t done = 0;
   {
     Progress progress;
     for (Leftover& leftover : plan.leftovers) {
       progress.Show(fmt::format("removing {} of {}", ++done, plan.leftovers.size()));
-      const Result<Reply> reply = remote.Ask(
-          {op::Clean{{leftover.entry.kind, leftover.entry.name}, leftover.entry.identity}});
+      const Result<Reply> reply = remote.Ask({op::Clean{{leftover.entry.kind, leftover.entry.name},
+                                                        leftover.entry.identity,
+                                                        request.is_for_all_users}});
       if (!reply.ok() && IsUnanswered(reply.error())) return reply.error();
       leftover.removed = reply.ok() && reply->gone;
       if (!leftover.removed)

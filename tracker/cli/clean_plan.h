@@ -15,9 +15,9 @@ struct CleanRequest {
   std::vector<std::string> globs;
   SystemTime newest;
   bool removes = false;
+  // Then what is kept stays too, since it is not each object's user who asks.
   bool is_for_all_users = false;
-  // Then what the user has kept stays too, since it is not they who ask.
-  bool is_for_root = false;
+  bool is_a_task = false;  // It is one user's part of that.
 };
 
 struct Leftover {
@@ -54,6 +54,6 @@ struct CleanPlan {
 
 Result<CleanPlan> MakeCleanPlan(Remote& remote, const CleanRequest& request);
 // The tracker checks each again, just before it removes it.
-Status CarryOutCleanPlan(Remote& remote, CleanPlan& plan);
+Status CarryOutCleanPlan(Remote& remote, const CleanRequest& request, CleanPlan& plan);
 
 }  // namespace shmwarden

@@ -99,8 +99,9 @@ void AddHoldersOfUnlinked(ObjectReport& report, const std::string& leaf) {
 }
 
 void AddNodesRecord(ObjectReport& report, const std::string& leaf, bool is_top_level) {
-  const std::optional<NodeAnswer> node = AskNode({NodeQuestion::kOneName, leaf});
-  if (!node || node->makers.empty()) return;
+  const Result<NodeAnswer> node = AskNode({NodeQuestion::kOneName, leaf});
+  if (node.Is(ETIMEDOUT)) Complain("warning: " + node.error().message);
+  if (!node.ok() || node->makers.empty()) return;
   const MakerView& view = node->makers[0];
   if (!IdentifyAt(AT_FDCWD, PathInShm(leaf).c_str(), view.identity.scheme).Shows(view.identity))
     return;
@@ -123,6 +124,10 @@ void AddLockStamp(ObjectReport& report, const std::string& path) {
   if (!facts || !S_ISREG(facts->stx_mode) || facts->stx_size == 0 ||
       facts->stx_size > kLongestStamp)
     return;
+  // To read any other file would make it look used to `clean`.
+  const Fd file = Open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY |
+                                 (geteuid() == 0 || geteuid() == facts->stx_uid ? O_NOATIME : 0));
+  if (!file || !ParseLockStamp(ReadAll(file.get(), kLongestStamp).value_or(""))) return;
   const std::optional<LockHolder> holder =
       Guarded([path] { return ReadHolder(path); }).value_or(std::nullopt);
   if (!holder || !holder->stamp) return;

@@ -15,6 +15,8 @@
 namespace shmwarden {
 namespace {
 
+constexpr auto kOnAThreadIfAny = std::launch::async | std::launch::deferred;
+
 UserRecords OwnRecordsOrFailure(const RecordQuery& query) {
   Result<UserRecords> records = GatherOwnRecords(query);
   return records.ok() ? std::move(*records)
@@ -60,10 +62,10 @@ Usage Measure(const MeasureOptions& options) {
   });
   const std::string root = StatePlace::UsualRoot();
   const auto ask_own = [&] {
-    return std::async(std::launch::async, OwnRecordsOrFailure, options.records);
+    return std::async(kOnAThreadIfAny, OwnRecordsOrFailure, options.records);
   };
   std::future<UserRecords> own = Exists(root) ? ask_own() : std::future<UserRecords>();
-  auto node = std::async(std::launch::async, AskNode, NodeQuestion{NodeQuestion::kAllNames});
+  auto node = std::async(kOnAThreadIfAny, AskNode, NodeQuestion{NodeQuestion::kAllNames});
   Listing listing = ListVolume(shm, show_files);
   if (!own.valid() && MayHaveFallback(listing, root)) own = ask_own();
 
@@ -75,10 +77,10 @@ Usage Measure(const MeasureOptions& options) {
   if (options.all_users)
     usage.users = GatherRecordsOf(UsersToAsk(listing, usage.holders, options.idle_users_too),
                                   options.records);
-  while (own.valid() && own.wait_for(50ms) != std::future_status::ready)
+  while (own.valid() && own.wait_for(50ms) == std::future_status::timeout)
     show("waiting for the tracker");
   usage.users.insert(usage.users.begin(), own.valid() ? own.get() : UserRecords{geteuid()});
-  usage.node = node.get();
+  if (Result<NodeAnswer> answer = node.get(); answer.ok()) usage.node = std::move(*answer);
 
   AccountForShm(usage, std::move(listing), root == PathInShm(LeafOf(root)) ? LeafOf(root) : "");
   if (options.all_volumes) AccountForOtherVolumes(usage, show_files);

@@ -67,7 +67,7 @@ std::string HowToRemove(const ObjectReport& report) {
       report.uid != geteuid() &&
       (is_owned ? !IsMerelyLeft(*report.resource) : report.maker_lives == true);
   const std::string command = CleanCommandFor(is_for_its_user ? geteuid() : report.uid,
-                                              EscapeGlob(path), report.entry->changed, true);
+                                              EscapeGlob(path), SystemNow(), true);
   return is_for_its_user ? CommandFor(report.uid, command.substr(command.find(' ') + 1)) : command;
 }
 

@@ -18,9 +18,11 @@ std::vector<ObjectName> Readings(const std::string& typed) {
     };
     if (std::ranges::none_of(readings, same)) readings.push_back({kind, *resolved});
   };
-  const bool is_leaf = typed.find('/', 1) == std::string::npos;
+  // A shell's completion puts a slash after a directory.
+  const std::string bare = typed.substr(0, typed.find_last_not_of('/') + 1);
+  const bool is_leaf = !bare.empty() && bare.find('/', 1) == std::string::npos;
   const std::string in_shm =
-      is_leaf ? fmt::format("{}/{}", kShmDirectory, LeafOf("/" + typed)) : typed;
+      is_leaf ? fmt::format("{}/{}", kShmDirectory, LeafOf("/" + bare)) : typed;
   for (const std::string& path : {in_shm, typed}) {
     const Result<std::string> resolved = ResolveName(Kind::kFile, path);
     if (resolved.ok()) add(NameOfPath(*resolved).kind, NameOfPath(*resolved).name);

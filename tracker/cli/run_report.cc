@@ -25,6 +25,7 @@ constexpr Duration kStillChanging = 200ms;
 constexpr Duration kFullShortlyBefore = 30s;
 constexpr uint64_t kSmallestStep = uint64_t{256} << 10;
 constexpr int kRestAfterSurvey = 4;
+constexpr Duration kPatienceWithSurvey = 2s;
 constexpr size_t kHoldersNamed = 5;
 
 uint64_t BytesInItems(const Usage& usage) {
@@ -125,7 +126,7 @@ struct RunReport::Watch {
   void KeepSurveying(Pulse& pulse) {
     while (pulse.Beat()) {
       std::unique_lock lock(mutex);
-      if (!has_changed.wait_for(lock, 100ms, [&] { return IsWorthASurvey(); })) continue;
+      if (!has_changed.wait_for(lock, 20ms, [&] { return IsWorthASurvey(); })) continue;
       const SteadyTime began = SteadyNow();
       Survey(lock);
       const bool is_nearly_full = latest.free < latest.size / 4;
@@ -158,9 +159,13 @@ void RunReport::StartWatching() {
 void RunReport::Print(int wait_status) {
   watch_->Sample();
   sampler_.reset();
-  surveyor_.reset();
+  if (surveyor_) surveyor_->Stop(kPatienceWithSurvey);
   std::unique_lock lock(watch_->mutex);
-  if (watch_->IsWorthASurvey()) watch_->Survey(lock);
+  try {
+    if (watch_->IsWorthASurvey()) watch_->Survey(lock);
+  } catch (const std::exception&) {
+    lock.lock();  // The program's exit status matters more than the holders.
+  }
   const Watch& watch = *watch_;
   std::string text = fmt::format("/dev/shm peaked at {} of {}; {} was in use at the start.",
                                  HumanBytes(watch.peak), HumanBytes(watch.latest.size),
@@ -176,6 +181,10 @@ void RunReport::Print(int wait_status) {
           "mapped file may have been cut short.";
     text +=
         fmt::format("\nTo hold that with room to spare: --shm-size={}m", AdvisedMiB(watch.peak));
+    if (wait_status != 0 && !is_bus_error)
+      text +=
+          "\nThe command failed, so it may need more. A request for more than all of /dev/shm "
+          "fails without filling it.";
     return Complain(text);
   }
   const bool was_full_at_end = SteadyNow() - *watch.full_at < kFullShortlyBefore;

@@ -57,6 +57,12 @@ Status Ownership::Register(Process& sender, const op::Register& claim, SystemTim
   // What is recorded only for its maker's name must not use up the room of what is to be reclaimed.
   if (claim.terms.ruling.fate == Fate::kLeft && sender.owned.size() >= kMostToRecordAsLeft)
     return {};
+  if (claim.terms.ruling.fate == Fate::kLeft &&
+      ReplacesWhatWasSpared(table_.Find(claim.object.kind, claim.object.name), claim)) {
+    op::Register spared = claim;
+    spared.terms.ruling.fate = Fate::kSpared;
+    return Register(sender, spared, time);
+  }
   const SystemTime since = claim.identity.known() ? time : claim.not_before;
   const Result<Resource*> resource =
       Record(&sender, Role::kCreator, {claim.object, claim.identity, claim.origin, since});

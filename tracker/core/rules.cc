@@ -94,6 +94,11 @@ bool IsOnlyRuled(const Resource& resource) {
   return resource.owner != nullptr && resource.terms.seen && resource.terms.ruling;
 }
 
+bool ReplacesWhatWasSpared(const Resource* earlier, const op::Register& claim) {
+  return earlier != nullptr && earlier->identity != claim.identity &&
+         (FateOf(*earlier) == Fate::kKept || FateOf(*earlier) == Fate::kSpared);
+}
+
 bool AwaitsNextCreate(const Resource& resource) {
   return FateOf(resource) == Fate::kAtNextCreate && resource.owner->ended();
 }

@@ -170,7 +170,7 @@ Result<bool> Reclaimer::Clean(const op::Clean& clean) {
     return Error{kAlreadyOwned,
                  what + (reason.empty() ? " has a live owner or attacher" : " stays: " + reason)};
   }
-  if (clean.for_node && record != nullptr && !IsMerelyLeft(ViewOf(*record)))
+  if (clean.spares_kept && record != nullptr && !IsMerelyLeft(ViewOf(*record)))
     return Error{kForbidden, what + " is kept"};
   const Target target{.kind = clean.object.kind,
                       .name = clean.object.name,

@@ -36,8 +36,8 @@ gid_t GroupOfAProcessOf(uint32_t uid) {
   return kUnmappedUser;
 }
 
-Status TakeIdsOf(uint32_t uid) {
-  const passwd* entry = getpwuid(uid);
+// `entry` is null for a user who has none.
+Status TakeIdsOf(uint32_t uid, const passwd* entry) {
   const gid_t group = entry != nullptr ? entry->pw_gid : GroupOfAProcessOf(uid);
   const int grouped = entry != nullptr ? initgroups(entry->pw_name, group) : setgroups(0, nullptr);
   // With this bit, the change of user would leave root's capabilities in place.
@@ -68,14 +68,17 @@ void LeaveRootsSurroundings() {
 Error BecomeUserAndRun(uint32_t uid, std::vector<std::string> words) {
   if (uid == UINT32_MAX) return {kBadRequest, "that is no uid"};
   LeaveRootsSurroundings();
-  if (const Status taken = TakeIdsOf(uid); !taken.ok()) return taken.error();
+  const passwd* entry = getpwuid(uid);
+  // The user's rule file is found by it.
+  std::string home = Concat("HOME=", entry != nullptr ? entry->pw_dir : "");
+  if (const Status taken = TakeIdsOf(uid, entry); !taken.ok()) return taken.error();
   syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
   CloseAllButStandardStreams();
   // Until the exec the user cannot look into us. It drops what the name services have read as root.
   std::vector<char*> arguments(words.size() + 1);
   for (size_t index = 0; index < words.size(); ++index) arguments[index] = words[index].data();
-  std::array<char*, 1> no_environment{};
-  execve("/proc/self/exe", arguments.data(), no_environment.data());
+  std::array<char*, 2> environment{home.data()};
+  execve("/proc/self/exe", arguments.data(), environment.data());
   return SystemError(Concat("uid ", uid, " cannot run shmwarden's program"));
 }
 

@@ -38,6 +38,11 @@ bool GuardedThread::AwaitEnd(Duration at_most) const {
   return state_->changed.wait_for(lock, at_most, [&] { return state_->has_ended; });
 }
 
+void GuardedThread::Stop(Duration at_most) {
+  state_->pulse.is_given_up_ = true;
+  AwaitEnd(at_most);
+}
+
 bool GuardedThread::IsStuck() {
   const SteadyTime now = SteadyNow();
   if (now - std::exchange(asked_at_, now) > kLongestSilence / 2) watched_since_ = now;

@@ -41,6 +41,8 @@ class GuardedThread {
 
   // Says whether the work has returned.
   bool AwaitEnd(Duration at_most) const;
+  // Gives it up, and waits for it to notice.
+  void Stop(Duration at_most);
   // Call it often. Time in which the whole process stood still does not count.
   bool IsStuck();
 

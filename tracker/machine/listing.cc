@@ -45,6 +45,9 @@ class Lister {
   void Count(size_t index, const struct statx& facts) {
     Listing::Entry& entry = listing_.entries[index];
     entry.changed = std::max(entry.changed, ToSystemTime(facts.stx_mtime));
+    // tar and `cp -p` give a new file an old time of change.
+    if (S_ISREG(facts.stx_mode))
+      entry.changed = std::max(entry.changed, ToSystemTime(facts.stx_atime));
     if (++files_ % kFilesBetweenReports == 0 && progress_) progress_(files_);
     if (!listing_.entry_of_inode.try_emplace(facts.stx_ino, index).second) return;
     entry.bytes += S_ISREG(facts.stx_mode) ? facts.stx_size : 0;

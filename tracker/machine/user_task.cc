@@ -77,7 +77,7 @@ Status UserTask::Spawn(uint32_t uid, const TaskOrder& order) {
 std::optional<Status> UserTask::Advance(const LineReader& read) {
   if (!started_.ok()) return started_;
   if (const Status lines = ReadLines(read); !lines.ok()) return lines;
-  if (const std::optional<Status> ending = CheckProcess()) return ending;
+  if (std::optional<Status> ending = CheckProcess()) return ending;
   const Duration age = SteadyNow() - started_at_;
   if (bytes_read_ == 0 && age > kTimeToFirstLine)
     return Error{kTimedOut, "the tracker does not answer"};

@@ -12,7 +12,7 @@ namespace shmwarden {
 namespace {
 
 constexpr size_t kLongestEnvironment = size_t{256} << 10;
-constexpr Duration kLookServesForOpens = 1s;
+constexpr Duration kLookServesForUses = 1s;
 constexpr Duration kLookServesAfterExit = 100ms;
 constexpr size_t kMostCompanions = 4;
 
@@ -91,18 +91,24 @@ std::string_view Explain(Spared spared) {
     case Spared::kChangedUnseen:
       return "it has changed while the node was not watching";
     case Spared::kTooManyJobs:
-      return "too many jobs use it";
+      return "it has more jobs or directories, or its user more cgroups, than the node follows";
+    case Spared::kKept:
+      return "its user keeps it, or something in it";
+    case Spared::kHoldsOlderData:
+      return "it may hold the only copy of a file that was not its job's";
+    case Spared::kWrittenByAnother:
+      return "a process outside any job has written to it";
   }
   return "a later release has spared it";
 }
 
 std::shared_ptr<const Actor> ActorReader::Read(int32_t pid, const Occasion& occasion) {
-  if (occasion.read_at - pruned_at_ > kLookServesForOpens) {
+  if (occasion.read_at - pruned_at_ > kLookServesForUses) {
     pruned_at_ = occasion.read_at;
     std::erase_if(known_, [&](const auto& one) { return pruned_at_ - one.second.read_at > 10s; });
   }
   Known& known = known_[pid];
-  if (known.read_at >= occasion.read_at - (occasion.only_opens ? kLookServesForOpens : 0s))
+  if (known.read_at >= occasion.read_at - (occasion.makes_no_name ? kLookServesForUses : 0s))
     return known.actor;
   // A program such as `cp -r` exits right after its last file, and we are a moment behind it.
   const bool was_just_seen = occasion.read_at - known.read_at < kLookServesAfterExit;
@@ -138,12 +144,14 @@ std::shared_ptr<const Actor> ActorReader::Look(int32_t pid, bool is_late) {
                std::move(command),
                PlacementOf(cgroups, environment.value_or("")),
                UnitIn(cgroups)},
-              cgroups_->Find(cgroups)};
+              cgroups_->Find(cgroups, *uid)};
   if (is_gone && actor.job) environment = EnvironmentOfCompanions(*actor.job, cgroups, *uid);
   actor.spared = is_gone && (!actor.job || !environment) ? Spared::kGoneTooSoon
                  : is_late                               ? Spared::kSeenLate
                                                          : JudgeActor(actor, environment);
-  if (actor.spared != Spared::kNo) actor.job = nullptr;
+  if (actor.spared == Spared::kOutsideJobs && cgroups_->MatchesAny(cgroups))
+    actor.spared = Spared::kTooManyJobs;
+
   return std::make_shared<const Actor>(std::move(actor));
 }
 

@@ -30,13 +30,17 @@ enum class Spared : uint8_t {
   kHoldsOthersFiles,
   kChangedUnseen,
   kTooManyJobs,
+  kKept,
+  kHoldsOlderData,
+  kWrittenByAnother,
 };
 std::string_view Explain(Spared spared);
 
 struct Actor {
   MakerFacts facts;
-  std::shared_ptr<JobCgroup> job;  // Null exactly if `spared` says why.
-  Spared spared = Spared::kOutsideJobs;
+  std::shared_ptr<JobCgroup> job;        // Never null unless `spared` says why.
+  Spared spared = Spared::kOutsideJobs;  // What it makes.
+  bool is_restored = false;  // It is from an earlier node, which may have missed a `keep`.
 
   bool operator==(const Actor&) const = default;
 };
@@ -47,9 +51,9 @@ class ActorReader {
   explicit ActorReader(std::shared_ptr<JobCgroups> cgroups) : cgroups_(std::move(cgroups)) {}
 
   struct Occasion {
-    SteadyTime read_at;       // When the event was read. A look since then is not made again.
-    bool is_late = false;     // The event may have waited so long that the process has moved.
-    bool only_opens = false;  // Then an older look will do.
+    SteadyTime read_at;          // When the event was read. A look since then is not made again.
+    bool is_late = false;        // The event may have waited so long that the process has moved.
+    bool makes_no_name = false;  // Then an older look will do.
   };
   // Null if nothing is left of it. It can hang, as guarded_thread.h explains.
   std::shared_ptr<const Actor> Read(int32_t pid, const Occasion& occasion);

@@ -60,9 +60,9 @@ class EventIntake::Reader {
     if (!events_.empty()) last_event_at_ = read_at;
     if (!AddActors(read_at)) return false;
     HandOver(queue, read_at);
-    if (queue == ShmWatch::Queue::kHasMore) return true;
-    const bool pauses = is_stream || queue == ShmWatch::Queue::kOverflowed;
+    const bool pauses = is_stream || queue != ShmWatch::Queue::kDrained;
     SetUrgent(!pauses);
+    if (queue == ShmWatch::Queue::kHasMore) return true;
     pollfd wanted{shared_->watch->fd(), POLLIN, 0};
     pauses ? Nap(kPauseInAStream) : (void)poll(&wanted, 1, kIdleLookMs);
     return true;
@@ -79,12 +79,11 @@ class EventIntake::Reader {
 
   bool AddActors(SteadyTime read_at) {
     for (ShmEvent& event : events_) {
-      const bool only_opens = !event.is_made && !event.is_renamed;
+      const bool makes_no_name = !event.is_made && !event.is_renamed;
       const SteadyTime now = SteadyNow();
       if (event.pid == 0 || !MayLookAt(event.pid)) continue;
       shared_->looking_at = event.pid;
-      if (only_opens && !event.is_opened) continue;
-      event.by = actors_.Read(event.pid, {read_at, now - drained_at_ > kLateAfter, only_opens});
+      event.by = actors_.Read(event.pid, {read_at, now - drained_at_ > kLateAfter, makes_no_name});
       if (pulse_.Beat()) continue;
       const std::lock_guard lock(shared_->mutex);
       shared_->stuck.erase(event.pid);

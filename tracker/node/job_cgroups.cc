@@ -4,13 +4,18 @@
 
 #include "common/base/text.h"
 #include "common/sys/file_facts.h"
+#include "libclient/link/own_processes.h"
+#include "tracker/machine/guarded_thread.h"
+#include "tracker/machine/process_facts.h"
 
 namespace shmwarden {
 namespace {
 
 constexpr Duration kEmptyForAnEnd = 200ms;
 // A user can be given the right to make cgroups, and each of ours takes a descriptor.
-constexpr size_t kMostJobCgroups = 2048;
+constexpr size_t kMostJobCgroups = 4096;
+constexpr ptrdiff_t kMostJobCgroupsOfAUser = 512;
+constexpr size_t kBytesOfSomePids = 256;
 constexpr int kMostChildCgroups = 1000;
 constexpr int kDeepestChildCgroup = 16;
 
@@ -21,16 +26,13 @@ std::optional<std::string> ReadCgroupFile(const Fd& directory, const char* leaf,
   return file ? ReadAll(file.get(), bytes) : std::nullopt;
 }
 
-// Version 1 does not add up its children.
-bool HasNoProcessBelow(const Fd& directory, int depth, int& budget) {
-  const std::optional<std::string> members = ReadCgroupFile(directory, "cgroup.procs", 1);
-  if (!members) return SaysRemoved(errno);
-  if (!members->empty() || depth > kDeepestChildCgroup || --budget < 0) return false;
-  return std::ranges::all_of(ListAt(directory.get(), "."), [&](const std::string& leaf) {
-    const Fd child = OpenAt(directory.get(), leaf, O_PATH | O_DIRECTORY);
-    return child ? HasNoProcessBelow(child, depth + 1, budget)
-                 : errno == ENOTDIR || SaysRemoved(errno);
-  });
+// The last line may have been cut.
+std::vector<int32_t> PidsIn(std::string_view text) {
+  std::vector<int32_t> pids;
+  for (const std::string_view line : Split(text, '\n'))
+    pids.push_back(ParseNumber<int32_t>(line).value_or(0));
+  pids.pop_back();
+  return pids;
 }
 
 bool IsMountOf(const MountEntry& mount, const std::string& hierarchy) {
@@ -41,27 +43,60 @@ bool IsMountOf(const MountEntry& mount, const std::string& hierarchy) {
 
 }  // namespace
 
+std::shared_ptr<const Fd> JobCgroup::directory() const {
+  const std::lock_guard lock(mutex_);
+  return directory_;
+}
+
 bool JobCgroup::HasChild(const char* name) const {
-  return StatAt(directory_.get(), name).has_value();
+  return StatAt(directory()->get(), name).has_value();
 }
 
 std::vector<int32_t> JobCgroup::SomeMembersOf(const std::string& path) const {
   if (!IsAtOrAbove(place_.path, path)) return {};
   const std::string leaf = Concat('.', path.substr(place_.path.size()), "/cgroup.procs");
-  const std::string text = ReadCgroupFile(directory_, leaf.c_str(), 256).value_or("");
-  std::vector<int32_t> pids;
-  for (const std::string_view line :
-       Split(std::string_view(text).substr(0, text.rfind('\n')), '\n'))
-    pids.push_back(ParseNumber<int32_t>(line).value_or(0));
-  return pids;
+  return PidsIn(ReadCgroupFile(*directory(), leaf.c_str(), kBytesOfSomePids).value_or(""));
 }
 
-bool JobCgroup::IsEmpty() const {
-  if (!directory_) return true;
+// `shmwarden keep` in a job can start the user's tracker there, and that can stay for days.
+bool JobCgroup::IsTracker(int32_t pid) {
+  const std::string process = Concat("/proc/", pid);
+  if (has_hung_ || ProgramIn(process) != "shmwarden") return false;
+  const std::optional<bool> is_one = Guarded([process] { return IsDetachedTracker(process); });
+  has_hung_ = !is_one;
+  return is_one.value_or(false);
+}
+
+bool JobCgroup::HasNoWorkBelow(const Fd& directory, int depth, int& budget) {
+  const std::optional<std::string> members =
+      ReadCgroupFile(directory, "cgroup.procs", kBytesOfSomePids);
+  if (!members) return SaysRemoved(errno);
+  if (members->size() == kBytesOfSomePids || depth > kDeepestChildCgroup || --budget < 0)
+    return false;
+  if (!std::ranges::all_of(PidsIn(*members),
+                           [&](int32_t pid) { return --budget >= 0 && IsTracker(pid); }))
+    return false;
+  return std::ranges::all_of(ListAt(directory.get(), "."), [&](const std::string& leaf) {
+    const Fd child = OpenAt(directory.get(), leaf, O_PATH | O_DIRECTORY);
+    return child ? HasNoWorkBelow(child, depth + 1, budget)
+                 : errno == ENOTDIR || SaysRemoved(errno);
+  });
+}
+
+bool JobCgroup::IsEmpty() {
+  const std::shared_ptr<const Fd> own = directory();
+  if (!*own) return true;
+  // Only version 2 adds up its children.
+  const std::string events = ReadCgroupFile(*own, "cgroup.events", kBytesOfSomePids).value_or("");
   int budget = kMostChildCgroups;
-  if (!place_.hierarchy.empty()) return HasNoProcessBelow(directory_, 0, budget);
-  const std::optional<std::string> events = ReadCgroupFile(directory_, "cgroup.events", 256);
-  return events ? events->find("populated 0") != std::string::npos : SaysRemoved(errno);
+  return events.find("populated 0") != std::string::npos || HasNoWorkBelow(*own, 0, budget);
+}
+
+bool JobCgroup::Retire() {
+  if (!HasEnded(kNever) || HasChild("cgroup.procs")) return false;
+  const std::lock_guard lock(mutex_);
+  directory_ = std::make_shared<const Fd>();
+  return true;
 }
 
 void JobCgroup::Look() {
@@ -112,44 +147,54 @@ std::string JobCgroups::DirectoryOf(const CgroupPath& place) {
   return "";
 }
 
-std::shared_ptr<JobCgroup> JobCgroups::Share(const CgroupPath& place, uint64_t inode,
+std::shared_ptr<JobCgroup> JobCgroups::Share(const CgroupPath& place, uint64_t inode, uint32_t uid,
                                              Fd directory) {
   const std::lock_guard lock(mutex_);
   const auto known = known_.find({place.hierarchy, inode});
-  std::shared_ptr<JobCgroup> cgroup = known != known_.end() ? known->second.lock() : nullptr;
-  if (cgroup || known_.size() >= kMostJobCgroups) return cgroup;
-  cgroup = std::make_shared<JobCgroup>(place, inode, std::move(directory));
-  known_[{place.hierarchy, inode}] = cgroup;
+  if (auto cgroup = known != known_.end() ? known->second.cgroup.lock() : nullptr) return cgroup;
+  const auto is_users = [&](const auto& one) { return one.second.uid == uid; };
+  if (known_.size() >= kMostJobCgroups ||
+      std::ranges::count_if(known_, is_users) >= kMostJobCgroupsOfAUser)
+    return nullptr;
+  auto cgroup = std::make_shared<JobCgroup>(place, inode, std::move(directory));
+  known_[{place.hierarchy, inode}] = {cgroup, uid};
   return cgroup;
 }
 
-std::shared_ptr<JobCgroup> JobCgroups::Find(const std::vector<CgroupPath>& cgroups) {
+bool JobCgroups::MatchesAny(const std::vector<CgroupPath>& cgroups) const {
+  return std::ranges::any_of(
+      cgroups, [&](const CgroupPath& one) { return MatchAbove(one.path).has_value(); });
+}
+
+std::shared_ptr<JobCgroup> JobCgroups::Find(const std::vector<CgroupPath>& cgroups, uint32_t uid) {
   for (const CgroupPath& cgroup : cgroups) {
     const std::optional<std::string> match = MatchAbove(cgroup.path);
     if (!match) continue;
     const CgroupPath place{cgroup.hierarchy, *match};
     Fd directory = Open(DirectoryOf(place), O_PATH | O_DIRECTORY);
     const auto facts = directory ? StatAt(directory.get(), "") : std::nullopt;
-    if (facts) return Share(place, facts->stx_ino, std::move(directory));
+    if (facts) return Share(place, facts->stx_ino, uid, std::move(directory));
   }
   return nullptr;
 }
 
-std::shared_ptr<JobCgroup> JobCgroups::Restore(const CgroupPath& place, uint64_t inode) {
+std::shared_ptr<JobCgroup> JobCgroups::Restore(const CgroupPath& place, uint64_t inode,
+                                               uint32_t uid) {
   const std::string path = MatchAbove(place.path) == place.path ? DirectoryOf(place) : "";
   if (path.empty()) return nullptr;
   Fd directory = Open(path, O_PATH | O_DIRECTORY);
   const auto facts = directory ? StatAt(directory.get(), "") : std::nullopt;
   if (!facts && !SaysRemoved(errno)) return nullptr;
-  return Share(place, inode, facts && facts->stx_ino == inode ? std::move(directory) : Fd());
+  return Share(place, inode, uid, facts && facts->stx_ino == inode ? std::move(directory) : Fd());
 }
 
 std::vector<std::shared_ptr<JobCgroup>> JobCgroups::All() {
   const std::lock_guard lock(mutex_);
   std::vector<std::shared_ptr<JobCgroup>> all;
   std::erase_if(known_, [&](const auto& known) {
-    if (std::shared_ptr<JobCgroup> cgroup = known.second.lock()) all.push_back(std::move(cgroup));
-    return known.second.expired();
+    const std::shared_ptr<JobCgroup> cgroup = known.second.cgroup.lock();
+    if (cgroup) all.push_back(cgroup);
+    return !cgroup || cgroup->Retire();
   });
   return all;
 }

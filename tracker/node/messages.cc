@@ -7,7 +7,7 @@
 namespace shmwarden {
 namespace {
 
-constexpr std::array<std::string_view, 3> kSubjects{"status", "name", "all"};
+constexpr std::array<std::string_view, 4> kSubjects{"status", "name", "all", "keep"};
 constexpr std::array<std::string_view, 4> kVerdicts{"later", "in-use", "never", "removed"};
 
 template <typename Enum>

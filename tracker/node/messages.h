@@ -13,7 +13,7 @@
 namespace shmwarden {
 
 struct NodeQuestion {
-  enum About : uint8_t { kStatus, kOneName, kAllNames };
+  enum About : uint8_t { kStatus, kOneName, kAllNames, kKeep };
   About about = kStatus;
   std::string name;  // An entry of /dev/shm.
 };
@@ -40,7 +40,7 @@ struct MakerFacts {
   bool operator==(const MakerFacts&) const = default;
 };
 
-// Each further line.
+// Each further line. An empty one ends an answer that is whole.
 struct MakerView {
   MakerFacts maker;
   std::vector<std::string> names;

@@ -37,7 +37,7 @@ std::string ListMakers(const ObjectTable& table, uint32_t uid) {
   }
   std::string text;
   for (const auto& [maker, view] : views) text += ToLine(view);
-  return text;
+  return bytes > kLongestAnswer ? text : text + '\n';
 }
 
 }  // namespace
@@ -88,7 +88,7 @@ bool Node::IsThere(const std::string& name, const Identity& identity) const {
 
 SystemTime Node::WholeUntil() const { return SystemNow() - (SteadyNow() - whole_until_); }
 
-Status Node::Run(const Fd& stop) {
+Status Node::Run(const Fd& stop, const std::function<void()>& at_each_tick) {
   SteadyTime next_tick = SteadyNow();
   for (bool has_more = false;;) {
     std::vector<pollfd> wanted{{stop.get(), POLLIN, 0}, {intake_->wake_fd(), POLLIN, 0}};
@@ -101,6 +101,7 @@ Status Node::Run(const Fd& stop) {
     reclaimer_.AdvanceTasks();
     if (SteadyNow() < next_tick) continue;
     SHMWARDEN_TRY(Tick());
+    at_each_tick();
     next_tick = SteadyNow() + kNodeTickPeriod;
   }
   Save();
@@ -137,7 +138,7 @@ Status Node::Tick() {
   if (!directory_->IsAtItsPath() || !directory_->HasAs(node_file::kLock, lock_.get()) ||
       !directory_->Has(node_file::kSocket)) {
     // /dev/shm may be out of inodes, and that is when we are needed.
-    const Status entered = EnterDirectory();
+    Status entered = EnterDirectory();
     if (entered.Is(EBUSY)) return entered;
     saved_version_ = 0;
   }
@@ -175,16 +176,17 @@ std::string Node::Answer(uint32_t uid, const NodeQuestion& question) {
     status.reclaimed = reclaimer_.reclaimed();
     status.reclaimed_bytes = reclaimer_.reclaimed_bytes();
   }
+  if (question.about == NodeQuestion::kKeep) table_.Keep(question.name, uid);
   if (question.about == NodeQuestion::kAllNames) return ToLine(status) + ListMakers(table_, uid);
   const NodeObject* object =
       question.about == NodeQuestion::kOneName ? table_.Find(question.name) : nullptr;
   if (object == nullptr || !object->maker || (uid != 0 && object->maker->facts.uid != uid))
-    return ToLine(status);
+    return ToLine(status) + '\n';
   MakerView view = ViewOf(*object->maker);
   view.names = {question.name};
   view.identity = object->identity;
   reclaimer_.AddOutlook(question.name, *object, view);
-  return ToLine(status) + ToLine(view);
+  return ToLine(status) + ToLine(view) + '\n';
 }
 
 }  // namespace shmwarden

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -27,7 +28,7 @@ class Node {
   // From its return on, no event is missed.
   static Result<std::unique_ptr<Node>> Open(const NodeOptions& options);
   // Returns when `stop` is readable.
-  Status Run(const Fd& stop);
+  Status Run(const Fd& stop, const std::function<void()>& at_each_tick);
 
  private:
   Node(const NodeOptions& options, ShmWatch watch);

@@ -31,18 +31,20 @@ std::optional<std::string> ReadToEnd(const Fd& socket) {
 
 }  // namespace
 
-std::optional<NodeAnswer> AskNode(const NodeQuestion& question) {
+Result<NodeAnswer> AskNode(const NodeQuestion& question) {
   const std::optional<std::string> directory = FindNodeDirectory();
   const Fd socket = directory ? ConnectToPath(Concat(*directory, '/', node_file::kSocket)) : Fd();
-  if (!socket || PeerOf(socket).uid != 0 || SendWith(socket, ToLine(question), -1) < 0)
-    return std::nullopt;
-  const std::optional<std::string> text = ReadToEnd(socket);
-  if (!text || text->empty()) return std::nullopt;
+  if (!directory || (!socket && errno != EAGAIN) || (socket && PeerOf(socket).uid != 0))
+    return Error{kNotFound, "no node runs"};
+  const bool has_asked = socket && SendWith(socket, ToLine(question), -1) > 0;
+  const std::optional<std::string> text = has_asked ? ReadToEnd(socket) : std::nullopt;
+  if (!text || text->empty()) return Error{kTimedOut, "`shmwarden node` does not answer"};
   const std::vector<std::string_view> lines = Split(*text, '\n');
   NodeAnswer answer{ReadNodeStatus(lines[0])};
   answer.shares_our_pids = answer.status.pid_namespace == NamespaceId("pid");
+  answer.is_whole = text->ends_with("\n\n");
   // The last one is empty, or was cut short.
-  for (size_t index = 1; index + 1 < lines.size(); ++index)
+  for (size_t index = 1; index + 1 < lines.size() && !lines[index].empty(); ++index)
     answer.makers.push_back(ReadMakerView(lines[index]));
   return answer;
 }

@@ -1,9 +1,9 @@
 // Asks `shmwarden node`, which tells root of all objects, and any other user of their own.
 #pragma once
 
-#include <optional>
 #include <vector>
 
+#include "common/base/result.h"
 #include "tracker/node/messages.h"
 
 namespace shmwarden {
@@ -11,10 +11,11 @@ namespace shmwarden {
 struct NodeAnswer {
   NodeStatus status;
   bool shares_our_pids = false;
+  bool is_whole = false;
   std::vector<MakerView> makers;
 };
 
-// Nothing if none runs, or if it does not answer in time.
-std::optional<NodeAnswer> AskNode(const NodeQuestion& question);
+// Fails with kNotFound if none runs. Any other error means that one may run, and know more.
+Result<NodeAnswer> AskNode(const NodeQuestion& question);
 
 }  // namespace shmwarden

@@ -7,6 +7,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "schema/related_names.h"
 
 namespace shmwarden {
 namespace {
@@ -26,7 +27,16 @@ bool NodeReclaimer::IsNamed(const std::string& name) const {
       globs_, [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
 }
 
+// A database's log must not go before the database.
 bool NodeReclaimer::IsDue(const std::string& name, const NodeObject& object) const {
+  const auto holds_it_back = [&](const std::string& stem) {
+    const NodeObject* older = table_.Find(stem);
+    return older != nullptr && !HasOutlivedItsJobs(stem, *older);
+  };
+  return HasOutlivedItsJobs(name, object) && std::ranges::none_of(StemsOf(name), holds_it_back);
+}
+
+bool NodeReclaimer::HasOutlivedItsJobs(const std::string& name, const NodeObject& object) const {
   return object.belongs_to_a_job() && object.FindLiveJob(events_seen_until_) == nullptr &&
          IsNamed(name);
 }
@@ -38,7 +48,8 @@ void NodeReclaimer::Tick(SteadyTime events_seen_until) {
     cgroup->Look();
     if (cgroup->HasEnded(events_seen_until)) ended.push_back(cgroup->inode());
   }
-  const bool has_table_changed = !ended.empty() && table_.version() != searched_version_ &&
+  has_any_ended_ |= !ended.empty();
+  const bool has_table_changed = has_any_ended_ && table_.version() != searched_version_ &&
                                  SteadyNow() - searched_at_ > kRetryPeriod;
   if (ended != ended_ || has_table_changed) FindDue();
   ended_ = std::move(ended);
@@ -158,6 +169,8 @@ void NodeReclaimer::AddOutlook(const std::string& name, const NodeObject& object
     view.outlook = live == object.maker->job.get()
                        ? fmt::format("when cgroup {} is empty", live->place().path)
                        : "when the other jobs that have used it have ended";
+  } else if (!IsDue(name, object)) {
+    view.outlook = "not before the file that it is named after";
   } else {
     view.outlook = !has_failed ? "now" : (view.will_go ? "not while " : "") + due->second.why;
   }

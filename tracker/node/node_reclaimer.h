@@ -55,6 +55,7 @@ class NodeReclaimer {
   };
 
   bool IsDue(const std::string& name, const NodeObject& object) const;
+  bool HasOutlivedItsJobs(const std::string& name, const NodeObject& object) const;
   void FindDue();
   void StartTasks();
   void TakeOutcome(uint32_t uid, Running& running, const ReclaimOutcome& outcome);
@@ -66,6 +67,7 @@ class NodeReclaimer {
   JobCgroups& cgroups_;
   SteadyTime events_seen_until_;
   std::vector<uint64_t> ended_;  // The cgroups at the last search, by inode.
+  bool has_any_ended_ = false;
   uint64_t searched_version_ = 0;
   SteadyTime searched_at_;
   std::unordered_map<std::string, Attempt> due_;

@@ -3,12 +3,16 @@
 #include <algorithm>
 
 #include "common/base/check.h"
+#include "schema/related_names.h"
 #include "tracker/machine/listing.h"
 
 namespace shmwarden {
 namespace {
 
 constexpr size_t kMostSharers = 256;
+constexpr uint32_t kMostDirectoriesInOne = 200'000;
+constexpr size_t kMostVacatedNames = 50'000;
+constexpr Duration kVacatedNameCounts = 1h;
 
 Sharers& SharersOf(NodeObject& object) {
   SHMWARDEN_CHECK(object.maker != nullptr);
@@ -16,9 +20,22 @@ Sharers& SharersOf(NodeObject& object) {
   return *object.sharers;
 }
 
-// A tracker opens a file only to ask who uses it, and may well be in some job's cgroup.
-bool IsTracker(const Actor& process) {
-  return process.facts.command.starts_with("shmwarden serve ");
+// It opens files only to measure them or to ask who uses them, and may well be in some job's
+// cgroup.
+bool IsShmwarden(const Actor& process) { return process.facts.command.starts_with("shmwarden "); }
+
+bool WorksForAJob(const std::shared_ptr<const Actor>& actor) {
+  return actor && actor->spared == Spared::kNo;
+}
+
+// Without a job, any may have done it.
+size_t HashOfVacated(const std::string& name, const JobCgroup* job) {
+  return std::hash<std::string>()(name) + (job != nullptr ? job->inode() : 0);
+}
+
+// Whether a job may take its name, or its data, for its own.
+bool IsDisposable(const NodeObject& object) {
+  return object.belongs_to_a_job() && !object.maker->is_restored;
 }
 
 }  // namespace
@@ -33,7 +50,10 @@ const JobCgroup* NodeObject::FindLiveJob(SteadyTime events_seen_until) const {
 }
 
 void ObjectTable::Apply(const ShmEvent& event) {
-  if (event.is_directory && event.is_removed) directories_.erase(event.object);
+  if (event.is_directory && event.is_removed) {
+    if (const std::shared_ptr<Sharers> sharers = SharersIn(event.object)) --sharers->directories;
+    directories_.erase(event.object);
+  }
   if (event.is_renamed) return ApplyRename(event);
   event.at.directory == top_ ? ApplyAtTop(event) : ApplyInside(event);
 }
@@ -41,11 +61,14 @@ void ObjectTable::Apply(const ShmEvent& event) {
 void ObjectTable::ApplyAtTop(const ShmEvent& event) {
   const std::string& name = event.at.name;
   if (event.is_removed) {
-    (void)Take(name, event.object);
+    if (!event.is_made || Find(name) != nullptr) NoteNameGoing(event, Take(name, event.object));
     // It may have been linked again, and a rename over it must not look as if the name was free.
     if (event.is_made && is_there_(name, event.object)) Put(name, {event.object});
   } else if (event.is_made) {
     NodeObject object{event.object, event.by};
+    if (object.belongs_to_a_job() && MovesFiles(event.by->facts.command))
+      Spare(SharersOf(object), Spared::kHoldsOlderData);
+    SpareIfHeir(name, object);
     if (event.is_directory && object.belongs_to_a_job() && !IsNamedAsState(name)) {
       SharersOf(object);
       PutDirectory(event.object, object.sharers);
@@ -55,23 +78,24 @@ void ObjectTable::ApplyAtTop(const ShmEvent& event) {
     NodeObject& object = found->second;
     const bool is_news = object.identity == event.object && object.belongs_to_a_job() && event.by &&
                          event.by->job != object.maker->job;
-    if (is_news) NoteOpen(SharersOf(object), event.by.get());
+    if (is_news) NoteUse(SharersOf(object), event);
   }
 }
 
 void ObjectTable::ApplyInside(const ShmEvent& event) {
   const std::shared_ptr<Sharers> sharers = SharersIn(event.at.directory);
   if (!sharers) return;
-  if (!event.is_made) return event.is_opened ? NoteOpen(*sharers, event.by.get()) : void();
+  if (!event.is_made) return NoteUse(*sharers, event);
   ++version_;
-  if (!event.by || !event.by->job) return Spare(*sharers, Spared::kHoldsOthersFiles);
+  if (!WorksForAJob(event.by)) return Spare(*sharers, Spared::kHoldsOthersFiles);
+  if (MovesFiles(event.by->facts.command)) return Spare(*sharers, Spared::kHoldsOlderData);
   AddSharer(*sharers, event.by->job);
   if (event.is_directory && !event.is_removed) PutDirectory(event.object, sharers);
 }
 
 void ObjectTable::ApplyRename(const ShmEvent& event) {
-  NodeObject object =
-      event.at.directory == top_ ? Take(event.at.name, event.object) : NodeObject{event.object};
+  NodeObject object{event.object};
+  if (event.at.directory == top_) NoteNameGoing(event, object = Take(event.at.name, event.object));
   if (event.to.directory == top_) return RenameToTop(event, std::move(object));
   const std::shared_ptr<Sharers> sharers = SharersIn(event.to.directory);
   if (!sharers) return;
@@ -79,32 +103,67 @@ void ObjectTable::ApplyRename(const ShmEvent& event) {
   const bool is_from_inside = SharersIn(event.at.directory) == sharers;
   // What is in a directory that comes from elsewhere is on another object's account.
   const bool is_jobs_own_file =
-      object.belongs_to_a_job() && !object.sharers && object.maker->job == sharers->owner;
-  if (!event.by || !event.by->job || (!is_from_inside && !is_jobs_own_file))
+      IsDisposable(object) && !object.sharers && object.maker->job == sharers->owner;
+  if (!WorksForAJob(event.by) || (!is_from_inside && !is_jobs_own_file))
     return Spare(*sharers, Spared::kHoldsOthersFiles);
   AddSharer(*sharers, event.by->job);
 }
 
 void ObjectTable::RenameToTop(const ShmEvent& event, NodeObject object) {
   const NodeObject* replaced = Find(event.to.name);
-  if (!object.belongs_to_a_job() ||
-      (replaced != nullptr && replaced->identity == object.identity)) {
-    // Only a rescan can have put the same object there already, and it knows no maker.
-    if (object.belongs_to_a_job()) Spare(SharersOf(object), Spared::kChangedUnseen);
-  } else if (!event.by || event.by->job != object.maker->job) {
+  SpareIfHeir(event.to.name, object);
+  if (!object.belongs_to_a_job()) return Put(event.to.name, std::move(object));
+  const std::shared_ptr<JobCgroup>& job = object.maker->job;
+  // Only a rescan can have put the same object there already.
+  if (!IsDisposable(object) || (replaced != nullptr && replaced->identity == object.identity)) {
+    Spare(SharersOf(object), Spared::kChangedUnseen);
+  } else if (!event.by || event.by->job != job) {
     Spare(SharersOf(object), Spared::kMovedByAnother);
-  } else if (replaced == nullptr
-                 ? lacks_names_
-                 : !replaced->belongs_to_a_job() || replaced->maker->job != object.maker->job) {
+  } else if (replaced == nullptr ? lacks_names_
+                                 : !IsDisposable(*replaced) || replaced->maker->job != job) {
     Spare(SharersOf(object), Spared::kReplacedAnother);
   } else if (replaced != nullptr && replaced->sharers) {
-    for (const auto& job : replaced->sharers->others) AddSharer(SharersOf(object), job);
+    for (const auto& other : replaced->sharers->others) AddSharer(SharersOf(object), other);
   }
   Put(event.to.name, std::move(object));
 }
 
-void ObjectTable::NoteOpen(Sharers& sharers, const Actor* opener) {
-  if (opener != nullptr && opener->job && !IsTracker(*opener)) AddSharer(sharers, opener->job);
+void ObjectTable::NoteNameGoing(const ShmEvent& event, const NodeObject& object) {
+  if (IsDisposable(object) || (event.by && event.by->spared == Spared::kOutsideJobs)) return;
+  if (vacated_[0].size() == kMostVacatedNames ||
+      SteadyNow() - vacated_since_ > kVacatedNameCounts) {
+    vacated_ = {{{}, std::move(vacated_[0])}};
+    vacated_since_ = SteadyNow();
+  }
+  vacated_[0].insert(HashOfVacated(event.at.name, event.by ? event.by->job.get() : nullptr));
+}
+
+void ObjectTable::SpareIfHeir(const std::string& name, NodeObject& object) {
+  if (!object.belongs_to_a_job()) return;
+  for (const size_t hash :
+       {HashOfVacated(name, object.maker->job.get()), HashOfVacated(name, nullptr)}) {
+    if (vacated_[0].contains(hash) || vacated_[1].contains(hash))
+      return Spare(SharersOf(object), Spared::kReplacedAnother);
+  }
+  for (const std::string& source : SourcesOf(name)) {
+    const NodeObject* older = Find(source);
+    if (older != nullptr && !older->belongs_to_a_job())
+      return Spare(SharersOf(object), Spared::kHoldsOlderData);
+  }
+}
+
+void ObjectTable::Keep(const std::string& name, uint32_t uid) {
+  const auto found = objects_.find(name);
+  if (found != objects_.end() && found->second.belongs_to_a_job() &&
+      (uid == 0 || uid == found->second.maker->facts.uid))
+    Spare(SharersOf(found->second), Spared::kKept);
+}
+
+void ObjectTable::NoteUse(Sharers& sharers, const ShmEvent& event) {
+  if (!event.by || IsShmwarden(*event.by)) return;
+  if (event.by->job) return AddSharer(sharers, event.by->job);
+  if (event.is_written && event.by->spared != Spared::kGoneTooSoon)
+    Spare(sharers, Spared::kWrittenByAnother);
 }
 
 void ObjectTable::AddSharer(Sharers& sharers, const std::shared_ptr<JobCgroup>& job) {
@@ -159,7 +218,13 @@ void ObjectTable::Put(const std::string& name, NodeObject object) {
 }
 
 void ObjectTable::PutDirectory(const Identity& directory, const std::shared_ptr<Sharers>& sharers) {
-  if (directories_.size() >= limits_.names) return Spare(*sharers, Spared::kChangedUnseen);
+  // One that was renamed over, or is in what has been spared, has had no event to take it out.
+  if (directories_.size() > directories_when_pruned_ + kMostDirectoriesInOne / 4) {
+    std::erase_if(directories_, [&](const auto& one) { return !SharersIn(one.first); });
+    directories_when_pruned_ = directories_.size();
+  }
+  if (++sharers->directories > kMostDirectoriesInOne || directories_.size() >= limits_.names)
+    return Spare(*sharers, Spared::kTooManyJobs);
   directories_[directory] = sharers;
   news_.directories.push_back(directory);
 }
@@ -167,6 +232,7 @@ void ObjectTable::PutDirectory(const Identity& directory, const std::shared_ptr<
 std::unordered_map<std::string, NodeObject> ObjectTable::TakeAll() {
   ++version_;
   directories_.clear();
+  directories_when_pruned_ = 0;
   makers_by_user_.clear();
   lacks_names_ = false;
   return std::exchange(objects_, {});
@@ -179,8 +245,8 @@ const NodeObject* ObjectTable::Find(const std::string& name) const {
 
 std::shared_ptr<Sharers> ObjectTable::SharersIn(const Identity& directory) const {
   const auto found = directories_.find(directory);
-  return found != directories_.end() && found->second->spared == Spared::kNo ? found->second
-                                                                             : nullptr;
+  std::shared_ptr<Sharers> sharers = found != directories_.end() ? found->second.lock() : nullptr;
+  return sharers && sharers->spared == Spared::kNo ? sharers : nullptr;
 }
 
 size_t ObjectTable::CountWithMaker() const {

@@ -1,18 +1,23 @@
-// Every name at the top of /dev/shm, with its maker where that is known. It makes no system call.
+// Every name at the top of /dev/shm, with its maker where that is known. It looks at no file.
 //
 // An object belongs to its maker's job cgroup. It also waits for each other job that has opened it
-// or has added to it. It is spared for good once anyone who is not known to be in a job has had a
-// hand in it, since the node could then not tell when they are done with it.
+// or has added to it. It is spared for good once a process outside the jobs has written to it,
+// added to it or renamed it, since the node could not tell when that one is done with it.
+//
+// To make a file does not make its content disposable. So one is spared too if it takes the name of
+// a file that was no job's, in one step or in two, or is named after such a one.
 //
 // A record is of a name and an identity together. The kernel reports a hard link as a create, and a
 // job that links to a file must not come to own the name that the file had before.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "tracker/node/shm_watch.h"
@@ -24,6 +29,7 @@ struct Sharers {
   std::shared_ptr<JobCgroup> owner;
   std::vector<std::shared_ptr<JobCgroup>> others;
   Spared spared = Spared::kNo;
+  uint32_t directories = 0;
 };
 
 struct NodeObject {
@@ -32,7 +38,9 @@ struct NodeObject {
   std::shared_ptr<Sharers> sharers;    // Null for nearly all files.
 
   // These are for one whose maker is known.
-  Spared spared() const { return sharers && maker->job ? sharers->spared : maker->spared; }
+  Spared spared() const {
+    return sharers && maker->spared == Spared::kNo ? sharers->spared : maker->spared;
+  }
   // The first of its jobs that goes on, or null. It must not be spared.
   const JobCgroup* FindLiveJob(SteadyTime events_seen_until) const;
   bool belongs_to_a_job() const { return maker && spared() == Spared::kNo; }
@@ -52,6 +60,9 @@ class ObjectTable {
       : top_(top), is_there_(std::move(is_there)), limits_(limits) {}
 
   void Apply(const ShmEvent& event);
+  // The user has asked for it, or for something in it, to stay. Unlike a tracker's record, this
+  // follows a rename and passes to what replaces the object.
+  void Keep(const std::string& name, uint32_t uid);
   // Forgets all records, and returns them, for a rescan to put back those that still hold.
   std::unordered_map<std::string, NodeObject> TakeAll();
   void Put(const std::string& name, NodeObject object);
@@ -83,7 +94,9 @@ class ObjectTable {
   // Gives one with no maker if the name is not on record as that object's.
   NodeObject Take(const std::string& name, const Identity& identity);
   std::shared_ptr<Sharers> SharersIn(const Identity& directory) const;
-  void NoteOpen(Sharers& sharers, const Actor* opener);
+  void NoteUse(Sharers& sharers, const ShmEvent& event);
+  void NoteNameGoing(const ShmEvent& event, const NodeObject& object);
+  void SpareIfHeir(const std::string& name, NodeObject& object);
   void AddSharer(Sharers& sharers, const std::shared_ptr<JobCgroup>& job);
   void Spare(Sharers& sharers, Spared why);
 
@@ -91,7 +104,12 @@ class ObjectTable {
   const Check is_there_;
   const Limits limits_;
   std::unordered_map<std::string, NodeObject> objects_;
-  std::unordered_map<Identity, std::shared_ptr<Sharers>, HashOfIdentity> directories_;
+  std::unordered_map<Identity, std::weak_ptr<Sharers>, HashOfIdentity> directories_;
+  size_t directories_when_pruned_ = 0;
+  // Hashes of the names that a job has lately taken from files that were no job's, each with that
+  // job: the newer ones, and the older.
+  std::array<std::unordered_set<size_t>, 2> vacated_;
+  SteadyTime vacated_since_ = SteadyNow();
   std::unordered_map<uint32_t, size_t> makers_by_user_;
   bool lacks_names_ = false;
   uint64_t version_ = 0;

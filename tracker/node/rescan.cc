@@ -19,6 +19,7 @@ void RescanDirectory(const Fd& shm, const std::string& name, SystemTime blind_si
   const auto add = [&](int parent, const std::string& leaf) {
     table.PutDirectory(HandleAt(parent, leaf), object.sharers);
   };
+  object.sharers->directories = 0;
   add(shm.get(), name);
   if (HasChangedSince(shm.get(), name, blind_since, add))
     *object.sharers = {.spared = Spared::kChangedUnseen};

@@ -78,11 +78,11 @@ std::string TextOfTable(const ObjectTable& table, SystemTime whole_until, size_t
 }
 
 NodeObject ReadSavedObject(JsonReader& fields, JobCgroups& cgroups) {
-  Actor maker{ReadMakerFacts(fields), nullptr,
-              static_cast<Spared>(fields.Count<uint8_t>("spared"))};
+  Actor maker{ReadMakerFacts(fields), nullptr, static_cast<Spared>(fields.Count<uint8_t>("spared")),
+              true};
   const auto jobs = fields.Objects("cgroups", [&](JsonReader cgroup) {
     return cgroups.Restore({cgroup.Text("hierarchy"), cgroup.Name()},
-                           cgroup.Count<uint64_t>("inode"));
+                           cgroup.Count<uint64_t>("inode"), maker.facts.uid);
   });
   if (maker.spared == Spared::kNo && (jobs.empty() || std::ranges::count(jobs, nullptr) > 0))
     maker.spared = Spared::kOutsideJobs;

@@ -59,8 +59,8 @@ ShmEvent::Place ParsePlace(std::string_view info) {
 
 ShmEvent ParseEvent(const fanotify_event_metadata& head, std::string_view infos) {
   const auto has = [&](uint64_t bit) { return (head.mask & bit) != 0; };
-  ShmEvent event{has(kCreateEvent), has(kDeleteEvent), has(FAN_OPEN), has(kRenameEvent),
-                 has(FAN_ONDIR)};
+  ShmEvent event{has(kCreateEvent), has(kDeleteEvent), has(FAN_OPEN),
+                 has(kRenameEvent), has(FAN_ONDIR),    has(FAN_MODIFY)};
   event.pid = head.pid;
   while (infos.size() >= sizeof(InfoHeader)) {
     const auto header = TakeValue<InfoHeader>(infos);
@@ -138,7 +138,8 @@ ShmWatch::Queue ShmWatch::Read(std::vector<ShmEvent>& events) const {
 }
 
 void ShmWatch::WatchOpensOf(const std::string& name) const {
-  fanotify_mark(fd(), FAN_MARK_ADD | FAN_MARK_DONT_FOLLOW, FAN_OPEN, shm_.get(), name.c_str());
+  fanotify_mark(fd(), FAN_MARK_ADD | FAN_MARK_DONT_FOLLOW, FAN_OPEN | FAN_MODIFY, shm_.get(),
+                name.c_str());
 }
 
 Fd ShmWatch::OpenByHandle(const Identity& object) const {
@@ -165,7 +166,9 @@ bool ShmWatch::IsThere(const std::string& name, const Identity& identity) const 
 
 void ShmWatch::WatchOpensIn(const Identity& directory) const {
   const Fd opened = OpenByHandle(directory);
-  if (opened) fanotify_mark(fd(), FAN_MARK_ADD, FAN_OPEN | FAN_EVENT_ON_CHILD, opened.get(), ".");
+  if (opened)
+    fanotify_mark(fd(), FAN_MARK_ADD, FAN_OPEN | FAN_MODIFY | FAN_ONDIR | FAN_EVENT_ON_CHILD,
+                  opened.get(), ".");
 }
 
 }  // namespace shmwarden

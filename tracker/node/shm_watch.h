@@ -24,6 +24,7 @@ struct ShmEvent {
   bool is_opened = false;
   bool is_renamed = false;
   bool is_directory = false;
+  bool is_written = false;
 
   int32_t pid = 0;  // 0 if that is outside our pid namespace.
   Identity object;
@@ -44,7 +45,8 @@ class ShmWatch {
   Queue Read(std::vector<ShmEvent>& events) const;
   int fd() const { return group_.get(); }
 
-  // To hear of every open would double the cost of a create, so those are asked for one by one.
+  // To hear of every open would double the cost of a create, so those, and writes, are asked for
+  // one object at a time.
   void WatchOpensOf(const std::string& name) const;
   void WatchOpensIn(const Identity& directory) const;
 

@@ -29,7 +29,7 @@ const JobView* Usage::JobOf(const Item& item) const {
 }
 
 Party PartyOf(const Item& item) {
-  if (item.record != nullptr) {
+  if (item.record != nullptr && !item.record->is_kept_by_command()) {
     const ProcessView& owner = item.record->owner;
     const bool adds_to_it = item.maker != nullptr && !owner.placement.known();
     return {owner.pid, owner.command, adds_to_it ? item.maker->placement : owner.placement,

@@ -23,16 +23,21 @@ void WritePages(std::string_view word, std::string_view key, const std::vector<R
   }
 }
 
-template <typename Row>
-void AddRows(std::vector<Row>& rows, Page<Row> page) {
-  for (Row& row : page.rows) {
-    if constexpr (requires { row.kind; }) {
-      if (!IsValid(row.kind) || !IsNormalized(row.kind, row.name)) continue;
-    }
-    if constexpr (requires { row.alike; })
-      std::erase_if(row.alike,
-                    [&](const std::string& name) { return !IsNormalized(row.kind, name); });
-    if (rows.size() < kMostRowsOfAUser) rows.push_back(std::move(row));
+void AddResources(std::vector<ResourceView>& rows, std::string_view line, size_t& names_read) {
+  for (ResourceView& row : ReadResources(line).rows) {
+    names_read += 1 + row.alike.size() + row.attachers.size();
+    if (names_read > kMostRowsOfAUser || !IsValid(row.kind) || !IsNormalized(row.kind, row.name))
+      continue;
+    std::erase_if(row.alike,
+                  [&](const std::string& name) { return !IsNormalized(row.kind, name); });
+    rows.push_back(std::move(row));
+  }
+}
+
+void AddJobs(std::vector<JobView>& rows, std::string_view line, size_t& names_read) {
+  for (JobView& row : ReadJobs(line).rows) {
+    names_read += 1 + row.members.size();
+    if (names_read <= kMostRowsOfAUser) rows.push_back(std::move(row));
   }
 }
 
@@ -46,17 +51,15 @@ void WriteLines(const UserRecords& records, const std::function<void(std::string
   WritePages("resources", "resources", records.resources, print);
   WritePages("in-containers", "resources", records.in_containers, print);
   WritePages("jobs", "jobs", records.jobs, print);
-  WritePages("history", "history", records.history, print);
 }
 
 void ReadLineInto(UserRecords& records, std::string_view line) {
   const std::string_view word = line.substr(0, line.find(' '));
   line.remove_prefix(word.size());
   if (word == "status") records.status = ReadStatus(line);
-  if (word == "resources") AddRows(records.resources, ReadResources(line));
-  if (word == "in-containers") AddRows(records.in_containers, ReadResources(line));
-  if (word == "jobs") AddRows(records.jobs, ReadJobs(line));
-  if (word == "history") AddRows(records.history, ReadHistory(line));
+  if (word == "resources") AddResources(records.resources, line, records.names_read);
+  if (word == "in-containers") AddResources(records.in_containers, line, records.names_read);
+  if (word == "jobs") AddJobs(records.jobs, line, records.names_read);
 }
 
 }  // namespace shmwarden

@@ -16,7 +16,7 @@ struct UserRecords {
   std::vector<ResourceView> resources;
   std::vector<ResourceView> in_containers;  // Their pids are of other namespaces.
   std::vector<JobView> jobs;
-  std::vector<HistoryRow> history;
+  size_t names_read = 0;
   std::string failure;  // Why the rest may be missing, in printable text.
 };
 

@@ -24,7 +24,7 @@ std::string_view Explain(SpareReason reason) {
     case SpareReason::kOwned:
       return "since an owner, a maker or its job may still need them";
     case SpareReason::kKept:
-      return "as kept, which only their own user's `clean` takes";
+      return "as kept (their own user can give a GLOB)";
     case SpareReason::kTooYoung:
       return "as too young (see --older-than)";
     case SpareReason::kOtherName:
@@ -99,7 +99,7 @@ Command CleanCommand() {
       "segment that is open nowhere may still be waiting in a queue.",
       {JsonOption(),
        AllUsersOption("for every user, as that user. What they have kept stays"),
-       {"--older-than", "DURATION", "Only what has not changed for so long (1h)"},
+       {"--older-than", "DURATION", "Only what has not been used for so long (1h)"},
        {.name = "--yes", .help = "Remove them. Without this it only lists them", .letter = "-y"},
        {"GLOB", "", "Take only these names. For System V, start with 0x or id:", Option::kMany}},
       Clean};

@@ -6,6 +6,8 @@
 #include "tracker/cli/command.h"
 #include "tracker/cli/object_report.h"
 #include "tracker/cli/output/terminal.h"
+#include "tracker/node/node_client.h"
+#include "tracker/usage/shm_names.h"
 
 namespace shmwarden {
 namespace {
@@ -17,7 +19,14 @@ Status KeepOne(Remote& remote, const std::string& typed) {
   if (!report->entry) return Error{kNotFound, what + " does not exist, so it cannot be kept"};
   if (report->is_in_other_scope)
     return Error{kForbidden, what + " is another container's; run `shmwarden keep` in that one"};
-  return remote.Ask({OrderToKeep(report->object, report->entry->identity)}).status();
+  SHMWARDEN_TRY(remote.Ask({OrderToKeep(report->object, report->entry->identity)}));
+  const std::string leaf = TopLeafOf(report->object.kind, report->object.name);
+  if (!leaf.empty() && AskNode({NodeQuestion::kKeep, leaf}).Is(ETIMEDOUT))
+    Complain(
+        fmt::format("warning: `shmwarden node` does not answer, so {} is kept only until it is "
+                    "renamed or replaced",
+                    what));
+  return {};
 }
 
 // A bare name may also be that of a file here, and a link is of no use without what it leads to.

@@ -10,6 +10,7 @@
 #include "common/base/log.h"
 #include "common/base/places.h"
 #include "common/base/text.h"
+#include "common/sys/installation.h"
 #include "schema/glob.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
@@ -63,8 +64,10 @@ void RaiseLimitOnDescriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// It exits at once if root has one already, and otherwise when we do.
+// It exits at once if root has one already, and otherwise when it is stopped or we end.
 pid_t StartOwnTracker() {
+  const Result<std::string> program = FindProgram();
+  if (!program.ok()) return -1;
   const pid_t parent = getpid();
   const pid_t pid = fork();
   if (pid != 0) return pid;
@@ -73,7 +76,7 @@ pid_t StartOwnTracker() {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   if (getppid() == parent)
-    execl("/proc/self/exe", "shmwarden", "serve", "--idle", "never", nullptr);
+    execl(program->c_str(), "shmwarden", "serve", "--idle", "never", nullptr);
   _exit(kCannotRun);
 }
 
@@ -98,8 +101,10 @@ Result<int> RunNode(const Arguments& arguments) {
   RaiseLimitOnDescriptors();
   const Result<std::unique_ptr<Node>> node = Node::Open(*options);
   SHMWARDEN_TRY(node);
-  const pid_t tracker = StartOwnTracker();
-  const Status ran = (*node)->Run(stop);
+  pid_t tracker = StartOwnTracker();
+  const Status ran = (*node)->Run(stop, [&] {
+    if (tracker > 0 && waitpid(tracker, nullptr, WNOHANG) == tracker) tracker = 0;
+  });
   if (tracker > 0 && kill(tracker, SIGINT) == 0) waitpid(tracker, nullptr, 0);
   SHMWARDEN_TRY(ran);
   return kSuccess;

@@ -15,12 +15,13 @@ Result<int> ShowStatus(const Arguments& arguments) {
   SHMWARDEN_TRY(remote);
   const Result<StatusView> status = remote->GetStatus();
   SHMWARDEN_TRY(status);
-  const std::optional<NodeAnswer> node = AskNode({});
+  const Result<NodeAnswer> node = AskNode({});
   std::string text;
   if (arguments.Has("--json")) {
     JsonWriter json(text);
     WriteFields(json.Open('{'), *status);
-    node ? WriteFields(json.Key("node").Open('{'), node->status).Close('}') : json.Null("node");
+    node.ok() ? WriteFields(json.Key("node").Open('{'), node->status).Close('}')
+              : json.Null("node");
     Print(text + "}\n");
     return kSuccess;
   }
@@ -35,7 +36,8 @@ Result<int> ShowStatus(const Arguments& arguments) {
         Counted(status->jobs, "job"), Counted(status->reclaimed, "object"),
         HumanBytes(status->reclaimed_bytes));
   }
-  if (node) {
+  if (node.Is(ETIMEDOUT)) text += "node       does not answer\n";
+  if (node.ok()) {
     text += fmt::format("node       running as process {}; it records makers{}\n", node->status.pid,
                         node->status.reclaims ? ", and reclaims" : "");
   }

@@ -31,7 +31,8 @@ void PrintWhere(const Placement& placement, const std::string& unit) {
 }
 
 void PrintMaker(const ObjectReport& report) {
-  if (report.resource && report.resource->owner.pid != 0) {
+  if (report.resource && report.resource->owner.pid != 0 &&
+      !report.resource->is_kept_by_command()) {
     const ProcessView& owner = report.resource->owner;
     PrintLine("made by", DescribeProcess(owner.pid, owner.command) +
                              (report.is_in_container ? " of another container" : ""));
@@ -109,7 +110,7 @@ void PrintText(const ObjectReport& report) {
   Print(fmt::format("{}: {}, {}, {} old\n", title, HumanBytes(entry.bytes),
                     report.resource          ? Printable(report.resource->shown_state())
                     : report.unasked.empty() ? "untracked"
-                                             : "another user's",
+                                             : "tracked or not",
                     HumanDuration(SystemNow() - since)));
   PrintLine("user", user);
   PrintMaker(report);

@@ -78,13 +78,13 @@ Result<CleanPlan> CleanOwn(const CleanRequest& request) {
   Result<CleanPlan> plan = [&]() -> Result<CleanPlan> {
     Result<Remote> remote = Remote::Open(Remote::kToRead);
     SHMWARDEN_TRY(remote);
-    if (request.is_for_root) SayTrackerHasAnswered();
+    if (request.is_a_task) SayTrackerHasAnswered();
     return MakeCleanPlan(*remote, request);
   }();
   if (!plan.ok() || !request.removes || plan->leftovers.empty()) return plan;
-  Result<Remote> remote = Remote::Open(request.is_for_root ? Remote::kBriefly : Remote::kAlways);
+  Result<Remote> remote = Remote::Open(request.is_a_task ? Remote::kBriefly : Remote::kAlways);
   SHMWARDEN_TRY(remote);
-  SHMWARDEN_TRY(CarryOutCleanPlan(*remote, *plan));
+  SHMWARDEN_TRY(CarryOutCleanPlan(*remote, request, *plan));
   return plan;
 }
 

@@ -6,8 +6,11 @@
 #include <map>
 
 #include "common/base/text.h"
+#include "common/sys/file_facts.h"
 #include "common/sys/process.h"
 #include "common/sys/process_list.h"
+#include "common/sys/tree.h"
+#include "tracker/cli/keep_rules.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/remote.h"
 #include "tracker/cli/survey.h"
@@ -55,7 +58,16 @@ Result<Objections> GatherObjections(Remote& remote) {
   return objections;
 }
 
-std::optional<ReclaimOutcome> ObjectionTo(const ReclaimOrder& order, const ShmEntry& entry) {
+// The kernel reports a link to it as a create.
+bool HoldsOlderFile(const ShmEntry& directory) {
+  return !WalkTree(AT_FDCWD, directory.name, false,
+                   [&](int, const std::string&, const struct statx& facts) {
+                     return FirstTraceOf(facts) >= directory.first_trace;
+                   });
+}
+
+std::optional<ReclaimOutcome> ObjectionTo(const ReclaimOrder& order, const ShmEntry& entry,
+                                          const KeepRules& rules) {
   const auto because = [](ReclaimOutcome::Verdict verdict, const char* why) {
     return ReclaimOutcome{.verdict = verdict, .why = why};
   };
@@ -63,21 +75,29 @@ std::optional<ReclaimOutcome> ObjectionTo(const ReclaimOrder& order, const ShmEn
     return because(ReclaimOutcome::kNever, "it has been given to another user");
   if (TicksAt(entry.first_trace) + kTicksOfDoubt < order.maker.key.start)
     return because(ReclaimOutcome::kNever, "it is older than the process that gave it this name");
+  if (entry.kind == Kind::kDir && HoldsOlderFile(entry))
+    return because(ReclaimOutcome::kNever,
+                   "it holds something that is older than itself, or cannot be looked into");
+  if (!rules.are_whole())
+    return because(ReclaimOutcome::kLater, "its user's rule file has a fault");
+  if (rules.Cover(entry))
+    return because(ReclaimOutcome::kNever, "a rule keeps it, or something in it");
   if (!HasEnded(order.maker.key))
     return because(ReclaimOutcome::kInUse, "its maker lives on outside its cgroup");
   if (entry.kind == Kind::kDir && HasChangedSince(AT_FDCWD, entry.name, order.judged))
-    return because(ReclaimOutcome::kLater, "it is changing, or cannot be looked into");
+    return because(ReclaimOutcome::kLater, "it is changing");
   return std::nullopt;
 }
 
-Result<ReclaimOutcome> CarryOut(Remote& remote, const ReclaimOrder& order) {
+Result<ReclaimOutcome> CarryOut(Remote& remote, const ReclaimOrder& order, const KeepRules& rules) {
   const std::optional<ShmEntry> entry = Examine(PathInShm(order.name), /*is_seen=*/true);
   if (!entry || entry->identity != order.identity)
     return ReclaimOutcome{.why = "it cannot be found"};
-  if (const std::optional<ReclaimOutcome> objection = ObjectionTo(order, *entry)) return *objection;
+  if (const std::optional<ReclaimOutcome> objection = ObjectionTo(order, *entry, rules))
+    return *objection;
   const op::Clean::Maker maker{order.maker.key.pid, order.maker.command, order.maker.placement};
-  const Result<Reply> reply =
-      remote.Ask({op::Clean{{entry->kind, entry->name}, order.identity, maker}});
+  const Result<Reply> reply = remote.Ask(
+      {op::Clean{{entry->kind, entry->name}, order.identity, /*spares_kept=*/true, maker}});
   if (reply.ok() && reply->gone)
     return ReclaimOutcome{.verdict = ReclaimOutcome::kRemoved, .bytes = entry->allocated};
   if (reply.ok()) return ReclaimOutcome{.why = "it cannot be found"};
@@ -98,12 +118,13 @@ Status ReclaimTask(const TaskWords& /*words*/) {
   SayTrackerHasAnswered();
   const Result<Objections> objections = GatherObjections(*remote);
   SHMWARDEN_TRY(objections);
+  const KeepRules rules = KeepRules::Read();
   for (const std::string_view line : Split(orders, '\n')) {
     const ReclaimOrder order = ReadReclaimOrder(line);
     if (order.name.empty()) continue;
     const auto objection = objections->find(order.name);
     Result<ReclaimOutcome> outcome =
-        objection != objections->end() ? objection->second : CarryOut(*remote, order);
+        objection != objections->end() ? objection->second : CarryOut(*remote, order, rules);
     SHMWARDEN_TRY(outcome);
     // The node will ask again in a second.
     if (outcome->verdict == ReclaimOutcome::kInUse) remote->LeaveRunning();
