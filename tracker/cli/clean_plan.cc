@@ -85,7 +85,6 @@ class CleanPlanner {
 
   void AddUntracked() {
     const std::string own_state = StatePlace::OfThisProcess().FindRoot();
-
     for (const Listing::Entry& entry : ListVolume(OpenShm()).entries) {
       const std::string path = PathInShm(entry.leaf);
       if (entry.is_part || IsNamedAsState(entry.leaf) || IsAtOrAbove(path, own_state) ||
@@ -98,7 +97,6 @@ class CleanPlanner {
           SpareAsAnothers(object.name, entry.bytes);
       } else if (!IsNamed(object.kind, object.name)) {
         SpareForItsName(object.name, entry.bytes);
-
       } else {
         Consider(Examine(path), "no owner, and open nowhere");
       }

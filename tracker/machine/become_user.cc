@@ -1,7 +1,6 @@
 #include "tracker/machine/become_user.h"
 
 #include <grp.h>
-#include <linux/keyctl.h>
 #include <pwd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -23,6 +22,8 @@ namespace {
 // A tracker that answers without end must not fill the memory of root's cgroup. A tracker that the
 // task starts raises this again.
 constexpr rlim_t kMostTaskMemory = rlim_t{1} << 30;
+// Linux 4.18's <linux/keyctl.h> is not valid C++.
+constexpr int kJoinSessionKeyring = 1;
 
 // Only a process with the same group can see what the user's processes have open. A user who has
 // no entry gains nothing from the group of a process that is wholly theirs.
@@ -72,7 +73,7 @@ Error BecomeUserAndRun(uint32_t uid, std::vector<std::string> words) {
   // The user's rule file is found by it.
   std::string home = Concat("HOME=", entry != nullptr ? entry->pw_dir : "");
   if (const Status taken = TakeIdsOf(uid, entry); !taken.ok()) return taken.error();
-  syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
+  syscall(SYS_keyctl, kJoinSessionKeyring, nullptr);
   CloseAllButStandardStreams();
   // Until the exec the user cannot look into us. It drops what the name services have read as root.
   std::vector<char*> arguments(words.size() + 1);
