@@ -82,6 +82,16 @@ class Accounts(Case):
         self.assertLess(entry["age"], 600)
 
     @in_namespaces("64m")
+    def test_advice_to_clean_unknown_files_warns_while_they_are_being_used(self):
+        shards = [SHM / f"shard_{number}" for number in range(30)]
+        for shard in shards:
+            shard.write_bytes(bytes(MIB))
+            os.utime(shard, (0, 0))
+        self.assertEqual(self.next_step(), "shmwarden clean '/dev/shm/shard_*'")
+        shards[7].read_bytes()
+        self.assertIn("a program may still want them", self.next_step())
+
+    @in_namespaces("64m")
     def test_only_what_takes_room_in_dev_shm_counts_toward_it(self):
         (self.dir / "far").write_bytes(bytes(8 * MIB))
         (SHM / "outer").mkdir()

@@ -19,6 +19,9 @@ namespace {
 constexpr uint64_t kSmallBesideLiveUse = 10;
 constexpr size_t kPidsNamed = 20;
 
+// `clean` spares these unless it is told otherwise.
+bool IsRecent(SystemTime changed) { return SystemNow() - changed < 1h; }
+
 bool MayActFor(uint32_t uid) {
   static const uid_t kOwn = geteuid();
   return kOwn == 0 || uid == kOwn;
@@ -69,6 +72,14 @@ std::string StepToHolders(const Usage& usage, const Share& share) {
                      pids.size() == 1 ? "it lets go, or ends" : "these let go, or end");
 }
 
+// A program that reads a data set in turn has none of its files open for long.
+std::string StepToStale(const Share& share) {
+  if (!share.is_pattern) return WhyCommandFor(*share.largest);
+  const bool may_be_wanted = IsRecent(share.changed) && LabelOf(*share.largest).empty();
+  return CleanCommandFor(share.uid, PathInShm(share.label), share.changed, false) +
+         (may_be_wanted ? "  # used within the hour, so a program may still want them" : "");
+}
+
 struct Lead {
   uint64_t allocated = 0;
   std::string step;
@@ -99,11 +110,7 @@ Lead FindFreeable(const Usage& usage) {
   }
   const auto stale = AddUp(usage, usage.shm, Grouping::kName,
                            [&](const Item& item) { return IsStale(usage, item); });
-  return Larger(stranded, LeadOf(stale, [](const Share& share) {
-                  return share.is_pattern ? CleanCommandFor(share.uid, PathInShm(share.label),
-                                                            share.changed, false)
-                                          : WhyCommandFor(*share.largest);
-                }));
+  return Larger(stranded, LeadOf(stale, StepToStale));
 }
 
 Lead FindInUse(const Usage& usage) {
@@ -138,7 +145,7 @@ std::string CommandFor(uint32_t uid, std::string_view words) {
 std::string CleanCommandFor(uint32_t uid, const std::string& glob, SystemTime changed,
                             bool removes) {
   return fmt::format("shmwarden clean {}{}{}{}", uid != geteuid() ? "--all-users " : "",
-                     SystemNow() - changed < 1h ? "--older-than 0 " : "", removes ? "--yes " : "",
+                     IsRecent(changed) ? "--older-than 0 " : "", removes ? "--yes " : "",
                      ShellWord(glob));
 }
 
