@@ -104,6 +104,19 @@ class Jobs(_Reclaiming):
         self.assert_left()
 
     @in_namespaces()
+    def test_a_use_right_after_the_create_counts(self):
+        self.begin_reclaiming()
+        first, second = self.member("job_1").do("pass"), self.member("job_2").do("pass")
+        service = self.outsider(ALICE).do("pass")
+        first.do("put('data'); put('log'); put('scratch')").do(TREE)
+        second.do("open('/dev/shm/data').close(); open('/dev/shm/tree/deep/file').close()")
+        service.do("with open('/dev/shm/log', 'a') as log: log.write('mine')")
+        self.end("job_1")
+        self.assert_left("data", "tree", "log")
+        self.end("job_2")
+        self.assert_left("log")
+
+    @in_namespaces()
     def test_any_job_that_looks_into_it_counts_and_a_tracker_keeps_no_job_alive(self):
         self.begin_reclaiming()
         self.member("job_1").do("put('data')").do(TREE)

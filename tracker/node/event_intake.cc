@@ -18,6 +18,8 @@ namespace {
 constexpr int kIdleLookMs = 100;
 // To wake us costs a program more than its event does, so a stream is read in portions.
 constexpr Duration kPauseInAStream = 2ms;
+// A script's command makes a few events, and the next command would come and go within a pause.
+constexpr size_t kEventsThatMakeAStream = 32;
 constexpr size_t kEventsWorthAWake = 1024;
 constexpr size_t kMostWaitingEvents = 100'000;
 constexpr size_t kMostStuckReaders = 16;
@@ -55,8 +57,10 @@ class EventIntake::Reader {
     const auto is_familiar = [&](const ShmEvent& event) {
       return event.pid == 0 || actors_.Knows(event.pid);
     };
-    const bool is_stream = !events_.empty() && read_at - last_event_at_ < 2 * kPauseInAStream &&
-                           std::ranges::all_of(events_, is_familiar);
+    const bool goes_on = !events_.empty() && read_at - last_event_at_ < 2 * kPauseInAStream &&
+                         std::ranges::all_of(events_, is_familiar);
+    events_in_a_row_ = goes_on ? events_in_a_row_ + events_.size() : 0;
+    const bool is_stream = events_in_a_row_ >= kEventsThatMakeAStream;
     if (!events_.empty()) last_event_at_ = read_at;
     if (!AddActors(read_at)) return false;
     HandOver(queue, read_at);
@@ -118,6 +122,7 @@ class EventIntake::Reader {
   std::vector<ShmEvent> events_;
   bool is_urgent_ = false;
   SteadyTime last_event_at_;
+  size_t events_in_a_row_ = 0;
   SteadyTime drained_at_ = Copy(shared_->waiting.whole_until);
   std::map<int32_t, std::optional<uint32_t>> stuck_ = Copy(shared_->stuck);
 

@@ -49,9 +49,9 @@ Node::Node(const NodeOptions& options, ShmWatch watch)
       reclaimer_(options.reclaim, table_, *cgroups_) {}
 
 Result<std::unique_ptr<Node>> Node::Open(const NodeOptions& options) {
-  // What happens inside a directory matters only to whether it may go.
+  // Who uses an object, and what happens inside it, matter only to whether it may go.
   Result<ShmWatch> watch =
-      ShmWatch::Start(options.cgroups.empty() ? ShmWatch::kTopLevel : ShmWatch::kAllLevels);
+      ShmWatch::Start(options.cgroups.empty() ? ShmWatch::kTopNames : ShmWatch::kAllUse);
   SHMWARDEN_TRY(watch);
   if (ReadLink("/proc/self") != std::to_string(getpid()))
     return Error{kUnavailable, "node needs a /proc of its own pid namespace; mount one"};
@@ -142,18 +142,9 @@ Status Node::Tick() {
     if (entered.Is(EBUSY)) return entered;
     saved_version_ = 0;
   }
-  WatchOpens();
   if (!has_gaps_) reclaimer_.Tick(whole_until_);
   if (SteadyNow() >= next_save_) Save();
   return {};
-}
-
-void Node::WatchOpens() {
-  const ObjectTable::News news = table_.TakeNews();
-  for (const std::string& name : news.names) {
-    if (table_.Find(name) != nullptr && reclaimer_.IsNamed(name)) watch_->WatchOpensOf(name);
-  }
-  for (const Identity& directory : news.directories) watch_->WatchOpensIn(directory);
 }
 
 void Node::Save() {

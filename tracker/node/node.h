@@ -37,7 +37,6 @@ class Node {
   void Load();
   void TakeEvents();
   Status Tick();
-  void WatchOpens();
   void Save();
   std::string Answer(uint32_t uid, const NodeQuestion& question);
   bool IsThere(const std::string& name, const Identity& identity) const;

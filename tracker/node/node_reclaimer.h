@@ -23,7 +23,6 @@ class NodeReclaimer {
       : globs_(std::move(globs)), table_(table), cgroups_(cgroups) {}
 
   bool reclaims() const { return !globs_.empty(); }
-  bool IsNamed(const std::string& name) const;
 
   // A few times a second. The table must have all events up to that time.
   void Tick(SteadyTime events_seen_until);
@@ -54,6 +53,7 @@ class NodeReclaimer {
     uint64_t bytes = 0;
   };
 
+  bool IsNamed(const std::string& name) const;
   bool IsDue(const std::string& name, const NodeObject& object) const;
   bool HasOutlivedItsJobs(const std::string& name, const NodeObject& object) const;
   void FindDue();

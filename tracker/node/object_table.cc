@@ -213,7 +213,6 @@ void ObjectTable::Put(const std::string& name, NodeObject object) {
     ++version_;
     ++makers_by_user_[object.maker->facts.uid];
   }
-  if (object.belongs_to_a_job()) news_.names.push_back(name);
   objects_.emplace(name, std::move(object));
 }
 
@@ -226,7 +225,6 @@ void ObjectTable::PutDirectory(const Identity& directory, const std::shared_ptr<
   if (++sharers->directories > kMostDirectoriesInOne || directories_.size() >= limits_.names)
     return Spare(*sharers, Spared::kTooManyJobs);
   directories_[directory] = sharers;
-  news_.directories.push_back(directory);
 }
 
 std::unordered_map<std::string, NodeObject> ObjectTable::TakeAll() {

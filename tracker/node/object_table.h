@@ -75,13 +75,6 @@ class ObjectTable {
   // It grows with each change that is worth saving.
   uint64_t version() const { return version_; }
 
-  // What has come to belong to a job since the last call.
-  struct News {
-    std::vector<std::string> names;
-    std::vector<Identity> directories;
-  };
-  News TakeNews() { return std::exchange(news_, {}); }
-
  private:
   struct HashOfIdentity {
     size_t operator()(const Identity& identity) const { return identity.high * 31 + identity.low; }
@@ -113,7 +106,6 @@ class ObjectTable {
   std::unordered_map<uint32_t, size_t> makers_by_user_;
   bool lacks_names_ = false;
   uint64_t version_ = 0;
-  News news_;
 };
 
 }  // namespace shmwarden

@@ -19,13 +19,7 @@ constexpr unsigned kMarkFileSystem = 0x100;
 constexpr uint64_t kCreateEvent = 0x100;
 constexpr uint64_t kDeleteEvent = 0x200;
 constexpr uint64_t kRenameEvent = 0x10000000;
-enum InfoType : uint8_t {
-  kObjectInfo = 1,
-  kPlaceInfo = 2,
-
-  kOldPlaceInfo = 10,
-  kNewPlaceInfo = 12
-};
+enum InfoType : uint8_t { kObjectInfo = 1, kPlaceInfo = 2, kOldPlaceInfo = 10, kNewPlaceInfo = 12 };
 
 struct InfoHeader {
   InfoType type;
@@ -87,7 +81,7 @@ Error ExplainRefusal(int failure) {
 
 }  // namespace
 
-Result<ShmWatch> ShmWatch::Start(Depth depth) {
+Result<ShmWatch> ShmWatch::Start(Scope scope) {
   ShmWatch watch;
   watch.group_ = Fd(fanotify_init(FAN_CLASS_NOTIF | FAN_CLOEXEC | FAN_NONBLOCK |
                                       FAN_UNLIMITED_MARKS | kReportDirectoryNameAndTarget,
@@ -105,9 +99,11 @@ Result<ShmWatch> ShmWatch::Start(Depth depth) {
   name_to_handle_at(watch.shm_.get(), "", &no_room, &mount, AT_EMPTY_PATH);
   watch.handle_bytes_ = no_room.handle_bytes;
   if (watch.handle_bytes_ > 2 * sizeof(uint64_t)) return ExplainRefusal(EOVERFLOW);
-  if (fanotify_mark(watch.fd(), FAN_MARK_ADD | (depth == kAllLevels ? kMarkFileSystem : 0),
-                    kCreateEvent | kDeleteEvent | kRenameEvent | FAN_ONDIR, watch.shm_.get(),
-                    nullptr) != 0) {
+  const bool is_all = scope == kAllUse;
+  const uint64_t events =
+      kCreateEvent | kDeleteEvent | kRenameEvent | FAN_ONDIR | (is_all ? FAN_OPEN | FAN_MODIFY : 0);
+  if (fanotify_mark(watch.fd(), FAN_MARK_ADD | (is_all ? kMarkFileSystem : 0), events,
+                    watch.shm_.get(), nullptr) != 0) {
     return ExplainRefusal(errno);
   }
   return watch;
@@ -137,11 +133,6 @@ ShmWatch::Queue ShmWatch::Read(std::vector<ShmEvent>& events) const {
   return queue;
 }
 
-void ShmWatch::WatchOpensOf(const std::string& name) const {
-  fanotify_mark(fd(), FAN_MARK_ADD | FAN_MARK_DONT_FOLLOW, FAN_OPEN | FAN_MODIFY, shm_.get(),
-                name.c_str());
-}
-
 Fd ShmWatch::OpenByHandle(const Identity& object) const {
   const std::array<uint64_t, 2> words{object.high, object.low};
   SHMWARDEN_CHECK(handle_bytes_ <= sizeof words);
@@ -162,13 +153,6 @@ bool ShmWatch::IsThere(const std::string& name, const Identity& identity) const 
   int mount = 0;
   return (!facts || facts->stx_nlink > 0) &&
          IdentityByFullHandle(shm_.get(), name.c_str(), &mount) == identity;
-}
-
-void ShmWatch::WatchOpensIn(const Identity& directory) const {
-  const Fd opened = OpenByHandle(directory);
-  if (opened)
-    fanotify_mark(fd(), FAN_MARK_ADD, FAN_OPEN | FAN_MODIFY | FAN_ONDIR | FAN_EVENT_ON_CHILD,
-                  opened.get(), ".");
 }
 
 }  // namespace shmwarden

@@ -36,19 +36,19 @@ struct ShmEvent {
 // One thread may read while another uses the rest.
 class ShmWatch {
  public:
-  enum Depth : uint8_t { kTopLevel, kAllLevels };
+  enum Scope : uint8_t {
+    kTopNames,
+    // Names at all levels, opens and writes. To ask for those one object at a time would cost less,
+    // but would miss a job that opens a file right after another has made it.
+    kAllUse,
+  };
   // Its errors say what the machine or the user lacks.
-  static Result<ShmWatch> Start(Depth depth);
+  static Result<ShmWatch> Start(Scope scope);
 
   enum class Queue : uint8_t { kDrained, kHasMore, kOverflowed };
   // Adds some of the events that are waiting. It never blocks.
   Queue Read(std::vector<ShmEvent>& events) const;
   int fd() const { return group_.get(); }
-
-  // To hear of every open would double the cost of a create, so those, and writes, are asked for
-  // one object at a time.
-  void WatchOpensOf(const std::string& name) const;
-  void WatchOpensIn(const Identity& directory) const;
 
   bool IsThere(const std::string& name, const Identity& identity) const;
   const Fd& shm() const { return shm_; }
