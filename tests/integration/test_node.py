@@ -116,6 +116,8 @@ class Witness(NodeCase):
         first, second = (self.outsider(ALICE).do(f"put({name!r})") for name in "ab")
         until(lambda: self.maker("b"))
         self.signal([node.pid], signal.SIGSTOP)
+        # Its reader goes on emptying the queue until all of its threads have stopped.
+        until(lambda: os.waitid(os.P_PID, node.pid, os.WSTOPPED | os.WNOHANG), "the node to stop")
         with open("/proc/sys/fs/fanotify/max_queued_events") as limit:
             count = int(limit.read()) + 10
         first.do(f"for n in range({count}): open(f'/dev/shm/n{{n}}', 'w').close()")
