@@ -41,7 +41,6 @@ struct DeadScopeHost final : SystemHost, Listener {
   bool HasEnded(const ProcessKey&) override { return false; }
   bool IsInTree(const ProcessKey&, JobId) override { return false; }
   std::string CommandOf(const ProcessKey&) override { return ""; }
-  Placement PlacementOf(const ProcessKey&) override { return {}; }
   void Watch(const ProcessKey& process) override { processes.insert(process); }
   void KillOrphans(JobId) override {}
   void Announce(std::string_view, const Resource&, const Process*) override {}

@@ -83,6 +83,8 @@ Error ExplainRefusal(int failure) {
 
 Result<ShmWatch> ShmWatch::Start(Scope scope) {
   ShmWatch watch;
+  // We need one mark. To ask for no limit makes the kernel refuse an ordinary user, whose events
+  // would not say who made them.
   watch.group_ = Fd(fanotify_init(FAN_CLASS_NOTIF | FAN_CLOEXEC | FAN_NONBLOCK |
                                       FAN_UNLIMITED_MARKS | kReportDirectoryNameAndTarget,
                                   O_RDONLY));
