@@ -1,9 +1,13 @@
 """`run --report`."""
 
+import os
+import shutil
 import signal
 import sys
+import tempfile
+from pathlib import Path
 
-from tests.support import Case, in_namespaces, needs_root
+from tests.support import SHM, Case, in_namespaces, needs_root, until
 from tests.support.users import ALICE, MIB, OUTSIDER, as_user
 
 OVERFILL = """
@@ -18,6 +22,20 @@ for offset in range(0, 100 << 20, 4096): memory[offset] = 1
 class Report(Case):
     def report(self, *words):
         return self.cli("run", "--report", "--", *words, check=False)
+
+    def await_whole_survey(self):
+        """Each round adds a little, in a directory whose access time shows that it was listed.
+
+        The first listing may belong to a survey that had begun before this call. The second
+        belongs to a later one, and the third shows that this has ended.
+        """
+        for _ in range(3):
+            marker = Path(tempfile.mkdtemp(dir=SHM))
+            with open(marker / "filling", "wb") as filling:
+                os.utime(marker, (0, 0))
+                filling.write(bytes(64 << 10))
+            until(lambda marker=marker: marker.stat().st_atime > 0, "the report to look")
+            self.addCleanup(shutil.rmtree, marker)
 
     @in_namespaces("64m")
     def test_a_bus_error_on_a_full_dev_shm_is_explained_with_its_cure(self):
@@ -40,13 +58,17 @@ class Report(Case):
         for flags in ([], ["--kill-tree"]):
             program = self.program(OUTSIDER, run=["--report", *flags])
             pid = program.do(f"fd = hoard('x', {100 * MIB})").eval("os.getpid()")
-            # Nothing shows when the watcher has looked, but it is far quicker than these.
-            for _ in range(10):
-                self.cli("du")
+            self.await_whole_survey()
             said = program.do("os.close(fd)").finish()
             self.assertRegex(
                 said, rf"(?s)peaked at 10[01].\d MiB.*100.0 MiB  process {pid} .*--shm-size=128m"
             )
+
+    @in_namespaces()
+    def test_what_is_left_at_the_end_is_counted_in_full(self):
+        program = self.program(OUTSIDER, run=["--report"]).do(f"put('x', {100 * MIB})")
+        self.await_whole_survey()
+        self.assertRegex(program.do(f"put('x', {102 * MIB})").finish(), r"102.0 MiB  ")
 
     @in_namespaces()
     def test_the_programs_status_and_signals_are_its_own(self):

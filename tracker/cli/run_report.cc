@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <ctime>
 #include <span>
 
 #include "common/base/text.h"
@@ -25,11 +26,18 @@ constexpr Duration kStillChanging = 200ms;
 constexpr Duration kFullShortlyBefore = 30s;
 constexpr uint64_t kSmallestStep = uint64_t{256} << 10;
 constexpr int kRestAfterSurvey = 4;
+constexpr Duration kSettledAfter = 50ms;
+// A program that grows by a page at a time must not keep us busy for its whole life.
+constexpr int kRestAfterSmallStep = 50;
 constexpr Duration kPatienceWithSurvey = 2s;
 constexpr size_t kHoldersNamed = 5;
 
 uint64_t BytesInItems(const Usage& usage) {
   return usage.shm.TotalOf().allocated - usage.shm.TotalOf(Account::kState).allocated;
+}
+
+Duration ProcessorTime() {
+  return std::chrono::milliseconds(std::clock() / (CLOCKS_PER_SEC / 1000));
 }
 
 // With a quarter to spare, in a round figure.
@@ -109,10 +117,19 @@ struct RunReport::Watch {
   }
 
   // These two are called with the mutex held.
-  bool IsWorthASurvey() const { return latest.used() > explained + explained / 16 + kSmallestStep; }
+  bool HasGrownByAStep() const {
+    return latest.used() > explained + explained / 16 + kSmallestStep;
+  }
+  // The last survey may have caught the program on its way up to this.
+  bool HasSettledHigher() const {
+    return latest.used() > explained && SteadyNow() - changed_at >= kSettledAfter;
+  }
 
-  void Survey(std::unique_lock<std::mutex>& lock) {
+  // Looks for the holders, unless that much has been explained already.
+  void Survey() {
+    std::unique_lock lock(mutex);
     const uint64_t used = latest.used();
+    if (used <= explained) return;
     lock.unlock();
     Usage usage =
         Measure({.records = {.start = Remote::kNever, .brief = true, .with_containers = false},
@@ -124,14 +141,23 @@ struct RunReport::Watch {
   }
 
   void KeepSurveying(Pulse& pulse) {
+    SteadyTime next_small_step;
+    const auto is_due = [&] {
+      return HasGrownByAStep() || (SteadyNow() >= next_small_step && HasSettledHigher());
+    };
     while (pulse.Beat()) {
       std::unique_lock lock(mutex);
-      if (!has_changed.wait_for(lock, 20ms, [&] { return IsWorthASurvey(); })) continue;
-      const SteadyTime began = SteadyNow();
-      Survey(lock);
-      const bool is_nearly_full = latest.free < latest.size / 4;
+      if (!has_changed.wait_for(lock, 20ms, is_due)) continue;
+      const bool is_small_step = !HasGrownByAStep();
       lock.unlock();
-      Nap((SteadyNow() - began) * (is_nearly_full ? 1 : kRestAfterSurvey));
+      const SteadyTime began = SteadyNow();
+      const Duration spent = ProcessorTime();
+      Survey();
+      const SteadyTime ended = SteadyNow();
+      if (is_small_step) next_small_step = ended + (ProcessorTime() - spent) * kRestAfterSmallStep;
+      const FreeSpace space = FreeSpaceIn(shm);
+      const bool is_nearly_full = space.free < space.size / 4;
+      Nap((ended - began) * (is_nearly_full ? 1 : kRestAfterSurvey));
     }
   }
 };
@@ -160,12 +186,13 @@ void RunReport::Print(int wait_status) {
   watch_->Sample();
   sampler_.reset();
   if (surveyor_) surveyor_->Stop(kPatienceWithSurvey);
-  std::unique_lock lock(watch_->mutex);
   try {
-    if (watch_->IsWorthASurvey()) watch_->Survey(lock);
-  } catch (const std::exception&) {
-    lock.lock();  // The program's exit status matters more than the holders.
+    watch_->Survey();
+  } catch (const std::exception& failure) {
+    // The program's exit status matters more than the holders.
+    Complain(fmt::format("warning: --report could not look for holders: {}", failure.what()));
   }
+  const std::lock_guard lock(watch_->mutex);
   const Watch& watch = *watch_;
   std::string text = fmt::format("/dev/shm peaked at {} of {}; {} was in use at the start.",
                                  HumanBytes(watch.peak), HumanBytes(watch.latest.size),

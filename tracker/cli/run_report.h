@@ -2,7 +2,7 @@
 //
 // A program that dies of a full /dev/shm often gives all its room back as it dies, so nothing can
 // be learnt afterwards. One thread reads the free room many times a second. Whenever that has
-// fallen by a good step, another looks for the holders.
+// fallen by a good step, or has settled at a new low, another looks for the holders.
 #pragma once
 
 #include <memory>
