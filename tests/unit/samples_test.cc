@@ -1,16 +1,19 @@
-// The first release's files can still be read. If one of these fails, a stored format has changed:
-// give it a new version, and leave the sample as it is.
+// The files of earlier releases can still be read. If one of these fails, a stored format has
+// changed: give it a new version, and leave the sample as it is.
 #include <sys/mman.h>
 
 #include <bit>
 
 #include "common/sys/fd.h"
+#include "common/sys/process.h"
 #include "schema/journal_format.h"
 #include "schema/lock_stamp.h"
 #include "tests/unit/core_fixture.h"
 #include "tests/unit/scratch.h"
 #include "tests/unit/stored_rows.h"
 #include "tracker/intake/journals.h"
+#include "tracker/node/directory.h"
+#include "tracker/node/saved_table.h"
 
 namespace shmwarden {
 namespace {
@@ -232,6 +235,32 @@ TEST(LockStampOfFormat1, ReadsWholeAndNotAtAllOnceItIsCut) {
   EXPECT_EQ(ParseLockStamp(text + "later key\n"), stamp);
   EXPECT_EQ(ParseLockStamp(ToText(stamp)), stamp);
   EXPECT_FALSE(ParseLockStamp(text.substr(0, text.find("233"))));
+}
+
+// The file holds only for the namespaces that it names, so the copy gets ours.
+TEST(MakersOfFormat1, GiveEachObjectItsMakerAndWhyItIsSpared) {
+  std::string text = ContentOf(SHMWARDEN_SAMPLES "/makers-format-1.jsonl");
+  const std::string_view theirs = "4026531836 4026531835 4026531834";
+  text.replace(text.find(theirs), theirs.size(),
+               Concat(NamespaceId("pid"), ' ', NamespaceId("cgroup"), ' ', NamespaceId("time")));
+  const Scratch scratch;
+  const Result<OwnedDir> directory =
+      OwnedDir::Open(std::string(ParentOf(scratch.Write(node_file::kRecords, text))));
+  ASSERT_TRUE(directory.ok());
+  JobCgroups no_jobs({});
+  SavedTable saved(*directory, no_jobs);
+  EXPECT_EQ(saved.whole_until(), kSampleTime);
+
+  const Identity of_frames{.high = 5, .low = 6, .scheme = Scheme::kHandle};
+  const Identity of_ckpt{.high = 7, .low = 8, .scheme = Scheme::kHandle};
+  const NodeObject* frames = saved.Recall("frames", of_frames);
+  const NodeObject* ckpt = saved.Recall("ckpt", of_ckpt);
+  ASSERT_TRUE(frames != nullptr && ckpt != nullptr);
+  const MakerFacts maker{{4312, 981233}, 1000, "python train.py", {8123, 2}, "train.service"};
+  EXPECT_EQ(frames->maker->facts, maker);
+  EXPECT_EQ(frames->spared(), Spared::kOutsideJobs);
+  EXPECT_EQ(ckpt->spared(), Spared::kKept);
+  EXPECT_EQ(saved.Recall("frames", of_ckpt), nullptr);
 }
 
 }  // namespace
