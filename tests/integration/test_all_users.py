@@ -79,6 +79,40 @@ class ForEveryUser(UsersCase):
         self.assertIn("Spared as kept", self.ask(0, *CLEAN, "*").stdout)
         self.assertEqual(names(), ["roots"])
 
+    def check_keeps_through_renames_and_saves(self, env):
+        def keep_them(*words):
+            self.ask(ALICE, "keep", *words, env=env, cwd=SHM)
+
+        alice = self.outsider(ALICE, env=env).do("os.chdir('/dev/shm'); os.mkdir('tree')")
+        alice.do("for name in 'draft saved remade filed db db-wal tree/a psm_x'.split(): put(name)")
+        keep_them("draft", "saved", "remade", "filed", "db", "tree/a", "psm_x")
+        alice.do("""
+            os.rename("draft", "final"); os.rename("tree", "set"); os.unlink("remade")
+            os.mkdir("box"); os.rename("filed", "box/filed")
+            for name in ("saved", "psm_x"): put("new"); os.rename("new", name)
+        """)
+        self.ask(ALICE, "ls", env=env)
+        self.ask(0, *CLEAN, "*")
+        alice.do("put('remade'); put('scratch')")
+        self.assertIn("Spared as kept", self.ask(0, *CLEAN, "*").stdout)
+        self.assertEqual(
+            names(), ["box", "db", "db-wal", "final", "psm_x", "remade", "saved", "set"]
+        )
+        self.ask(ALICE, "clean", "--older-than", "0", "-y", "*", env=env)
+        self.assertEqual(names(), [])
+
+    @in_namespaces()
+    def test_a_keep_outlasts_a_rename_and_a_new_save(self):
+        self.begin()
+        self.check_keeps_through_renames_and_saves({})
+
+    @in_namespaces()
+    def test_the_same_under_a_state_directory_of_the_users_own_choice(self):
+        self.begin()
+        (self.dir / "home").mkdir()
+        os.chown(self.dir / "home", ALICE, ALICE)
+        self.check_keeps_through_renames_and_saves({"SHMWARDEN_DIR": str(self.dir / "home/state")})
+
     @in_namespaces()
     def test_a_state_directory_of_the_users_own_choice_is_found_and_heeded(self):
         self.begin()

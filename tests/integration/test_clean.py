@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 from tests.support import SHM, SHMWARDEN, Case, in_namespaces, until
 from tests.support.seen import names, system_v_objects
@@ -73,3 +74,58 @@ class Leftovers(Case):
             ("not temporary", "mine"),
         ]:
             self.assertRegex(said, rf"Spared .*{reason}.*: 1 \(4.0 KiB\), '/{name}'")
+
+
+class KeepNotes(Case):
+    def notes(self):
+        return Path(self.env["SHMWARDEN_DIR"], "kept")
+
+    def leave(self, *leaves):
+        self.cli("run", "--", "touch", *(SHM / leaf for leaf in leaves))
+        until(lambda: self.listed(leaves[0])["state"] == "left", "the run's end")
+
+    @in_namespaces()
+    def test_a_kept_name_stays_when_a_later_run_makes_it_again(self):
+        (SHM / "saved").touch()
+        self.cli("keep", "saved")
+        (SHM / "saved").unlink()
+        until(lambda: not self.listed("saved"), "its record to go")
+        self.leave("saved", "scratch")
+        self.cli("clean", *NOW, "-y")
+        self.assertEqual(names(), ["saved"])
+
+    @in_namespaces()
+    def test_those_of_format_1_are_read_and_those_of_another_volume_are_not(self):
+        self.leave("by_inode", "by_name", "scratch")
+        device = SHM.stat().st_dev
+        self.notes().mkdir(0o700)
+        (self.notes() / f"{device}-inode-{(SHM / 'by_inode').stat().st_ino}").symlink_to("-")
+        (self.notes() / f"{device}-name-0123456789abcdef").symlink_to("by_name")
+        (self.notes() / f"{device + 1}-name-0123456789abcdef").symlink_to("scratch")
+        self.cli("clean", *NOW, "-y")
+        self.assertEqual(names(), ["by_inode", "by_name"])
+
+    @in_namespaces()
+    def test_nothing_goes_while_they_cannot_be_trusted(self):
+        self.leave("scratch")
+        self.notes().mkdir()
+        self.notes().chmod(0o777)
+        self.assertIn("open to other users", self.cli("clean", *NOW, "-y", check=False).stderr)
+        self.assertEqual(names(), ["scratch"])
+
+    @in_namespaces()
+    def test_they_do_not_pile_up_under_a_job_that_keeps_each_step(self):
+        (SHM / "draft").touch()
+        self.cli("keep", "draft")
+        (SHM / "draft").rename(SHM / "final")
+        for batch in range(8):
+            steps = [SHM / f"step{batch}_{number}" for number in range(200)]
+            for step in steps:
+                step.touch()
+            self.cli("keep", *steps)
+            for step in steps:
+                step.unlink()
+            self.assertLessEqual(len(os.listdir(self.notes())), 1024)
+        self.assertIn(
+            f"-inode-{(SHM / 'final').stat().st_ino} ", " ".join([*os.listdir(self.notes()), ""])
+        )

@@ -8,6 +8,7 @@
 
 #include "common/sys/process.h"
 #include "common/sys/tree.h"
+#include "tracker/cli/keep_notes.h"
 #include "tracker/cli/keep_rules.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
@@ -60,6 +61,14 @@ class CleanPlanner {
     return {};
   }
 
+  Status AddKeepNotes(const std::vector<OwnedDir>& other_roots) {
+    for (const OwnedDir& root : other_roots) SHMWARDEN_TRY(kept_.AddNotesIn(root, listing_));
+    const Result<OwnedDir> own = StatePlace::OfThisProcess().OpenRoot();
+    if (own.Is(ENOENT)) return {};
+    SHMWARDEN_TRY(own);
+    return kept_.AddNotesIn(*own, listing_);
+  }
+
   // Only our own tracker's can be taken, since that is the one that will be asked.
   void AddRecords(const std::vector<ResourceView>& rows, bool are_own) {
     for (const ResourceView& row : rows) {
@@ -85,7 +94,7 @@ class CleanPlanner {
 
   void AddUntracked() {
     const std::string own_state = StatePlace::OfThisProcess().FindRoot();
-    for (const Listing::Entry& entry : ListVolume(OpenShm()).entries) {
+    for (const Listing::Entry& entry : listing_.entries) {
       const std::string path = PathInShm(entry.leaf);
       if (entry.is_part || IsNamedAsState(entry.leaf) || IsAtOrAbove(path, own_state) ||
           on_record_.contains(entry.leaf))
@@ -160,7 +169,9 @@ class CleanPlanner {
     // Only one who names their own file has surely looked at what it is.
     const bool is_chosen = (!request_.globs.empty() && !request_.is_for_all_users) ||
                            !LabelOf(entry->kind, entry->name).empty();
-    if (!is_chosen && keep_rules_.Cover(*entry))
+    const bool heeds_notes = !is_chosen || request_.is_for_all_users;
+    if ((!is_chosen && keep_rules_.Cover(*entry)) ||
+        (heeds_notes && kept_.Cover(TopLeafOf(entry->kind, entry->name))))
       return Spare(SpareReason::kKept, entry->name, entry->bytes);
     if (LastUseOf(*entry, /*counts_birth=*/!is_chosen) > request_.newest)
       return Spare(SpareReason::kTooYoung, entry->name, entry->bytes);
@@ -185,6 +196,8 @@ class CleanPlanner {
 
   const CleanRequest& request_;
   const KeepRules keep_rules_;
+  const Listing listing_ = ListVolume(OpenShm());
+  KeptEntries kept_;
   CleanPlan plan_;
   std::unordered_set<std::string> of_live_makers_;
   // Entries of /dev/shm, and after a slash, which those never have, System V segments.
@@ -207,6 +220,7 @@ Result<CleanPlan> MakeCleanPlan(Remote& remote, const CleanRequest& request) {
   SHMWARDEN_TRY(CheckComplete(neighbours));
   CleanPlanner planner(request, KeepRules::Read());
   SHMWARDEN_TRY(planner.AddLiveMakers());
+  SHMWARDEN_TRY(planner.AddKeepNotes(neighbours.other_roots));
   planner.AddRecords(*tracked, /*are_own=*/true);
   planner.AddRecords(neighbours.siblings, /*are_own=*/false);
   planner.AddRecords(neighbours.in_containers, /*are_own=*/false);

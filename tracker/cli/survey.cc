@@ -116,8 +116,8 @@ Neighbours AskNeighbours(const NeighbourQuery& query) {
       neighbours.complete = false;
     }
   });
-  for (const OwnedDir& root :
-       query.in_every_root ? FindOtherRoots(place, neighbours.complete) : std::vector<OwnedDir>()) {
+  if (query.in_every_root) neighbours.other_roots = FindOtherRoots(place, neighbours.complete);
+  for (const OwnedDir& root : neighbours.other_roots) {
     for (const std::string& leaf : root.List()) {
       const Result<OwnedDir> scope = root.OpenChild(leaf);
       // No sweep of ours reaches there, so even a clean exit may have left records that we lack.

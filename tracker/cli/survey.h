@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/kinds/kind_ops.h"
+#include "common/sys/owned_dir.h"
 #include "schema/queries.h"
 #include "schema/views.h"
 
@@ -27,7 +28,8 @@ struct Neighbours {
   std::vector<ResourceView> siblings;
   std::vector<JobView> siblings_jobs;
   std::vector<ResourceView> in_containers;
-  bool complete = true;  // False if a scope that may be alive did not answer.
+  std::vector<OwnedDir> other_roots;  // Those that `in_every_root` has found.
+  bool complete = true;               // False if a scope that may be alive did not answer.
 };
 struct NeighbourQuery {
   op::ListResources list;

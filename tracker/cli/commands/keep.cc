@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/sys/fd.h"
 #include "tracker/cli/command.h"
+#include "tracker/cli/keep_notes.h"
 #include "tracker/cli/object_report.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/node/node_client.h"
@@ -11,6 +12,15 @@
 
 namespace shmwarden {
 namespace {
+
+// The node and `clean` also take what has no record, as an object has after a rename.
+Status MakeKeepLast(const ObjectName& object, const std::string& leaf) {
+  const bool is_node_silent = AskNode({NodeQuestion::kKeep, leaf}).Is(ETIMEDOUT);
+  const Result<OwnedDir> root = StatePlace::OfThisProcess().OpenRoot();
+  SHMWARDEN_TRY(root);
+  SHMWARDEN_TRY(WriteKeepNotes(*root, leaf, PathOrName(object.kind, object.name)));
+  return is_node_silent ? Error{kTimedOut, "`shmwarden node` does not answer"} : Status();
+}
 
 Status KeepOne(Remote& remote, const std::string& typed) {
   const Result<ObjectReport> report = ReportOn(remote, typed);
@@ -21,11 +31,10 @@ Status KeepOne(Remote& remote, const std::string& typed) {
     return Error{kForbidden, what + " is another container's; run `shmwarden keep` in that one"};
   SHMWARDEN_TRY(remote.Ask({OrderToKeep(report->object, report->entry->identity)}));
   const std::string leaf = TopLeafOf(report->object.kind, report->object.name);
-  if (!leaf.empty() && AskNode({NodeQuestion::kKeep, leaf}).Is(ETIMEDOUT))
-    Complain(
-        fmt::format("warning: `shmwarden node` does not answer, so {} is kept only until it is "
-                    "renamed or replaced",
-                    what));
+  if (leaf.empty()) return {};
+  if (const Status lasts = MakeKeepLast(report->object, leaf); !lasts.ok())
+    Complain(fmt::format("warning: {} is kept only until it is renamed or replaced: {}", what,
+                         lasts.error().message));
   return {};
 }
 
@@ -53,6 +62,8 @@ Result<int> Keep(const Arguments& arguments) {
     Complain(kept.error().message);
     status = kFailure;
   }
+  if (const Result<OwnedDir> root = StatePlace::OfThisProcess().OpenRoot(); root.ok())
+    PruneKeepNotes(*root);
   return status;
 }
 
