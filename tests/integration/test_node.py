@@ -115,9 +115,7 @@ class Witness(NodeCase):
         node = self.start_node()
         first, second = (self.outsider(ALICE).do(f"put({name!r})") for name in "ab")
         until(lambda: self.maker("b"))
-        self.signal([node.pid], signal.SIGSTOP)
-        # Its reader goes on emptying the queue until all of its threads have stopped.
-        until(lambda: os.waitid(os.P_PID, node.pid, os.WSTOPPED | os.WNOHANG), "the node to stop")
+        self.pause(node)
         with open("/proc/sys/fs/fanotify/max_queued_events") as limit:
             count = int(limit.read()) + 10
         first.do(f"for n in range({count}): open(f'/dev/shm/n{{n}}', 'w').close()")

@@ -69,7 +69,7 @@ class Jobs(_Reclaiming):
         node = self.begin_reclaiming()
         self.member("job_1").do("put('old')")
         until(lambda: "cgroup" in self.goes("old"))
-        self.signal([node.pid], signal.SIGSTOP)
+        self.pause(node)
         self.end("job_1")
         until(lambda: not self.command("rmdir", self.cgroups / "job_1", check=False).returncode)
         successor = self.member("job_1").do("pass")
@@ -191,6 +191,18 @@ class Spared(_Reclaiming):
         self.assertEqual(user.do(connect).eval("db.execute('select * from t').fetchall()"), [[1]])
 
     @in_namespaces()
+    def test_what_is_packed_while_the_node_is_a_moment_behind_stays(self):
+        node = self.begin_reclaiming()
+        self.outsider(ALICE).do("put('notes')")
+        job = self.member("job_1").do("os.chdir('/dev/shm')")
+        self.pause(node)
+        job.do("os.open('notes', os.O_RDONLY); put('notes.gz'); os.unlink('notes')")
+        self.signal([node.pid], signal.SIGCONT)
+        self.await_a_round()
+        self.end("job_1")
+        self.assert_left("notes.gz")
+
+    @in_namespaces()
     def test_what_is_kept_stays_when_it_is_renamed_or_saved_again(self):
         self.begin_reclaiming()
         job = self.member("job_1").do("os.chdir('/dev/shm')").do(TREE)
@@ -232,7 +244,7 @@ class Spared(_Reclaiming):
     @in_namespaces()
     def test_what_has_no_known_maker_stays(self):
         node = self.begin_reclaiming()
-        self.signal([node.pid], signal.SIGSTOP)
+        self.pause(node)
         self.member("job_1").do("put('unseen')").kill()
         self.signal([node.pid], signal.SIGCONT)
         self.assert_left("unseen")
@@ -294,7 +306,7 @@ class Spared(_Reclaiming):
             "its job may still need",
             self.ask(0, "clean", "--all-users", "--older-than", "0", "-y", "*").stdout,
         )
-        self.signal([node.pid], signal.SIGSTOP)
+        self.pause(node)
         refused = self.ask(0, "clean", "--all-users", "--older-than", "0", "-y", check=False)
         self.signal([node.pid], signal.SIGCONT)
         self.assertIn("has not answered", refused.stderr)

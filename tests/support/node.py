@@ -50,6 +50,11 @@ class NodeCase(UsersCase):
         self.assertIsNone(node.poll(), log.read_text())
         return node
 
+    def pause(self, node):
+        self.signal([node.pid], signal.SIGSTOP)
+        # Its reader goes on emptying the queue until all of its threads have stopped.
+        until(lambda: os.waitid(os.P_PID, node.pid, os.WSTOPPED | os.WNOHANG), "the node to stop")
+
     def begin_reclaiming(self, glob="*"):
         self.begin()
         self.cgroups = own_cgroup(self.hierarchy) / self.tag
@@ -93,7 +98,10 @@ class NodeCase(UsersCase):
         for _ in range(2):
             self.member("job_0", uid).do("put('round')")
             self.end("job_0")
-            self.assert_goes("round")
+            try:
+                self.assert_goes("round")
+            except AssertionError:
+                self.fail(self.ask(0, "why", "round").stdout + (self.dir / "node.log").read_text())
 
     def assert_left(self, *names):
         self.await_a_round()

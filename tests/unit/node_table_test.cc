@@ -67,6 +67,16 @@ TEST_F(NodeTable, ANameThatCameAndWentInOneEventIsLookedUp) {
   EXPECT_FALSE(MayGo("a"));
 }
 
+TEST_F(NodeTable, WhatIsPackedStaysThoughItsSourcesRemovalComesFirst) {
+  Make("notes", 2, service_);
+  table_.Apply(
+      {.is_removed = true, .is_opened = true, .object = Id(2), .at = Top("notes"), .by = job_});
+  Make("notes.gz", 3, job_);
+  Make("notes.txt", 4, other_job_);
+  EXPECT_EQ(table_.Find("notes.gz")->spared(), Spared::kHoldsOlderData);
+  EXPECT_TRUE(MayGo("notes.txt"));
+}
+
 TEST_F(NodeTable, AnExchangeGivesAJobNeitherName) {
   Make("mine", 2, job_);
   Make("theirs", 3, service_);

@@ -138,16 +138,21 @@ void ObjectTable::NoteNameGoing(const ShmEvent& event, const NodeObject& object)
   vacated_[0].insert(HashOfVacated(event.at.name, event.by ? event.by->job.get() : nullptr));
 }
 
+bool ObjectTable::WasVacatedBy(const JobCgroup& job, const std::string& name) const {
+  return std::ranges::any_of(vacated_, [&](const std::unordered_set<size_t>& hashes) {
+    return hashes.contains(HashOfVacated(name, &job)) ||
+           hashes.contains(HashOfVacated(name, nullptr));
+  });
+}
+
 void ObjectTable::SpareIfHeir(const std::string& name, NodeObject& object) {
   if (!object.belongs_to_a_job()) return;
-  for (const size_t hash :
-       {HashOfVacated(name, object.maker->job.get()), HashOfVacated(name, nullptr)}) {
-    if (vacated_[0].contains(hash) || vacated_[1].contains(hash))
-      return Spare(SharersOf(object), Spared::kReplacedAnother);
-  }
+  const JobCgroup& job = *object.maker->job;
+  if (WasVacatedBy(job, name)) return Spare(SharersOf(object), Spared::kReplacedAnother);
   for (const std::string& source : SourcesOf(name)) {
+    // The kernel merges gzip's removal of the source into its open, which came before this create.
     const NodeObject* older = Find(source);
-    if (older != nullptr && !older->belongs_to_a_job())
+    if ((older != nullptr && !older->belongs_to_a_job()) || WasVacatedBy(job, source))
       return Spare(SharersOf(object), Spared::kHoldsOlderData);
   }
 }

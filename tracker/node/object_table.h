@@ -89,6 +89,7 @@ class ObjectTable {
   std::shared_ptr<Sharers> SharersIn(const Identity& directory) const;
   void NoteUse(Sharers& sharers, const ShmEvent& event);
   void NoteNameGoing(const ShmEvent& event, const NodeObject& object);
+  bool WasVacatedBy(const JobCgroup& job, const std::string& name) const;
   void SpareIfHeir(const std::string& name, NodeObject& object);
   void AddSharer(Sharers& sharers, const std::shared_ptr<JobCgroup>& job);
   void Spare(Sharers& sharers, Spared why);
