@@ -2,20 +2,41 @@
 #include <fmt/format.h>
 
 #include <dlfcn.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
+#include <optional>
 
 #include "common/base/text.h"
 #include "common/sys/fd.h"
 #include "common/sys/installation.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
+#include "tracker/cli/signal_probe.h"
 
 namespace shmwarden {
+namespace {
+
+// Whoever kills the pid that they have started means the program.
+void DieWith(pid_t parent) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) kill(getpid(), SIGKILL);
+}
+
+// The other end of a pipe must see it close when the program closes it.
+void LetGoOfInputAndOutput() {
+  const Fd null = Open("/dev/null", O_RDWR);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) {
+    // If it came closed, its number may be that of a descriptor of our own.
+    if (fcntl(stream, F_GETFD) == 0) dup2(null.get(), stream);
+  }
+}
+
+}  // namespace
 
 int Exec(const std::vector<std::string>& program, char* const* environment) {
   std::vector<char*> words;
@@ -41,8 +62,7 @@ void StandPreloadAside(bool from_exec_too) {
   if (found != nullptr) reinterpret_cast<void (*)(int)>(found)(from_exec_too ? 1 : 0);
 }
 
-int RunAndWatch(const std::function<int()>& child, const std::function<void()>& after_fork,
-                const std::function<bool()>& gives_up) {
+int RunAndWatch(const std::function<int()>& child, const Watching& watching) {
   sigset_t relayed;
   sigset_t before;
   sigfillset(&relayed);
@@ -50,8 +70,10 @@ int RunAndWatch(const std::function<int()>& child, const std::function<void()>& 
   for (const int number : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&relayed, number);
   sigprocmask(SIG_BLOCK, &relayed, &before);
   const sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+  const pid_t parent = getpid();
   const pid_t pid = fork();
   if (pid == 0) {
+    if (watching.is_program) DieWith(parent);
     (void)signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, &before, nullptr);
     _exit(child());
@@ -60,18 +82,24 @@ int RunAndWatch(const std::function<int()>& child, const std::function<void()>& 
     Complain(SystemError("cannot fork").message);
     return W_EXITCODE(kCannotRun, 0);
   }
-  if (after_fork) after_fork();
+  // A container's log is written through pid 1's descriptors, and its runtime signals pid 1 alone.
+  if (parent != 1) LetGoOfInputAndOutput();
+  std::optional<SignalProbe> probe;
+  if (watching.is_program && parent != 1) probe.emplace();
+  if (watching.after_fork) watching.after_fork();
   while (true) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
       if (ended == pid) return status;
+      if (probe) probe->NoteReaped(ended);
     }
-    if (gives_up && gives_up()) return W_EXITCODE(0, SIGKILL);
+    if (watching.gives_up && watching.gives_up()) return W_EXITCODE(0, SIGKILL);
     siginfo_t info{};
     const int number = sigwaitinfo(&relayed, &info);
     // A terminal signals the whole group, so the child has had that one.
     const bool from_terminal = info.si_code == SI_KERNEL && number != SIGHUP;
-    if (number > 0 && number != SIGCHLD && !from_terminal) kill(pid, number);
+    if (number <= 0 || number == SIGCHLD || from_terminal) continue;
+    if (!probe || !probe->HasAlsoReached(pid, number)) kill(pid, number);
   }
 }
 

@@ -18,11 +18,16 @@ void Prepend(const settings::Setting& variable, const std::string& entry);
 // If this command is itself under a run: has the preload library ignore the objects that it makes.
 void StandPreloadAside(bool from_exec_too);
 
+struct Watching {
+  // The child is the user's program, and not a helper that stands before it. It then dies with us,
+  // and gets no second copy of a signal that has reached it directly.
+  bool is_program = true;
+  std::function<void()> after_fork;  // In the parent.
+  // It is asked at each signal. If it says so, the wait ends with the status of a SIGKILL.
+  std::function<bool()> gives_up;
+};
 // Runs `child` in a fork, passes signals on to it, reaps zombies, and returns its wait status.
-// `after_fork` is then called in the parent. At each signal `gives_up` is asked, and if it says
-// so, the wait ends with the status of a SIGKILL.
-int RunAndWatch(const std::function<int()>& child, const std::function<void()>& after_fork = {},
-                const std::function<bool()>& gives_up = {});
+int RunAndWatch(const std::function<int()>& child, const Watching& watching);
 // Ends this process as that wait status says that the child ended, or returns its exit status.
 int ExitLike(int wait_status);
 

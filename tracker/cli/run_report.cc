@@ -9,6 +9,7 @@
 #include <span>
 
 #include "common/base/text.h"
+#include "tracker/cli/command.h"
 #include "tracker/cli/measure.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
@@ -182,16 +183,26 @@ void RunReport::StartWatching() {
   }
 }
 
+// The program's exit status matters more than the holders, so this neither throws nor waits long.
+void RunReport::SurveyOnceMore() {
+  try {
+    GuardedThread([watch = watch_](Pulse&) {
+      try {
+        watch->Survey();
+      } catch (const std::exception&) {
+        return;
+      }
+    }).AwaitEnd(kPatienceWithSurvey);
+  } catch (const std::system_error& failure) {
+    Complain(fmt::format("warning: --report may not name the holders: {}", failure.what()));
+  }
+}
+
 void RunReport::Print(int wait_status) {
   watch_->Sample();
   sampler_.reset();
   if (surveyor_) surveyor_->Stop(kPatienceWithSurvey);
-  try {
-    watch_->Survey();
-  } catch (const std::exception& failure) {
-    // The program's exit status matters more than the holders.
-    Complain(fmt::format("warning: --report could not look for holders: {}", failure.what()));
-  }
+  SurveyOnceMore();
   const std::lock_guard lock(watch_->mutex);
   const Watch& watch = *watch_;
   std::string text = fmt::format("/dev/shm peaked at {} of {}; {} was in use at the start.",
@@ -208,7 +219,9 @@ void RunReport::Print(int wait_status) {
           "mapped file may have been cut short.";
     text +=
         fmt::format("\nTo hold that with room to spare: --shm-size={}m", AdvisedMiB(watch.peak));
-    if (wait_status != 0 && !is_bus_error)
+    const bool has_not_run =
+        wait_status == W_EXITCODE(kNoSuchCommand, 0) || wait_status == W_EXITCODE(kCannotRun, 0);
+    if (wait_status != 0 && !is_bus_error && !has_not_run)
       text +=
           "\nThe command failed, so it may need more. A request for more than all of /dev/shm "
           "fails without filling it.";

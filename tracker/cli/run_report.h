@@ -22,6 +22,8 @@ class RunReport {
 
  private:
   struct Watch;
+  void SurveyOnceMore();
+
   const std::shared_ptr<Watch> watch_;
   std::optional<GuardedThread> sampler_;
   std::optional<GuardedThread> surveyor_;

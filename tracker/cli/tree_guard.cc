@@ -78,7 +78,8 @@ int GuardTree(pid_t parent, const std::function<int()>& child) {
     // It only has to wake us, and this is the one signal that is not passed on.
     prctl(PR_SET_PDEATHSIG, SIGCHLD);
   };
-  const int ending = RunAndWatch(child, leave_group, [&] { return getppid() != parent; });
+  const int ending = RunAndWatch(
+      child, {.after_fork = leave_group, .gives_up = [&] { return getppid() != parent; }});
   // What a handler of SIGTERM starts to tidy up is not signalled in its turn.
   if (!SignalUntilGone(SIGTERM, true, kTimeToExit) &&
       !SignalUntilGone(SIGKILL, false, kTimeToDie)) {
@@ -92,7 +93,8 @@ int GuardTree(pid_t parent, const std::function<int()>& child) {
 
 int RunAndEndTree(const std::function<int()>& child, const std::function<void()>& after_fork) {
   if (!Exists("/proc/self")) Complain("warning: --kill-tree cannot find any process without /proc");
-  return RunAndWatch([&, parent = getpid()] { return GuardTree(parent, child); }, after_fork);
+  return RunAndWatch([&, parent = getpid()] { return GuardTree(parent, child); },
+                     {.is_program = false, .after_fork = after_fork});
 }
 
 }  // namespace shmwarden

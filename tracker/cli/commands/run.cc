@@ -83,7 +83,8 @@ Result<int> RunProgram(const Arguments& arguments) {
   const auto after_fork = [&] {
     if (report) report->StartWatching();
   };
-  const int ending = ends_tree ? RunAndEndTree(start, after_fork) : RunAndWatch(start, after_fork);
+  const int ending =
+      ends_tree ? RunAndEndTree(start, after_fork) : RunAndWatch(start, {.after_fork = after_fork});
   if (report) report->Print(ending);
   if (getpid() == 1 && !off) EndContainer();
   const bool leaked = check && check->Report();

@@ -1,0 +1,83 @@
+"""With some flags `run` stays as the program's parent. The program must not feel that."""
+
+import os
+import select
+import signal
+from pathlib import Path
+
+from tests.support import SHMWARDEN, Case, until
+from tests.support.program import PATIENCE, is_running
+
+FLAGS = (["--report"], ["--fail-on-leak"], ["--kill-tree"], ["--report", "--kill-tree"])
+# Each signal that it gets adds a byte to a pipe.
+COUNTER = """
+heard, _to_heard = os.pipe2(os.O_NONBLOCK)
+signal.set_wakeup_fd(_to_heard)
+for _number in (signal.SIGTERM, signal.SIGUSR1, signal.SIGWINCH):
+    signal.signal(_number, lambda *_: None)
+numbers = []
+def count(number):
+    try: numbers.extend(os.read(heard, 100))
+    except BlockingIOError: pass
+    return numbers.count(number)
+"""
+
+
+def tree_of(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [pid, *(one for child in children for one in tree_of(int(child)))]
+
+
+class Signals(Case):
+    def counter(self, flags):
+        """Once the launcher has passed on a signal, all of its processes are in place."""
+        program = self.program(COUNTER, run=flags).do("pass")
+        self.pass_on(program, signal.SIGUSR1)
+        return program
+
+    def pass_on(self, program, number):
+        self.signal([program.pid], number)
+        until(lambda: program.eval(f"count({int(number)})"), "the signal to be passed on")
+
+    def count_of_sigterm(self, program):
+        # Lower numbers are passed on first, so any second SIGTERM has come before this.
+        self.pass_on(program, signal.SIGWINCH)
+        return program.eval("count(signal.SIGTERM)")
+
+    def test_a_signal_to_the_group_arrives_once(self):
+        for flags in FLAGS:
+            with self.subTest(flags):
+                program = self.counter(flags)
+                os.killpg(program.pid, signal.SIGTERM)
+                self.assertEqual(self.count_of_sigterm(program), 1)
+
+    def test_a_signal_to_each_process_arrives_once(self):
+        for flags in FLAGS:
+            with self.subTest(flags):
+                program = self.counter(flags)
+                self.signal(reversed(tree_of(program.pid)), signal.SIGTERM)
+                self.assertEqual(self.count_of_sigterm(program), 1)
+
+    def test_a_program_that_has_left_the_group_still_gets_the_groups_signal(self):
+        for flags in FLAGS:
+            with self.subTest(flags):
+                program = self.counter(flags).do("os.setsid()")
+                os.killpg(program.pid, signal.SIGTERM)
+                self.assertEqual(self.count_of_sigterm(program), 1)
+
+    def test_sigkill_reaches_the_program_and_leaves_no_process(self):
+        for flags in FLAGS:
+            with self.subTest(flags):
+                program = self.counter(flags)
+                tree = tree_of(program.pid)
+                self.signal([program.pid], signal.SIGKILL)
+                until(lambda tree=tree: not any(map(is_running, tree)), "all of it to end")
+
+    def test_a_reader_sees_the_program_close_its_output(self):
+        for flags in FLAGS:
+            with self.subTest(flags):
+                words = ["sh", "-c", "echo done; exec >&-; read line"]
+                process = self.background(SHMWARDEN, "run", *flags, "--", *words)
+                self.assertEqual(process.stdout.readline(), "done\n")
+                self.assertTrue(select.select([process.stdout], [], [], PATIENCE)[0])
+                self.assertEqual((process.stdout.read(), process.poll()), ("", None))

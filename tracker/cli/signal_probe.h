@@ -1,0 +1,34 @@
+// Tells a signal that was for this process alone from one that its neighbours have had too.
+//
+// Schedulers and shells signal a whole group or cgroup. A parent that passed such a signal on would
+// make it two, and many programs take a second SIGTERM for an order to quit without saving. Nothing
+// in a signal says who else has had it, so the probe is an idle process that stands where the
+// program does.
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/sys/fd.h"
+
+namespace shmwarden {
+
+class SignalProbe {
+ public:
+  // REQUIRES: no other thread, and the signals in question are blocked. If no process can be
+  // started, the answer below is always no.
+  SignalProbe();
+  ~SignalProbe();
+  SignalProbe(const SignalProbe&) = delete;
+  SignalProbe& operator=(const SignalProbe&) = delete;
+
+  // For a signal that we have just had. It can take a moment to tell.
+  bool HasAlsoReached(pid_t program, int number) const;
+  // For each child that our caller reaps.
+  void NoteReaped(pid_t child);
+
+ private:
+  pid_t pid_ = -1;
+  Fd socket_;
+};
+
+}  // namespace shmwarden
