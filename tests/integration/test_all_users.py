@@ -67,7 +67,7 @@ class ForEveryUser(UsersCase):
         self.assertEqual(
             (names(), system_v_objects()), (["psm_kept", "psm_open", "psm_owned", "thesis"], [])
         )
-        self.assertEqual(self.trackers_of(ALICE), [])
+        until(lambda: not self.trackers_of(ALICE), "her tracker and its supervisor to end")
         self.assertEqual([row["cause"] for row in self.answer(ALICE, "history")], ["cleaned"] * 2)
         self.assertEqual(self.answer(0, "history"), [])
 
@@ -119,8 +119,8 @@ class ForEveryUser(UsersCase):
         (self.dir / "home").mkdir()
         os.chown(self.dir / "home", ALICE, ALICE)
         owner = self.wrapped(ALICE, env={"SHMWARDEN_DIR": "home/state"}).do("make('psm_queued')")
-        until(lambda: self.trackers_of(ALICE), "her tracker")
-        self.assertIn(f"when process {owner.pid} ends", self.ask(0, "why", "psm_queued").stdout)
+        goes = f"when process {owner.pid} ends"
+        until(lambda: goes in self.ask(0, "why", "psm_queued").stdout, "her tracker to answer")
         self.ask(0, *CLEAN)
         for number in (signal.SIGSTOP, signal.SIGKILL):
             self.signal(self.trackers_of(ALICE), number)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import time
 
 from tests.support import BIN, SHM, SHMWARDEN, Case, in_namespaces, needs_root, until
@@ -96,7 +95,8 @@ class Witness(NodeCase):
         self.assertIn("another `shmwarden node`", self.ask(0, "node", check=False).stderr)
         alice = self.outsider(ALICE).do("put('a'); put('b')")
         until(lambda: self.maker("b"))
-        shutil.rmtree(NODE)
+        NODE.rename(SHM / "wiped")  # In one step, since the node would refill it meanwhile.
+        shutil.rmtree(SHM / "wiped")
         until((NODE / "makers").exists, "the records to be written again")
         node.kill()
         alice.do("os.unlink('/dev/shm/b'); put('b')")
@@ -120,7 +120,7 @@ class Witness(NodeCase):
             count = int(limit.read()) + 10
         first.do(f"for n in range({count}): open(f'/dev/shm/n{{n}}', 'w').close()")
         first.do("os.unlink('/dev/shm/b'); put('b')")
-        self.signal([node.pid], signal.SIGCONT)
+        self.resume(node)
         until(lambda: self.metric("node_rescans_total"), "a rescan")
         self.assertEqual(
             [self.maker(name) for name in ("a", "b", f"n{count - 1}")], [first.pid, None, None]

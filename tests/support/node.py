@@ -48,12 +48,18 @@ class NodeCase(UsersCase):
             node = self.background(self.installed, "node", *flags, stderr=file)
         until(lambda: "node: started" in log.read_text() or node.poll() is not None, "the node")
         self.assertIsNone(node.poll(), log.read_text())
+        self.node, self.is_paused = node, False
         return node
 
     def pause(self, node):
         self.signal([node.pid], signal.SIGSTOP)
         # Its reader goes on emptying the queue until all of its threads have stopped.
         until(lambda: os.waitid(os.P_PID, node.pid, os.WSTOPPED | os.WNOHANG), "the node to stop")
+        self.is_paused = True
+
+    def resume(self, node):
+        self.signal([node.pid], signal.SIGCONT)
+        self.is_paused = False
 
     def begin_reclaiming(self, glob="*"):
         self.begin()
@@ -65,7 +71,7 @@ class NodeCase(UsersCase):
 
     def _remove_cgroups(self):
         def remove():
-            self.end(".")
+            self._kill_members(".")
             subprocess.run(["find", self.cgroups, "-type", "d", "-delete"], capture_output=True)
             return not self.cgroups.exists()
 
@@ -79,9 +85,23 @@ class NodeCase(UsersCase):
     def member(self, cgroup, uid=ALICE, env=None):
         return self.outsider(uid, self.inside(cgroup), env)
 
-    def end(self, cgroup):
-        """Kills all that is in it, as a scheduler does."""
+    def catch_up(self):
+        """Returns when the node has looked at the processes behind all events so far."""
+        mark = SHM / ".mark"
+        mark.touch(exist_ok=False)
+        until(lambda: self.answer(0, "why", mark)["maker"], "the node to hear of a new file")
+        mark.unlink()
 
+    def end(self, cgroup):
+        """Kills all that is in it, as a scheduler does.
+
+        A maker that is gone before the node can look is unknown, and its objects rightly stay.
+        """
+        if self.node.poll() is None and not self.is_paused:
+            self.catch_up()
+        self._kill_members(cgroup)
+
+    def _kill_members(self, cgroup):
         def members():
             with contextlib.suppress(OSError):
                 files = (self.cgroups / cgroup).rglob("cgroup.procs")

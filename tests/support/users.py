@@ -65,4 +65,4 @@ class UsersCase(Case):
         return found
 
     def scope_of(self, uid):
-        return next((SHM / f".shmwarden-{uid}").iterdir())
+        return next((SHM / f".shmwarden-{uid}").glob("*/jobs")).parent
