@@ -179,6 +179,13 @@ inline op::Register OrderToKeep(ObjectName object, const Identity& identity) {
           {.lifetime = Lifetime::kJob, .seen = true, .ruling = {Fate::kKept}}};
 }
 
+// It changes only the record of an object that no rule reclaims, and makes none.
+inline op::Register OrderToSpare(ObjectName object, const Identity& identity) {
+  op::Register order = OrderToKeep(std::move(object), identity);
+  order.terms.ruling.fate = Fate::kSpared;
+  return order;
+}
+
 inline Role RoleOf(const op::Register& claim) {
   return claim.terms.ruling ? Role::kRuled : Role::kCreator;
 }

@@ -24,6 +24,9 @@ std::vector<std::string> SourcesOf(const std::string& path) {
   return sources;
 }
 
-bool MovesFiles(std::string_view command) { return command == "mv" || command.starts_with("mv "); }
+bool MovesFiles(std::string_view command) {
+  return command == "mv" || command.starts_with("mv ") ||
+         (command.starts_with("rsync ") && command.find(" --remove-s") != std::string_view::npos);
+}
 
 }  // namespace shmwarden

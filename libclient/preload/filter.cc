@@ -155,6 +155,11 @@ bool MayMatter(int directory, const char* name) {
   return IsShm(directory, parent);
 }
 
+bool MayLieUnderShm(int directory, const char* name) {
+  const bare::KeepErrno keep;
+  return Here().sees() && (HasHintedPart(name) || (*name != '/' && HasHintedPath(directory)));
+}
+
 bool IsPlainlyInShm(const char* name) {
   if (name == nullptr) return false;
   for (const char letter : std::string_view("/dev/shm/")) {

@@ -8,6 +8,8 @@
 namespace shmwarden::preload {
 
 bool MayMatter(int directory, const char* name);
+// At any depth. It can cost a system call, so it is for calls that are rare.
+bool MayLieUnderShm(int directory, const char* name);
 // For a call that creates nothing, and so is not worth a system call.
 bool IsPlainlyInShm(const char* name);
 void ForgetWorkingDirectory();

@@ -37,11 +37,19 @@ int RemoveEntry(int directory, const char* name, auto real) {
   return real();
 }
 
+std::string_view ParentIn(std::string_view path) {
+  while (!path.empty() && path.back() != '/') path.remove_suffix(1);
+  return path;
+}
+
 int MoveEntry(SeenCall::Action action, int from_directory, const char* from, int directory,
               const char* name, auto real) {
-  const bool matters =
-      MayMatter(directory, name) || (Here().sees_all() && MayMatter(from_directory, from));
-  if (!matters || from == nullptr || name == nullptr) return real();
+  if (from == nullptr || name == nullptr) return real();
+  const bool changes_directory = from_directory != directory || ParentIn(from) != ParentIn(name);
+  const bool matters = MayMatter(directory, name) ||
+                       (Here().sees_all() ? MayMatter(from_directory, from)
+                                          : changes_directory && MayLieUnderShm(directory, name));
+  if (!matters) return real();
   const SeenCall seen{.action = action,
                       .directory = directory,
                       .name = name,

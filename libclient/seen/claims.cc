@@ -7,10 +7,12 @@
 #include <cerrno>
 
 #include "common/base/clock.h"
+#include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
 #include "libclient/link/session.h"
+#include "schema/keep_notes.h"
 #include "schema/related_names.h"
 #include "schema/state_names.h"
 #include "schema/views.h"
@@ -150,6 +152,21 @@ void NoteNameTaken(const Run& run, const Place& place) {
   for (const std::string& leaf : NotesOfName(place.name)) {
     if (!notes->OpenFile(leaf, O_WRONLY | O_CREAT)) notes->RemoveFile(kWhole);
   }
+}
+
+bool HasKeptName(const Place& place) {
+  const auto shm = StatAt(AT_FDCWD, Concat(kShmDirectory, "/.").c_str());
+  if (!shm || ParentOf(place.name) != kShmDirectory) return false;
+  const Result<OwnedDir> root = Session()->place().OpenRoot();
+  const Result<OwnedDir> notes = root.ok() ? root->OpenChild(kKeepNotesDirectory) : root.error();
+  return notes.ok() && notes->Has(KeepNoteNames(InodeOf(*shm).first).ForLeaf(LeafOf(place.name)));
+}
+
+void SpareDirectoryEntered(const Run& run, const Place& from, const Place& to) {
+  if (!to.IsInShm() || to.IsAlwaysSeen() || IsAtOrAbove(TopLevelPath(to.name), from.name)) return;
+  const auto top = Place::OfPath(run, AT_FDCWD, TopLevelPath(to.name).c_str());
+  if (!top || Judge(run, *top).fate != Fate::kLeft) return;
+  (void)Session().all().SendToAll(OrderToSpare(top->object, top->Identify().identity));
 }
 
 void KeepTargetOf(const Run& run, const Place& link) {

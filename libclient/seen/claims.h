@@ -45,6 +45,11 @@ void StartNotes(const OwnedDir& jobs, JobId run);
 void NoteNameGoing(const Run& run, const Place& place, const Verdict& verdict, bool is_removal);
 // What is made under that name from now on is not claimed.
 void NoteNameTaken(const Run& run, const Place& place);
+// Whether `shmwarden keep` has been given that name, at the top of /dev/shm.
+bool HasKeptName(const Place& place);
+// For a move. A directory that no rule reclaims has no list of what its run has made, so it is no
+// longer `clean`'s to take once something has come into it from outside.
+void SpareDirectoryEntered(const Run& run, const Place& from, const Place& to);
 // A link that is kept would be of no use without it.
 void KeepTargetOf(const Run& run, const Place& link);
 

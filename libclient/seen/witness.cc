@@ -66,6 +66,8 @@ std::vector<MadeList> Witness::ListsAbove(const Place& place) const {
 
 Verdict Witness::JudgeNew(const Place& place, Making making) const {
   Verdict verdict = Judge(run_, place, making);
+  // A link such as "latest" is made anew for each checkpoint.
+  if (place.type == type::kLink && HasKeptName(place)) verdict.fate = Fate::kKept;
   const bool needs_notes = place.has_path() && verdict.rule && verdict.fate != Fate::kKept &&
                            making.way != Making::kByName;
   if (needs_notes && !MayClaim(run_, place, verdict)) verdict.fate = Fate::kSpared;
@@ -237,6 +239,12 @@ void Witness::Move(const std::optional<Place>& from, const Identity& identity, c
   Verdict verdict = JudgeNew(to, {Making::kRenameOrLink, !is_rename});
   if (from && to.type == type::kDir && WouldHoldKept(run_, from->name, to.name))
     verdict.fate = Fate::kKept;
+  if (from && !run_.Reclaims()) {
+    // Only the tracker knows whether it is kept, and a run that reclaims nothing does not wait for
+    // that. But `clean` takes what is left, and a rename is how programs save what is to last.
+    if (verdict.fate == Fate::kLeft) verdict.fate = Fate::kSpared;
+    SpareDirectoryEntered(run_, *from, to);
+  }
   const std::vector<MadeList> lists = ListsAbove(to);
   if (verdict.fate == Fate::kNone && lists.empty()) return;
   if (!is_rename && verdict.fate == Fate::kAtNextCreate && Exists(to.name)) TakeOver(to, false);

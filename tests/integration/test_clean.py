@@ -38,6 +38,29 @@ class Leftovers(Case):
         self.assertEqual(names(), ["edited", "moved", "packed.gz", "saved", "unpacked"])
 
     @in_namespaces()
+    def test_it_leaves_a_checkpoint_whatever_a_run_does_with_it_after_the_keep(self):
+        (self.dir / "only_copy").write_text("1")
+        script = """
+            k() { echo 1 >"$1"; "$0" keep "$1"; }
+            save() { echo 2 >draft; mv draft "$1"; }
+            here=$PWD; cd /dev/shm; mkdir box out in work scratch
+            k a; save a; mv a best_a
+            k b; mv b best_b; save best_b
+            k c; save c; mv c box/
+            k d; mv d best_d; gzip best_d
+            k e; mv e best_e; echo 2 >best_e-wal
+            k out/m; mv out/m model
+            k f.1; ln -s f.1 latest; "$0" keep latest; echo 2 >next; ln -sfn next latest
+            echo 1 >scratch/a; mv scratch/a scratch/b; echo 1 >last
+            cd in; mv "$here/only_copy" .
+        """
+        self.cli("run", "--", "sh", "-ec", script, SHMWARDEN)
+        until(lambda: self.listed("last")["state"] == "left", "the run's end")
+        self.cli("clean", *NOW, "-y")
+        stayers = "best_a best_b best_d.gz best_e best_e-wal box f.1 in latest model next out"
+        self.assertEqual(names(), stayers.split())
+
+    @in_namespaces()
     def test_a_copy_with_old_times_is_not_taken_for_old(self):
         (self.dir / "weights").write_text("1")
         os.utime(self.dir / "weights", (0, 0))
@@ -95,13 +118,26 @@ class KeepNotes(Case):
         self.assertEqual(names(), ["saved"])
 
     @in_namespaces()
+    def test_a_kept_link_keeps_each_new_target_from_a_native_run(self):
+        script = """
+            cd /dev/shm; echo 1 >one; ln -s one latest; "$0" keep latest
+            echo 2 >two; ln -sfn two latest
+            mkdir three; rm latest; ln -s three latest; echo 1 >scratch
+        """
+        self.cli("run", "--native", "--", "sh", "-ec", script, SHMWARDEN)
+        self.assert_goes("scratch")
+        self.cli("sweep")
+        self.assertEqual(names(), ["latest", "one", "three", "two"])
+
+    @in_namespaces()
     def test_those_of_format_1_are_read_and_those_of_another_volume_are_not(self):
         self.leave("by_inode", "by_name", "scratch")
-        device = SHM.stat().st_dev
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        device = f"{boot}-{SHM.stat().st_dev}"
         self.notes().mkdir(0o700)
         (self.notes() / f"{device}-inode-{(SHM / 'by_inode').stat().st_ino}").symlink_to("-")
         (self.notes() / f"{device}-name-0123456789abcdef").symlink_to("by_name")
-        (self.notes() / f"{device + 1}-name-0123456789abcdef").symlink_to("scratch")
+        (self.notes() / f"{device}0-name-0123456789abcdef").symlink_to("scratch")
         self.cli("clean", *NOW, "-y")
         self.assertEqual(names(), ["by_inode", "by_name"])
 
@@ -118,14 +154,15 @@ class KeepNotes(Case):
         (SHM / "draft").touch()
         self.cli("keep", "draft")
         (SHM / "draft").rename(SHM / "final")
-        for batch in range(8):
+        for batch in range(25):
             steps = [SHM / f"step{batch}_{number}" for number in range(200)]
             for step in steps:
                 step.touch()
             self.cli("keep", *steps)
             for step in steps:
                 step.unlink()
-            self.assertLessEqual(len(os.listdir(self.notes())), 1024)
-        self.assertIn(
-            f"-inode-{(SHM / 'final').stat().st_ino} ", " ".join([*os.listdir(self.notes()), ""])
-        )
+            self.assertLess(len(os.listdir(self.notes())), 2048)
+        self.assertTrue(list(self.notes().glob(f"*-inode-{(SHM / 'final').stat().st_ino}")))
+        self.leave("step0_0", "step21_0")
+        self.cli("clean", *NOW, "-y")
+        self.assertEqual(names(), ["final", "step21_0"])

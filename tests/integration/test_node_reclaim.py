@@ -1,7 +1,6 @@
 """`shmwarden node --reclaim`: what goes with a cgroup, and all that must not."""
 
 import os
-import signal
 import unittest
 
 from tests.support import SHM, in_namespaces, keep, needs_root, until
@@ -73,7 +72,7 @@ class Jobs(_Reclaiming):
         self.end("job_1")
         until(lambda: not self.command("rmdir", self.cgroups / "job_1", check=False).returncode)
         successor = self.member("job_1").do("pass")
-        self.signal([node.pid], signal.SIGCONT)
+        self.resume(node)
         self.assert_goes("old")
         successor.do("put('new')")
         self.assert_left("new")
@@ -197,7 +196,7 @@ class Spared(_Reclaiming):
         job = self.member("job_1").do("os.chdir('/dev/shm')")
         self.pause(node)
         job.do("os.open('notes', os.O_RDONLY); put('notes.gz'); os.unlink('notes')")
-        self.signal([node.pid], signal.SIGCONT)
+        self.resume(node)
         self.await_a_round()
         self.end("job_1")
         self.assert_left("notes.gz")
@@ -214,18 +213,34 @@ class Spared(_Reclaiming):
         self.assert_left("final", "set", "saved", "remade")
 
     @in_namespaces()
+    def test_what_is_kept_stays_under_a_new_link_and_so_does_a_kept_links_new_target(self):
+        self.begin_reclaiming()
+        job = self.member("job_1").do("os.chdir('/dev/shm'); os.mkdir('run')")
+        job.do("for name in ('draft', 'one', 'two', 'three', 'scratch'): put(name)")
+        job.do("os.symlink('one', 'latest')")
+        self.ask(ALICE, "keep", "draft", "latest", SHM / "run")
+        job.do("os.link('draft', 'best'); os.unlink('draft')")
+        job.do("os.symlink('./two', 'new'); os.rename('new', 'latest')")
+        job.do("os.symlink('../three', 'run/last')")
+        self.end("job_1")
+        self.assert_left("best", "latest", "one", "two", "three", "run")
+
+    @in_namespaces()
     def test_a_rule_file_keeps_for_a_program_that_is_not_wrapped(self):
         self.begin_reclaiming()
         home = self.dir / "home"
         (home / ".config/shmwarden").mkdir(parents=True)
-        (home / ".config/shmwarden/rules.toml").write_text('[[rule]]\nkeep = "*.ckpt"\n')
+        (home / ".config/shmwarden/rules.toml").write_text(
+            '[[rule]]\nkeep = "*.ckpt"\n[[rule]]\nkeep = "psm_c"\n'
+        )
         (self.dir / "passwd").write_text(f"alice:x:{ALICE}:{ALICE}::{home}:/bin/sh\n")
         self.command("mount", "--bind", self.dir / "passwd", "/etc/passwd")
         self.member("job_1").do(TREE).do("put('tree/b.ckpt'); put('a.ckpt'); put('scratch')")
+        self.outsider(ALICE).do("put('psm_c')")
         self.end("job_1")
-        self.assert_left("a.ckpt", "tree")
+        self.assert_left("a.ckpt", "psm_c", "tree")
         self.ask(0, "clean", "--all-users", "--older-than", "0", "-y", "*")
-        self.assert_left("a.ckpt", "tree")
+        self.assert_left("a.ckpt", "psm_c", "tree")
 
     @in_namespaces()
     def test_what_anyone_outside_a_job_has_a_hand_in_stays(self):
@@ -246,7 +261,7 @@ class Spared(_Reclaiming):
         node = self.begin_reclaiming()
         self.pause(node)
         self.member("job_1").do("put('unseen')").kill()
-        self.signal([node.pid], signal.SIGCONT)
+        self.resume(node)
         self.assert_left("unseen")
 
     @in_namespaces()
@@ -283,7 +298,7 @@ class Spared(_Reclaiming):
         self.member("job_2", env={"SHMWARDEN_DIR": "/somewhere"}).do("put('elsewhere')")
         self.end(".")
         self.await_a_round(BOB)
-        self.assertIn("is open to other users", (self.dir / "node.log").read_text())
+        until(lambda: "is open to other users" in (self.dir / "node.log").read_text(), "a refusal")
         self.assertTrue((SHM / "hers").exists())
         (SHM / f".shmwarden-{ALICE}").chmod(0o700)
         self.assert_goes("hers")
@@ -301,13 +316,15 @@ class Spared(_Reclaiming):
     def test_roots_clean_spares_what_a_running_job_has_staged(self):
         node = self.begin_reclaiming()
         self.member("job_1").do("pass")
-        self.member("job_1").do("put('psm_staged')").finish()
+        stager = self.member("job_1").do("put('psm_staged')")
+        self.catch_up()
+        stager.finish()
         self.assertIn(
             "its job may still need",
             self.ask(0, "clean", "--all-users", "--older-than", "0", "-y", "*").stdout,
         )
         self.pause(node)
         refused = self.ask(0, "clean", "--all-users", "--older-than", "0", "-y", check=False)
-        self.signal([node.pid], signal.SIGCONT)
+        self.resume(node)
         self.assertIn("has not answered", refused.stderr)
         self.assert_left("psm_staged")

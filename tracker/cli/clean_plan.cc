@@ -8,8 +8,8 @@
 
 #include "common/sys/process.h"
 #include "common/sys/tree.h"
-#include "tracker/cli/keep_notes.h"
 #include "tracker/cli/keep_rules.h"
+#include "tracker/cli/kept_entries.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/output/values.h"
 #include "tracker/core/rules.h"
@@ -38,8 +38,8 @@ SystemTime LastUseOf(const ShmEntry& entry, bool counts_birth) {
 
 class CleanPlanner {
  public:
-  CleanPlanner(const CleanRequest& request, KeepRules keep_rules)
-      : request_(request), keep_rules_(std::move(keep_rules)) {}
+  CleanPlanner(const CleanRequest& request, KeepRules keep_rules, KeptEntries kept)
+      : request_(request), keep_rules_(std::move(keep_rules)), kept_(std::move(kept)) {}
 
   // What a live program or job has closed, it may well open again. A user's own glob says that it
   // will not.
@@ -59,14 +59,6 @@ class CleanPlanner {
       if (is_wanted) of_live_makers_.insert(view.names.begin(), view.names.end());
     }
     return {};
-  }
-
-  Status AddKeepNotes(const std::vector<OwnedDir>& other_roots) {
-    for (const OwnedDir& root : other_roots) SHMWARDEN_TRY(kept_.AddNotesIn(root, listing_));
-    const Result<OwnedDir> own = StatePlace::OfThisProcess().OpenRoot();
-    if (own.Is(ENOENT)) return {};
-    SHMWARDEN_TRY(own);
-    return kept_.AddNotesIn(*own, listing_);
   }
 
   // Only our own tracker's can be taken, since that is the one that will be asked.
@@ -94,7 +86,7 @@ class CleanPlanner {
 
   void AddUntracked() {
     const std::string own_state = StatePlace::OfThisProcess().FindRoot();
-    for (const Listing::Entry& entry : listing_.entries) {
+    for (const Listing::Entry& entry : ListVolume(OpenShm()).entries) {
       const std::string path = PathInShm(entry.leaf);
       if (entry.is_part || IsNamedAsState(entry.leaf) || IsAtOrAbove(path, own_state) ||
           on_record_.contains(entry.leaf))
@@ -169,9 +161,9 @@ class CleanPlanner {
     // Only one who names their own file has surely looked at what it is.
     const bool is_chosen = (!request_.globs.empty() && !request_.is_for_all_users) ||
                            !LabelOf(entry->kind, entry->name).empty();
-    const bool heeds_notes = !is_chosen || request_.is_for_all_users;
-    if ((!is_chosen && keep_rules_.Cover(*entry)) ||
-        (heeds_notes && kept_.Cover(TopLeafOf(entry->kind, entry->name))))
+    const bool heeds_keeps = !is_chosen || request_.is_for_all_users;
+    if (heeds_keeps &&
+        (kept_.Cover(TopLeafOf(entry->kind, entry->name)) || keep_rules_.Cover(*entry)))
       return Spare(SpareReason::kKept, entry->name, entry->bytes);
     if (LastUseOf(*entry, /*counts_birth=*/!is_chosen) > request_.newest)
       return Spare(SpareReason::kTooYoung, entry->name, entry->bytes);
@@ -196,8 +188,7 @@ class CleanPlanner {
 
   const CleanRequest& request_;
   const KeepRules keep_rules_;
-  const Listing listing_ = ListVolume(OpenShm());
-  KeptEntries kept_;
+  const KeptEntries kept_;
   CleanPlan plan_;
   std::unordered_set<std::string> of_live_makers_;
   // Entries of /dev/shm, and after a slash, which those never have, System V segments.
@@ -218,9 +209,10 @@ Result<CleanPlan> MakeCleanPlan(Remote& remote, const CleanRequest& request) {
   SHMWARDEN_TRY(tracked);
   const Neighbours neighbours = AskNeighbours({.in_every_root = request.is_for_all_users});
   SHMWARDEN_TRY(CheckComplete(neighbours));
-  CleanPlanner planner(request, KeepRules::Read());
+  Result<KeptEntries> kept = KeptEntries::Read(neighbours.other_roots);
+  SHMWARDEN_TRY(kept);
+  CleanPlanner planner(request, KeepRules::Read(), std::move(*kept));
   SHMWARDEN_TRY(planner.AddLiveMakers());
-  SHMWARDEN_TRY(planner.AddKeepNotes(neighbours.other_roots));
   planner.AddRecords(*tracked, /*are_own=*/true);
   planner.AddRecords(neighbours.siblings, /*are_own=*/false);
   planner.AddRecords(neighbours.in_containers, /*are_own=*/false);

@@ -10,6 +10,7 @@
 #include "common/sys/file_facts.h"
 #include "common/sys/settings.h"
 #include "libclient/link/own_processes.h"
+#include "schema/keep_notes.h"
 #include "schema/state_names.h"
 #include "tracker/cli/remote.h"
 #include "tracker/intake/own_files.h"
@@ -119,6 +120,7 @@ Neighbours AskNeighbours(const NeighbourQuery& query) {
   if (query.in_every_root) neighbours.other_roots = FindOtherRoots(place, neighbours.complete);
   for (const OwnedDir& root : neighbours.other_roots) {
     for (const std::string& leaf : root.List()) {
+      if (leaf == kKeepNotesDirectory) continue;
       const Result<OwnedDir> scope = root.OpenChild(leaf);
       // No sweep of ours reaches there, so even a clean exit may have left records that we lack.
       if (scope.ok() && !has_answered(*scope) && HasRecords(*scope)) neighbours.complete = false;

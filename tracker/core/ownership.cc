@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "schema/bounds.h"
+#include "schema/related_names.h"
 #include "tracker/core/rules.h"
 
 namespace shmwarden {
@@ -52,13 +55,26 @@ Result<Resource*> Ownership::Record(const Process* holder, Role role,
   return resource != nullptr ? resource : &registry_.Add(mention);
 }
 
+// It has taken the name of such a one, or is named after it as "db-wal" and "notes.gz" are.
+bool Ownership::MayHoldWhatWasSpared(const op::Register& claim) {
+  const auto was_spared = [&](const std::string& name) {
+    return ReplacesWhatWasSpared(table_.Find(claim.object.kind, name), claim);
+  };
+  return was_spared(claim.object.name) ||
+         std::ranges::any_of(SourcesOf(claim.object.name), was_spared);
+}
+
 Status Ownership::Register(Process& sender, const op::Register& claim, SystemTime time) {
   if (!claim.expected) SHMWARDEN_TRY(RequireIdentity(claim.object, claim.identity));
+  if (claim.terms.ruling.fate == Fate::kSpared && !claim.made) {
+    if (Resource* left = table_.Find(claim.object.kind, claim.object.name))
+      rulings_.SpareIfLeft(*left);
+    return {};
+  }
   // What is recorded only for its maker's name must not use up the room of what is to be reclaimed.
   if (claim.terms.ruling.fate == Fate::kLeft && sender.owned.size() >= kMostToRecordAsLeft)
     return {};
-  if (claim.terms.ruling.fate == Fate::kLeft &&
-      ReplacesWhatWasSpared(table_.Find(claim.object.kind, claim.object.name), claim)) {
+  if (claim.terms.ruling.fate == Fate::kLeft && MayHoldWhatWasSpared(claim)) {
     op::Register spared = claim;
     spared.terms.ruling.fate = Fate::kSpared;
     return Register(sender, spared, time);

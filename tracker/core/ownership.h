@@ -60,6 +60,7 @@ class Ownership {
   void KeepUnrecorded(const op::Unregister& unregister);
   Status Claim(Process& claimant, Resource& resource, const op::Register& claim);
   // For a claim that its program never made.
+  bool MayHoldWhatWasSpared(const op::Register& claim);
   void TakeRuling(Process& maker, Resource& resource, const op::Register& claim);
   // Whether `run --native` holds it only for want of an owner, and the claimant is of that run.
   bool IsLeftToTreeOf(const Process& claimant, const Resource& resource);

@@ -43,6 +43,12 @@ void Rulings::Spare(Resource& resource) {
   if (!resource.kept) SetFate(resource, Fate::kSpared);
 }
 
+void Rulings::SpareIfLeft(Resource& resource) {
+  if (IsOnlyRuled(resource) && resource.doubt == Doubt::kNone &&
+      resource.terms.ruling.fate == Fate::kLeft)
+    SetFate(resource, Fate::kSpared);
+}
+
 void Rulings::SpareDirectoriesAbove(const ObjectName& object, Which which) {
   if (!IsNamedByPath(object.kind)) return;
   std::string_view path = object.name;

@@ -4,7 +4,7 @@
 #include "common/base/text.h"
 #include "common/sys/fd.h"
 #include "tracker/cli/command.h"
-#include "tracker/cli/keep_notes.h"
+#include "tracker/cli/keep_note_writer.h"
 #include "tracker/cli/object_report.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/node/node_client.h"
@@ -13,30 +13,43 @@
 namespace shmwarden {
 namespace {
 
-// The node and `clean` also take what has no record, as an object has after a rename.
-Status MakeKeepLast(const ObjectName& object, const std::string& leaf) {
-  const bool is_node_silent = AskNode({NodeQuestion::kKeep, leaf}).Is(ETIMEDOUT);
-  const Result<OwnedDir> root = StatePlace::OfThisProcess().OpenRoot();
-  SHMWARDEN_TRY(root);
-  SHMWARDEN_TRY(WriteKeepNotes(*root, leaf, PathOrName(object.kind, object.name)));
-  return is_node_silent ? Error{kTimedOut, "`shmwarden node` does not answer"} : Status();
-}
+class Keeper {
+ public:
+  explicit Keeper(Remote remote) : remote_(std::move(remote)) {}
 
-Status KeepOne(Remote& remote, const std::string& typed) {
-  const Result<ObjectReport> report = ReportOn(remote, typed);
-  SHMWARDEN_TRY(report);
-  const std::string what = Describe(report->object);
-  if (!report->entry) return Error{kNotFound, what + " does not exist, so it cannot be kept"};
-  if (report->is_in_other_scope)
-    return Error{kForbidden, what + " is another container's; run `shmwarden keep` in that one"};
-  SHMWARDEN_TRY(remote.Ask({OrderToKeep(report->object, report->entry->identity)}));
-  const std::string leaf = TopLeafOf(report->object.kind, report->object.name);
-  if (leaf.empty()) return {};
-  if (const Status lasts = MakeKeepLast(report->object, leaf); !lasts.ok())
-    Complain(fmt::format("warning: {} is kept only until it is renamed or replaced: {}", what,
-                         lasts.error().message));
-  return {};
-}
+  Status Keep(const std::string& typed) {
+    const Result<ObjectReport> report = ReportOn(remote_, typed);
+    SHMWARDEN_TRY(report);
+    const std::string what = Describe(report->object);
+    if (!report->entry) return Error{kNotFound, what + " does not exist, so it cannot be kept"};
+    if (report->is_in_other_scope)
+      return Error{kForbidden, what + " is another container's; run `shmwarden keep` in that one"};
+    SHMWARDEN_TRY(remote_.Ask({OrderToKeep(report->object, report->entry->identity)}));
+    if (const Status lasts = MakeItLast(report->object); !lasts.ok())
+      Complain(fmt::format("warning: {} may be kept only until it is renamed or replaced: {}", what,
+                           lasts.error().message));
+    return {};
+  }
+
+  void Finish() const {
+    if (notes_ && notes_->ok()) (*notes_)->Prune();
+  }
+
+ private:
+  // The node and `clean` also take what has no record, as an object has after a rename.
+  Status MakeItLast(const ObjectName& object) {
+    const std::string leaf = TopLeafOf(object.kind, object.name);
+    if (leaf.empty()) return {};
+    const bool is_node_silent = AskNode({NodeQuestion::kKeep, leaf}).Is(ETIMEDOUT);
+    if (!notes_) notes_ = KeepNoteWriter::Open();
+    SHMWARDEN_TRY(*notes_);
+    SHMWARDEN_TRY((*notes_)->Write(leaf, PathOrName(object.kind, object.name)));
+    return is_node_silent ? Error{kTimedOut, "`shmwarden node` does not answer"} : Status();
+  }
+
+  Remote remote_;
+  std::optional<Result<KeepNoteWriter>> notes_;
+};
 
 // A bare name may also be that of a file here, and a link is of no use without what it leads to.
 std::vector<std::string> OtherMeaningsOf(const std::string& typed) {
@@ -54,16 +67,16 @@ Result<int> Keep(const Arguments& arguments) {
   if (!arguments.Has("NAME")) return Error{kBadRequest, "keep needs a NAME"};
   Result<Remote> remote = Remote::Open(Remote::kAlways);
   SHMWARDEN_TRY(remote);
+  Keeper keeper(std::move(*remote));
   int status = kSuccess;
   for (const std::string& name : arguments.All("NAME")) {
-    for (const std::string& other : OtherMeaningsOf(name)) (void)KeepOne(*remote, other);
-    const Status kept = KeepOne(*remote, name);
+    for (const std::string& other : OtherMeaningsOf(name)) (void)keeper.Keep(other);
+    const Status kept = keeper.Keep(name);
     if (kept.ok()) continue;
     Complain(kept.error().message);
     status = kFailure;
   }
-  if (const Result<OwnedDir> root = StatePlace::OfThisProcess().OpenRoot(); root.ok())
-    PruneKeepNotes(*root);
+  keeper.Finish();
   return status;
 }
 
@@ -74,7 +87,9 @@ Command KeepCommand() {
       "keep",
       "Let existing objects outlive their owners and their runs",
       "It outranks every rule. Such an object stays until you remove it, or a program registers "
-      "it again. In a job script: shmwarden keep /dev/shm/checkpoint",
+      "it again. Until the next boot, `clean --all-users` and the node also spare whatever takes "
+      "its "
+      "name in /dev/shm. In a job script: shmwarden keep /dev/shm/checkpoint",
       {{"NAME", "", "As for why", Option::kMany}},
       Keep};
 }

@@ -11,6 +11,7 @@
 #include "common/sys/process_list.h"
 #include "common/sys/tree.h"
 #include "tracker/cli/keep_rules.h"
+#include "tracker/cli/kept_entries.h"
 #include "tracker/cli/output/terminal.h"
 #include "tracker/cli/remote.h"
 #include "tracker/cli/survey.h"
@@ -26,9 +27,19 @@ namespace {
 
 // A file's birth is stamped by a coarse clock, and a process's start is cut to a tick.
 constexpr uint64_t kTicksOfDoubt = 2;
+constexpr const char* kIsKept = "its user keeps it, or something in it";
 
 // By entry of /dev/shm: what the user's records have against its removal.
-using Objections = std::map<std::string, ReclaimOutcome>;
+struct Objections {
+  std::map<std::string, ReclaimOutcome> on_record;
+  KeptEntries kept;
+
+  std::optional<ReclaimOutcome> To(const std::string& leaf) const {
+    if (kept.Cover(leaf)) return ReclaimOutcome{.verdict = ReclaimOutcome::kNever, .why = kIsKept};
+    const auto found = on_record.find(leaf);
+    return found != on_record.end() ? std::optional(found->second) : std::nullopt;
+  }
+};
 
 void AddObjections(Objections& objections, const std::vector<ResourceView>& rows) {
   for (const ResourceView& row : rows) {
@@ -36,11 +47,10 @@ void AddObjections(Objections& objections, const std::vector<ResourceView>& rows
     const bool is_final =
         row.state == state::kKept || (row.state == state::kLeft && row.fate != Fate::kLeft);
     ForEachName(row, [&](const std::string& name) {
-      ReclaimOutcome& objection = objections[TopLeafOf(row.kind, name)];
+      ReclaimOutcome& objection = objections.on_record[TopLeafOf(row.kind, name)];
       if (objection.verdict == ReclaimOutcome::kNever) return;
       objection.verdict = is_final ? ReclaimOutcome::kNever : ReclaimOutcome::kLater;
-      objection.why = is_final ? "its user keeps it, or something in it"
-                               : "its user's tracker has an owner for it";
+      objection.why = is_final ? kIsKept : "its user's tracker has an owner for it";
     });
   }
 }
@@ -52,7 +62,9 @@ Result<Objections> GatherObjections(Remote& remote) {
   SHMWARDEN_TRY(resources);
   const Neighbours neighbours = AskNeighbours({.list = {.brief = true}, .in_every_root = true});
   SHMWARDEN_TRY(CheckComplete(neighbours));
-  Objections objections;
+  Result<KeptEntries> kept = KeptEntries::Read(neighbours.other_roots);
+  SHMWARDEN_TRY(kept);
+  Objections objections{.kept = std::move(*kept)};
   for (const auto* rows : {&*resources, &neighbours.siblings, &neighbours.in_containers})
     AddObjections(objections, *rows);
   return objections;
@@ -122,9 +134,8 @@ Status ReclaimTask(const TaskWords& /*words*/) {
   for (const std::string_view line : Split(orders, '\n')) {
     const ReclaimOrder order = ReadReclaimOrder(line);
     if (order.name.empty()) continue;
-    const auto objection = objections->find(order.name);
-    Result<ReclaimOutcome> outcome =
-        objection != objections->end() ? objection->second : CarryOut(*remote, order, rules);
+    const auto objection = objections->To(order.name);
+    Result<ReclaimOutcome> outcome = objection ? *objection : CarryOut(*remote, order, rules);
     SHMWARDEN_TRY(outcome);
     // The node will ask again in a second.
     if (outcome->verdict == ReclaimOutcome::kInUse) remote->LeaveRunning();
