@@ -88,8 +88,7 @@ Command KeepCommand() {
       "Let existing objects outlive their owners and their runs",
       "It outranks every rule. Such an object stays until you remove it, or a program registers "
       "it again. Until the next boot, `clean --all-users` and the node also spare whatever takes "
-      "its "
-      "name in /dev/shm. In a job script: shmwarden keep /dev/shm/checkpoint",
+      "its name in /dev/shm. In a job script: shmwarden keep /dev/shm/checkpoint",
       {{"NAME", "", "As for why", Option::kMany}},
       Keep};
 }
