@@ -36,6 +36,12 @@ void LetGoOfInputAndOutput() {
   }
 }
 
+// These go to the whole group.
+bool IsFromTerminal(const siginfo_t& info) {
+  return info.si_code == SI_KERNEL &&
+         (info.si_signo == SIGINT || info.si_signo == SIGQUIT || info.si_signo == SIGWINCH);
+}
+
 }  // namespace
 
 int Exec(const std::vector<std::string>& program, char* const* environment) {
@@ -96,10 +102,13 @@ int RunAndWatch(const std::function<int()>& child, const Watching& watching) {
     if (watching.gives_up && watching.gives_up()) return W_EXITCODE(0, SIGKILL);
     siginfo_t info{};
     const int number = sigwaitinfo(&relayed, &info);
-    // A terminal signals the whole group, so the child has had that one.
-    const bool from_terminal = info.si_code == SI_KERNEL && number != SIGHUP;
-    if (number <= 0 || number == SIGCHLD || from_terminal) continue;
-    if (!probe || !probe->HasAlsoReached(pid, number)) kill(pid, number);
+    if (number <= 0 || number == SIGCHLD) continue;
+    const bool is_relayed = watching.helper != 0 && info.si_pid == watching.helper;
+    const auto route = is_relayed ? SignalProbe::kRelayed : SignalProbe::kDirect;
+    // The probe is asked first, or its own copy would later be taken for that of another signal.
+    const bool has_it = (probe && probe->HasAlsoReached(pid, number, route)) ||
+                        (IsFromTerminal(info) && getpgid(pid) == getpgrp());
+    if (!has_it) kill(pid, number);
   }
 }
 

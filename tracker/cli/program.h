@@ -22,6 +22,7 @@ struct Watching {
   // The child is the user's program, and not a helper that stands before it. It then dies with us,
   // and gets no second copy of a signal that has reached it directly.
   bool is_program = true;
+  pid_t helper = 0;                  // If such a one stands before us.
   std::function<void()> after_fork;  // In the parent.
   // It is asked at each signal. If it says so, the wait ends with the status of a SIGKILL.
   std::function<bool()> gives_up;

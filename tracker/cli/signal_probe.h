@@ -8,12 +8,17 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
+
 #include "common/sys/fd.h"
 
 namespace shmwarden {
 
 class SignalProbe {
  public:
+  // Under a helper that passes on all that it gets, one signal can come to us by both routes.
+  enum Route : uint32_t { kDirect, kRelayed };
+
   // REQUIRES: no other thread, and the signals in question are blocked. If no process can be
   // started, the answer below is always no.
   SignalProbe();
@@ -22,11 +27,13 @@ class SignalProbe {
   SignalProbe& operator=(const SignalProbe&) = delete;
 
   // For a signal that we have just had. It can take a moment to tell.
-  bool HasAlsoReached(pid_t program, int number) const;
+  bool HasAlsoReached(pid_t program, int number, Route route) const;
   // For each child that our caller reaps.
   void NoteReaped(pid_t child);
 
  private:
+  bool Ask(int number, Route route) const;
+
   pid_t pid_ = -1;
   Fd socket_;
 };

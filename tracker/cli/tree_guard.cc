@@ -78,8 +78,10 @@ int GuardTree(pid_t parent, const std::function<int()>& child) {
     // It only has to wake us, and this is the one signal that is not passed on.
     prctl(PR_SET_PDEATHSIG, SIGCHLD);
   };
-  const int ending = RunAndWatch(
-      child, {.after_fork = leave_group, .gives_up = [&] { return getppid() != parent; }});
+  const int ending =
+      RunAndWatch(child, {.helper = parent, .after_fork = leave_group, .gives_up = [&] {
+                            return getppid() != parent;
+                          }});
   // What a handler of SIGTERM starts to tidy up is not signalled in its turn.
   if (!SignalUntilGone(SIGTERM, true, kTimeToExit) &&
       !SignalUntilGone(SIGKILL, false, kTimeToDie)) {
