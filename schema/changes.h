@@ -22,6 +22,7 @@ struct Ruling {
   bool is_tensor = false;   // It gets the time that PyTorch's own manager would give it.
   bool is_listed = false;   // A directory that goes only if all in it is on its MadeList.
   bool is_excused = false;  // --fail-on-leak does not count it.
+  bool is_saved = false;    // Though it is left, `clean` takes it only with a glob.
 
   explicit operator bool() const { return fate != Fate::kNone; }
   bool operator==(const Ruling&) const = default;
@@ -179,11 +180,15 @@ inline op::Register OrderToKeep(ObjectName object, const Identity& identity) {
           {.lifetime = Lifetime::kJob, .seen = true, .ruling = {Fate::kKept}}};
 }
 
-// It changes only the record of an object that no rule reclaims, and makes none.
-inline op::Register OrderToSpare(ObjectName object, const Identity& identity) {
+// Makes an object that no rule reclaims spared or saved. It changes no other, and makes no record.
+inline op::Register OrderToGuard(ObjectName object, const Identity& identity, const Ruling& guard) {
   op::Register order = OrderToKeep(std::move(object), identity);
-  order.terms.ruling.fate = Fate::kSpared;
+  order.terms.ruling = guard;
   return order;
+}
+
+inline bool IsOrderToGuard(const op::Register& claim) {
+  return !claim.made && (claim.terms.ruling.fate == Fate::kSpared || claim.terms.ruling.is_saved);
 }
 
 inline Role RoleOf(const op::Register& claim) {

@@ -108,7 +108,7 @@ RequestBody ReadRegister(RequestFields& fields) {
   Terms terms = fields.ReadTerms();
   if (role == Role::kRuled) {
     terms.ruling = {fields.Word("fate", ParseFate), fields.Boolean("tensor"),
-                    fields.Boolean("listed"), fields.Boolean("excused")};
+                    fields.Boolean("listed"), fields.Boolean("excused"), fields.Boolean("saved")};
     fields.Need(static_cast<bool>(terms.ruling), "fate");
   }
   if (role == Role::kAttacher) {

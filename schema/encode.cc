@@ -126,6 +126,7 @@ class RequestWriter {
     Unless0("tensor", ruling.is_tensor);
     Unless0("listed", ruling.is_listed);
     Unless0("excused", ruling.is_excused);
+    Unless0("saved", ruling.is_saved);
   }
 
   void Write(const Filter& filter) {

@@ -40,6 +40,7 @@ ResourceView ReadResource(JsonReader fields) {
           .reason = fields.Text("reason"),
           .by_python = fields.Boolean("by_python"),
           .fate = fields.Word("fate", ParseFate),
+          .saved = fields.Boolean("saved"),
           .detached = fields.Boolean("detached"),
           .alike = fields.Texts("alike")};
 }

@@ -47,18 +47,25 @@ constexpr Terms TermsOf(Lifetime lifetime, uint16_t flags) {
 }
 
 // A ruling has 16 bits of its own, of which the fate takes the lowest four.
-enum RulingBit : uint16_t { kFateBits = 15, kTensor = 1 << 4, kListed = 1 << 5, kExcused = 1 << 6 };
+enum RulingBit : uint16_t {
+  kFateBits = 15,
+  kTensor = 1 << 4,
+  kListed = 1 << 5,
+  kExcused = 1 << 6,
+  kSaved = 1 << 7
+};
 
 constexpr uint16_t BitsOf(const Ruling& ruling) {
   return static_cast<uint16_t>(ruling.fate) | (ruling.is_tensor ? kTensor : 0) |
-         (ruling.is_listed ? kListed : 0) | (ruling.is_excused ? kExcused : 0);
+         (ruling.is_listed ? kListed : 0) | (ruling.is_excused ? kExcused : 0) |
+         (ruling.is_saved ? kSaved : 0);
 }
 
 // What a later release has ruled, this one leaves.
 constexpr Ruling RulingOf(uint16_t bits) {
   const auto fate = static_cast<Fate>(bits & kFateBits);
   return {fate <= Fate::kKept ? fate : Fate::kSpared, (bits & kTensor) != 0, (bits & kListed) != 0,
-          (bits & kExcused) != 0};
+          (bits & kExcused) != 0, (bits & kSaved) != 0};
 }
 
 }  // namespace shmwarden::stored

@@ -55,6 +55,7 @@ struct ResourceView {
   std::string reason;      // Why it waits or is in doubt, for people.
   bool by_python = false;  // The shim or shmwarden.SharedMemory owns it.
   Fate fate = Fate::kNone;
+  bool saved = false;              // As in a Ruling.
   bool detached = false;           // It is orphaned, and that main process left with status 0.
   std::vector<std::string> alike;  // In a brief list: more names that this row stands for.
   std::optional<uint32_t> uid;     // Whose tracker has it, in a list of all users'.

@@ -46,6 +46,7 @@ void Write(JsonWriter& json, const ResourceView& resource) {
   if (!resource.doubt.empty()) json.Field("doubt", resource.doubt);
   if (!resource.reason.empty()) json.Field("reason", resource.reason);
   if (resource.fate != Fate::kNone) json.Field("fate", NameOf(resource.fate));
+  if (resource.saved) json.Field("saved", true);
   if (resource.by_python) json.Field("by_python", true);
   if (resource.uid) json.Field("uid", *resource.uid);
   if (!resource.alike.empty()) WriteTexts(json, "alike", resource.alike);

@@ -7,12 +7,10 @@
 #include <cerrno>
 
 #include "common/base/clock.h"
-#include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
 #include "common/sys/file_identity.h"
 #include "libclient/link/session.h"
-#include "schema/keep_notes.h"
 #include "schema/related_names.h"
 #include "schema/state_names.h"
 #include "schema/views.h"
@@ -48,19 +46,6 @@ std::array<std::string, 2> NotesOfName(const std::string& path) {
   return {Hex(1 + Hash(path, 1) % kNotesForNames), Hex(1 + Hash(path, 2) % kNotesForNames)};
 }
 
-bool HoldsData(const Place& place) {
-  const auto facts = StatAt(AT_FDCWD, place.name.c_str());
-  return facts && (S_ISDIR(facts->stx_mode) || (S_ISREG(facts->stx_mode) && facts->stx_size > 0));
-}
-
-// Whether there is a file with content, or a directory, that the run has not made.
-bool IsUsersOwn(const Run& run, const std::string& path) {
-  const std::optional<Place> place = Place::OfPath(run, AT_FDCWD, path.c_str());
-  if (!place || !HoldsData(*place)) return false;
-  const bool is_recorded = Judge(run, *place).fate != Fate::kNone;
-  return (is_recorded ? MakerOnRecord : MakerByBirth)(run, *place) == Maker::kStranger;
-}
-
 // Where the content of a packed file may be once that has gone.
 std::vector<std::string> HeirsOf(const std::string& path) {
   std::vector<std::string> heirs = StemsOf(path);
@@ -88,14 +73,11 @@ bool MayClaim(const Run& run, const Place& place, const Verdict& verdict) {
                               [&](const std::string& stem) { return IsUsersOwn(run, stem); });
 }
 
-bool MayHoldOlderData(const Run& run, const Place& place, Making making) {
-  const auto is_older = [&](const std::string& path) {
-    const auto older = Exists(path) ? Place::OfPath(run, AT_FDCWD, path.c_str()) : std::nullopt;
-    return older && HoldsData(*older) && MakerByBirth(run, *older) == Maker::kStranger;
-  };
-  return (making.way == Making::kRenameOrLink ? is_older(place.name)
-                                              : MovesFiles(program_invocation_short_name)) ||
-         std::ranges::any_of(SourcesOf(place.name), is_older);
+bool IsUsersOwn(const Run& run, const std::string& path) {
+  const std::optional<Place> place = Place::OfPath(run, AT_FDCWD, path.c_str());
+  if (!place || !HoldsData(*place)) return false;
+  const bool is_recorded = Judge(run, *place).fate != Fate::kNone;
+  return (is_recorded ? MakerOnRecord : MakerByBirth)(run, *place) == Maker::kStranger;
 }
 
 Maker MakerOnRecord(const Run& run, const Place& place) {
@@ -117,6 +99,11 @@ Maker MakerByBirth(const Run& run, const Place& place) {
   const bool is_younger =
       file && facts && facts->stx_uid == geteuid() && BirthOf(*facts) > FirstTraceOf(*file);
   return is_younger ? Maker::kOurRun : Maker::kStranger;
+}
+
+bool HoldsData(const Place& place) {
+  const auto facts = StatAt(AT_FDCWD, place.name.c_str());
+  return facts && (S_ISDIR(facts->stx_mode) || (S_ISREG(facts->stx_mode) && facts->stx_size > 0));
 }
 
 bool HasBirthTime(const Place& place) {
@@ -152,21 +139,6 @@ void NoteNameTaken(const Run& run, const Place& place) {
   for (const std::string& leaf : NotesOfName(place.name)) {
     if (!notes->OpenFile(leaf, O_WRONLY | O_CREAT)) notes->RemoveFile(kWhole);
   }
-}
-
-bool HasKeptName(const Place& place) {
-  const auto shm = StatAt(AT_FDCWD, Concat(kShmDirectory, "/.").c_str());
-  if (!shm || ParentOf(place.name) != kShmDirectory) return false;
-  const Result<OwnedDir> root = Session()->place().OpenRoot();
-  const Result<OwnedDir> notes = root.ok() ? root->OpenChild(kKeepNotesDirectory) : root.error();
-  return notes.ok() && notes->Has(KeepNoteNames(InodeOf(*shm).first).ForLeaf(LeafOf(place.name)));
-}
-
-void SpareDirectoryEntered(const Run& run, const Place& from, const Place& to) {
-  if (!to.IsInShm() || to.IsAlwaysSeen() || IsAtOrAbove(TopLevelPath(to.name), from.name)) return;
-  const auto top = Place::OfPath(run, AT_FDCWD, TopLevelPath(to.name).c_str());
-  if (!top || Judge(run, *top).fate != Fate::kLeft) return;
-  (void)Session().all().SendToAll(OrderToSpare(top->object, top->Identify().identity));
 }
 
 void KeepTargetOf(const Run& run, const Place& link) {

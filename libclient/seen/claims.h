@@ -22,10 +22,6 @@ namespace shmwarden {
 // For a verdict of one of the user's own rules.
 bool MayClaim(const Run& run, const Place& place, const Verdict& verdict);
 
-// The same doubt for what no rule reclaims, since `clean` can take that. It asks nobody, and so
-// knows nothing of a name that was removed first.
-bool MayHoldOlderData(const Run& run, const Place& place, Making making);
-
 enum class Maker : uint8_t {
   kStranger,
   kOurRun,
@@ -38,6 +34,11 @@ Maker MakerOnRecord(const Run& run, const Place& place);
 // no birth time is a stranger's.
 Maker MakerByBirth(const Run& run, const Place& place);
 bool HasBirthTime(const Place& place);
+// True of a directory, and of a file that is not empty.
+bool HoldsData(const Place& place);
+// Whether there is a file with content, or a directory, that the run has not made. It can ask the
+// tracker.
+bool IsUsersOwn(const Run& run, const std::string& path);
 
 // At the start of the run. `jobs` is where its file is. It can wait for one tick of the clock.
 void StartNotes(const OwnedDir& jobs, JobId run);
@@ -45,11 +46,6 @@ void StartNotes(const OwnedDir& jobs, JobId run);
 void NoteNameGoing(const Run& run, const Place& place, const Verdict& verdict, bool is_removal);
 // What is made under that name from now on is not claimed.
 void NoteNameTaken(const Run& run, const Place& place);
-// Whether `shmwarden keep` has been given that name, at the top of /dev/shm.
-bool HasKeptName(const Place& place);
-// For a move. A directory that no rule reclaims has no list of what its run has made, so it is no
-// longer `clean`'s to take once something has come into it from outside.
-void SpareDirectoryEntered(const Run& run, const Place& from, const Place& to);
 // A link that is kept would be of no use without it.
 void KeepTargetOf(const Run& run, const Place& link);
 

@@ -25,6 +25,7 @@ struct Verdict {
   Fate fate = Fate::kNone;                // With none, the object is not even recorded.
   std::optional<Rule::Source> rule;       // Nothing if the catalogue or no rule at all has decided.
   const CatalogueEntry* entry = nullptr;  // It can have one whichever has decided.
+  bool is_saved = false;                  // As in a Ruling.
 
   bool Removes() const { return Goes(fate); }
 };

@@ -9,6 +9,7 @@
 #include "common/kinds/sysv_kind.h"
 #include "libclient/link/session.h"
 #include "libclient/seen/claims.h"
+#include "libclient/seen/left_data.h"
 #include "schema/state_names.h"
 
 namespace shmwarden {
@@ -100,7 +101,8 @@ Claim Witness::ClaimFor(const Place& place, const Verdict& verdict) const {
   const Ruling ruling{.fate = fate,
                       .is_tensor = entry.is_tensor,
                       .is_listed = IsListed(place, verdict),
-                      .is_excused = entry.is_habit || fate == Fate::kSpared || !run_.CountsSeen()};
+                      .is_excused = entry.is_habit || fate == Fate::kSpared || !run_.CountsSeen(),
+                      .is_saved = verdict.is_saved};
   return {.terms = {.lifetime = Lifetime::kJob, .seen = true, .ruling = ruling},
           .run = fate == Fate::kWithJob ? 0 : run_.id()};
 }
@@ -239,12 +241,7 @@ void Witness::Move(const std::optional<Place>& from, const Identity& identity, c
   Verdict verdict = JudgeNew(to, {Making::kRenameOrLink, !is_rename});
   if (from && to.type == type::kDir && WouldHoldKept(run_, from->name, to.name))
     verdict.fate = Fate::kKept;
-  if (from && !run_.Reclaims()) {
-    // Only the tracker knows whether it is kept, and a run that reclaims nothing does not wait for
-    // that. But `clean` takes what is left, and a rename is how programs save what is to last.
-    if (verdict.fate == Fate::kLeft) verdict.fate = Fate::kSpared;
-    SpareDirectoryEntered(run_, *from, to);
-  }
+  GuardWhatMoves(run_, from, to, is_rename, verdict);
   const std::vector<MadeList> lists = ListsAbove(to);
   if (verdict.fate == Fate::kNone && lists.empty()) return;
   if (!is_rename && verdict.fate == Fate::kAtNextCreate && Exists(to.name)) TakeOver(to, false);

@@ -102,6 +102,34 @@ class ForEveryUser(UsersCase):
         self.assertEqual(names(), [])
 
     @in_namespaces()
+    def test_a_keep_holds_for_each_hard_link_and_through_another_name_for_shm(self):
+        self.begin()
+        (self.dir / "fast").symlink_to(SHM)
+        alice = self.outsider(ALICE).do("os.chdir('/dev/shm'); os.mkdir('box')")
+        alice.do("put('a'); put('step'); put('scratch'); os.symlink('a', 'latest')")
+        self.ask(ALICE, "keep", "a", "latest")
+        alice.do(f"""
+            for name in ("best", "last", "box/a"): os.link("a", name)
+            os.unlink("a"); os.unlink("latest"); os.symlink("{self.dir}/fast/step", "latest")
+        """)
+        self.ask(0, *CLEAN, "*")
+        self.assertEqual(names(), ["best", "box", "last", "latest", "step"])
+
+    @in_namespaces()
+    def test_roots_glob_takes_what_a_run_has_renamed_unless_it_may_be_kept(self):
+        self.begin()
+        alice = self.wrapped(ALICE).do("os.chdir('/dev/shm'); put('kept')")
+        self.ask(ALICE, "keep", "kept")
+        alice.do("""
+            os.mkdir("box")
+            for name in ("saved", "box/saved", "kept"): put("draft"); os.rename("draft", name)
+            os.rename("kept", "best")
+        """).finish()
+        until(lambda: {row["state"] for row in self.answer(ALICE, "ls")} == {"left"})
+        self.ask(0, *CLEAN, "*")
+        self.assertEqual(names(), ["best"])
+
+    @in_namespaces()
     def test_a_keep_outlasts_a_rename_and_a_new_save(self):
         self.begin()
         self.check_keeps_through_renames_and_saves({})

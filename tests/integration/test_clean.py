@@ -37,8 +37,7 @@ class Leftovers(Case):
         self.cli("clean", *NOW, "-y")
         self.assertEqual(names(), ["edited", "moved", "packed.gz", "saved", "unpacked"])
 
-    @in_namespaces()
-    def test_it_leaves_a_checkpoint_whatever_a_run_does_with_it_after_the_keep(self):
+    def check_a_checkpoint_after_its_keep(self, *flags):
         (self.dir / "only_copy").write_text("1")
         script = """
             k() { echo 1 >"$1"; "$0" keep "$1"; }
@@ -54,11 +53,55 @@ class Leftovers(Case):
             echo 1 >scratch/a; mv scratch/a scratch/b; echo 1 >last
             cd in; mv "$here/only_copy" .
         """
-        self.cli("run", "--", "sh", "-ec", script, SHMWARDEN)
+        self.cli("run", *flags, "--", "sh", "-ec", script, SHMWARDEN)
         until(lambda: self.listed("last")["state"] == "left", "the run's end")
         self.cli("clean", *NOW, "-y")
         stayers = "best_a best_b best_d.gz best_e best_e-wal box f.1 in latest model next out"
         self.assertEqual(names(), stayers.split())
+
+    @in_namespaces()
+    def test_it_leaves_a_checkpoint_whatever_a_run_does_with_it_after_the_keep(self):
+        self.check_a_checkpoint_after_its_keep()
+
+    @in_namespaces()
+    def test_the_same_where_a_rule_reclaims_other_names(self):
+        self.check_a_checkpoint_after_its_keep("--reclaim", "frames_*")
+
+    def check_moves_from_another_file_system(self, *flags):
+        (self.dir / "tree").mkdir()
+        for name in ("file", "tree/file", "filed"):
+            (self.dir / name).write_text("1")
+        program = self.program("import shutil", run=flags).do("""
+            open("own", "w").close(); os.mkdir("/dev/shm/box")
+            for name in ("file", "tree", "own"): shutil.move(name, "/dev/shm")
+            shutil.move("filed", "/dev/shm/box"); shutil.copy("/dev/shm/file", "/dev/shm/copy")
+        """)
+        program.finish()
+        until(lambda: self.listed("copy")["state"] == "left", "the run's end")
+        self.cli("clean", *NOW, "-y")
+        self.assertEqual(names(), ["box", "file", "own", "tree"])
+
+    @in_namespaces()
+    def test_it_leaves_what_a_program_has_moved_in_by_copying(self):
+        self.check_moves_from_another_file_system()
+
+    @in_namespaces()
+    def test_the_same_moves_where_a_rule_reclaims_other_names(self):
+        self.check_moves_from_another_file_system("--reclaim", "frames_*")
+
+    @in_namespaces()
+    def test_what_a_run_has_saved_by_a_rename_needs_a_glob_also_after_a_restart(self):
+        script = """
+            cd /dev/shm; mkdir box; echo 1 >scratch
+            for name in saved packed box/saved; do echo 1 >draft; mv draft $name; done; gzip packed
+        """
+        self.cli("run", "--", "sh", "-ec", script)
+        until(lambda: self.listed("scratch")["state"] == "left", "the run's end")
+        self.kill_trackers()
+        self.cli("clean", *NOW, "-y")
+        self.assertEqual(names(), ["box", "packed.gz", "saved"])
+        self.cli("clean", *NOW, "-y", "*")
+        self.assertEqual(names(), [])
 
     @in_namespaces()
     def test_a_copy_with_old_times_is_not_taken_for_old(self):
@@ -148,6 +191,8 @@ class KeepNotes(Case):
         self.notes().chmod(0o777)
         self.assertIn("open to other users", self.cli("clean", *NOW, "-y", check=False).stderr)
         self.assertEqual(names(), ["scratch"])
+        self.cli("clean", *NOW, "-y", "scratch")
+        self.assertEqual(names(), [])
 
     @in_namespaces()
     def test_they_do_not_pile_up_under_a_job_that_keeps_each_step(self):

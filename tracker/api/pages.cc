@@ -55,9 +55,9 @@ class AlikeRows {
                           resource.owner != nullptr && resource.attachers.empty() &&
                           !resource.objection && IsUtf8(resource.name);
     if (!is_plain || !IsThere(resource)) return false;
-    const auto [row, is_new] =
-        rows_.try_emplace({resource.owner, resource.job, resource.kind, resource.terms.ruling.fate,
-                           resource.kept, resource.doubt, IsDue(resource)});
+    const auto [row, is_new] = rows_.try_emplace(
+        {resource.owner, resource.job, resource.kind, resource.terms.ruling.fate,
+         resource.terms.ruling.is_saved, resource.kept, resource.doubt, IsDue(resource)});
     is_new ? (void)(row->second = ViewOf(resource)) : row->second.alike.push_back(resource.name);
     bytes_ += resource.name.size();
     return true;
@@ -76,7 +76,8 @@ class AlikeRows {
         .Shows(resource.identity);
   }
 
-  std::map<std::tuple<const Process*, const Job*, Kind, Fate, bool, Doubt, bool>, ResourceView>
+  std::map<std::tuple<const Process*, const Job*, Kind, Fate, bool, bool, Doubt, bool>,
+           ResourceView>
       rows_;
   size_t bytes_ = 0;
 };

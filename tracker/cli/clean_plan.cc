@@ -36,6 +36,10 @@ SystemTime LastUseOf(const ShmEntry& entry, bool counts_birth) {
   return last;
 }
 
+bool IsByOwnGlob(const CleanRequest& request) {
+  return !request.globs.empty() && !request.is_for_all_users;
+}
+
 class CleanPlanner {
  public:
   CleanPlanner(const CleanRequest& request, KeepRules keep_rules, KeptEntries kept)
@@ -44,7 +48,7 @@ class CleanPlanner {
   // What a live program or job has closed, it may well open again. A user's own glob says that it
   // will not.
   Status AddLiveMakers() {
-    if (!request_.globs.empty() && !request_.is_for_all_users) return {};
+    if (IsByOwnGlob(request_)) return {};
     const Result<NodeAnswer> node = AskNode({NodeQuestion::kAllNames});
     if (node.Is(ENOENT)) return {};
     if (!node.ok() || !node->is_whole) {
@@ -66,8 +70,8 @@ class CleanPlanner {
     for (const ResourceView& row : rows) {
       on_record_.insert(row.kind == Kind::kSysvShm ? "/" + row.name
                                                    : TopLeafOf(row.kind, row.name));
-      const bool is_wanted =
-          IsNamed(row.kind, row.name) || (request_.globs.empty() && IsMerelyLeft(row));
+      const bool is_wanted = IsNamed(row.kind, row.name) ||
+                             (request_.globs.empty() && IsMerelyLeft(row) && !row.saved);
       if (!are_own || !MayClean(row)) {
         if (is_wanted) Spare(SpareReason::kOwned, row.name, row.bytes);
       } else if (request_.is_for_all_users && !IsMerelyLeft(row)) {
@@ -159,8 +163,7 @@ class CleanPlanner {
     if (of_live_makers_.contains(TopLeafOf(entry->kind, entry->name)))
       return Spare(SpareReason::kOwned, entry->name, entry->bytes);
     // Only one who names their own file has surely looked at what it is.
-    const bool is_chosen = (!request_.globs.empty() && !request_.is_for_all_users) ||
-                           !LabelOf(entry->kind, entry->name).empty();
+    const bool is_chosen = IsByOwnGlob(request_) || !LabelOf(entry->kind, entry->name).empty();
     const bool heeds_keeps = !is_chosen || request_.is_for_all_users;
     if (heeds_keeps &&
         (kept_.Cover(TopLeafOf(entry->kind, entry->name)) || keep_rules_.Cover(*entry)))
@@ -209,7 +212,8 @@ Result<CleanPlan> MakeCleanPlan(Remote& remote, const CleanRequest& request) {
   SHMWARDEN_TRY(tracked);
   const Neighbours neighbours = AskNeighbours({.in_every_root = request.is_for_all_users});
   SHMWARDEN_TRY(CheckComplete(neighbours));
-  Result<KeptEntries> kept = KeptEntries::Read(neighbours.other_roots);
+  Result<KeptEntries> kept =
+      IsByOwnGlob(request) ? KeptEntries() : KeptEntries::Read(neighbours.other_roots);
   SHMWARDEN_TRY(kept);
   CleanPlanner planner(request, KeepRules::Read(), std::move(*kept));
   SHMWARDEN_TRY(planner.AddLiveMakers());

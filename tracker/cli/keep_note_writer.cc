@@ -42,7 +42,11 @@ Status KeepNoteWriter::Write(const std::string& leaf, const std::string& path) c
   const auto facts = PeekAt(AT_FDCWD, path.c_str());
   if (!facts) return SystemError("cannot look at " + Quoted(path));
   const auto write = [&](const std::string& note, const std::string& text) {
-    return notes_.WriteNote(note, text) || errno == EEXIST;
+    if (notes_.WriteNote(note, text)) return true;
+    if (errno != EEXIST) return false;
+    // Pruning goes by the time of the latest keep.
+    utimensat(AT_FDCWD, Concat(notes_.path(), '/', note).c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+    return true;
   };
   if (write(names_.ForInode(facts->stx_ino), "-") && write(names_.ForLeaf(leaf), leaf)) return {};
   return SystemError("cannot write to " + Quoted(notes_.path()));

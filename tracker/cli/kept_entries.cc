@@ -36,13 +36,13 @@ Status ReadKeepNotes(const OwnedDir& root, const KeepNoteNames& names, KeptByNot
   return {};
 }
 
-// The parts of a link's text that may be entries of /dev/shm. To follow it could end on a file
-// system that hangs, and one name too many costs only a leak.
+// The parts of a link's text that may be entries of /dev/shm, which an absolute path can reach by
+// any name. To follow it could end on a file system that hangs, and a name too many is only a leak.
 void AddTopNamesIn(std::string_view text, bool starts_at_top, std::vector<std::string>& names) {
-  bool may_be_at_top = starts_at_top && !text.starts_with('/');
+  bool may_be_at_top = starts_at_top;
   for (const std::string_view part : Split(text, '/')) {
     if (part.empty() || part == ".") continue;
-    if (may_be_at_top && part != "..") names.emplace_back(part);
+    if ((may_be_at_top || text.starts_with('/')) && part != "..") names.emplace_back(part);
     may_be_at_top = part == ".." || part == "shm";
   }
 }
@@ -78,11 +78,11 @@ Result<KeptEntries> KeptEntries::Read(const std::vector<OwnedDir>& other_roots) 
     SHMWARDEN_TRY(ReadKeepNotes(*own, names, kept));
   }
   const Listing listing = kept.inodes.empty() ? Listing() : ListVolume(shm);
-  for (const uint64_t inode : kept.inodes) {
-    if (const auto found = listing.entry_of_inode.find(inode);
-        found != listing.entry_of_inode.end())
-      kept.leaves.insert(listing.entries[found->second].leaf);
-  }
+  const auto add_if_kept = [&](uint64_t inode, uint32_t entry) {
+    if (kept.inodes.contains(inode)) kept.leaves.insert(listing.entries[entry].leaf);
+  };
+  for (const auto& [inode, entry] : listing.entry_of_inode) add_if_kept(inode, entry);
+  for (const auto& [inode, entry] : listing.further_names) add_if_kept(inode, entry);
   KeptEntries entries;
   for (const std::string& leaf : kept.leaves) entries.AddWithTargets(leaf);
   return entries;

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "schema/bounds.h"
 #include "schema/related_names.h"
 #include "tracker/core/rules.h"
@@ -55,30 +53,26 @@ Result<Resource*> Ownership::Record(const Process* holder, Role role,
   return resource != nullptr ? resource : &registry_.Add(mention);
 }
 
-// It has taken the name of such a one, or is named after it as "db-wal" and "notes.gz" are.
-bool Ownership::MayHoldWhatWasSpared(const op::Register& claim) {
-  const auto was_spared = [&](const std::string& name) {
-    return ReplacesWhatWasSpared(table_.Find(claim.object.kind, name), claim);
-  };
-  return was_spared(claim.object.name) ||
-         std::ranges::any_of(SourcesOf(claim.object.name), was_spared);
-}
-
 Status Ownership::Register(Process& sender, const op::Register& claim, SystemTime time) {
   if (!claim.expected) SHMWARDEN_TRY(RequireIdentity(claim.object, claim.identity));
-  if (claim.terms.ruling.fate == Fate::kSpared && !claim.made) {
+  if (IsOrderToGuard(claim)) {
+    // It goes by the name alone, since to guard the wrong object is only a leak.
     if (Resource* left = table_.Find(claim.object.kind, claim.object.name))
-      rulings_.SpareIfLeft(*left);
+      rulings_.GuardIfLeft(*left, claim.terms.ruling);
     return {};
   }
+  if (claim.terms.ruling.fate != Fate::kLeft) return TakeClaim(sender, claim, time);
   // What is recorded only for its maker's name must not use up the room of what is to be reclaimed.
-  if (claim.terms.ruling.fate == Fate::kLeft && sender.owned.size() >= kMostToRecordAsLeft)
-    return {};
-  if (claim.terms.ruling.fate == Fate::kLeft && MayHoldWhatWasSpared(claim)) {
-    op::Register spared = claim;
-    spared.terms.ruling.fate = Fate::kSpared;
-    return Register(sender, spared, time);
-  }
+  if (sender.owned.size() >= kMostToRecordAsLeft) return {};
+  // A checkpoint is saved again under its name, and "db-wal" and "notes.gz" are named after theirs.
+  op::Register heir = claim;
+  InheritGuard(table_.Find(claim.object.kind, claim.object.name), heir);
+  for (const std::string& source : SourcesOf(claim.object.name))
+    InheritGuard(table_.Find(claim.object.kind, source), heir);
+  return TakeClaim(sender, heir, time);
+}
+
+Status Ownership::TakeClaim(Process& sender, const op::Register& claim, SystemTime time) {
   const SystemTime since = claim.identity.known() ? time : claim.not_before;
   const Result<Resource*> resource =
       Record(&sender, Role::kCreator, {claim.object, claim.identity, claim.origin, since});

@@ -59,7 +59,7 @@ class Ownership {
   // What is inside a seen directory has no record of its own.
   void KeepUnrecorded(const op::Unregister& unregister);
   Status Claim(Process& claimant, Resource& resource, const op::Register& claim);
-  bool MayHoldWhatWasSpared(const op::Register& claim);
+  Status TakeClaim(Process& sender, const op::Register& claim, SystemTime time);
   // For a claim that its program never made.
   void TakeRuling(Process& maker, Resource& resource, const op::Register& claim);
   // Whether `run --native` holds it only for want of an owner, and the claimant is of that run.

@@ -94,9 +94,11 @@ bool IsOnlyRuled(const Resource& resource) {
   return resource.owner != nullptr && resource.terms.seen && resource.terms.ruling;
 }
 
-bool ReplacesWhatWasSpared(const Resource* earlier, const op::Register& claim) {
-  return earlier != nullptr && earlier->identity != claim.identity &&
-         (FateOf(*earlier) == Fate::kKept || FateOf(*earlier) == Fate::kSpared);
+void InheritGuard(const Resource* earlier, op::Register& claim) {
+  if (earlier == nullptr || earlier->identity == claim.identity) return;
+  const Fate fate = FateOf(*earlier);
+  if (fate == Fate::kKept || fate == Fate::kSpared) claim.terms.ruling.fate = Fate::kSpared;
+  claim.terms.ruling.is_saved |= earlier->terms.ruling.is_saved;
 }
 
 bool AwaitsNextCreate(const Resource& resource) {
@@ -225,6 +227,7 @@ ResourceView ViewOf(const Resource& resource) {
     view.lifetime = resource.terms.lifetime;
     view.run = MarkForLeakCheck(resource);
     view.fate = FateOf(resource);
+    view.saved = view.fate == Fate::kLeft && resource.terms.ruling.is_saved;
     view.by_python = resource.terms.ends_at_exec && !resource.terms.seen;
   }
   for (const Process* attacher : resource.attachers) view.attachers.push_back(attacher->key.pid);

@@ -51,9 +51,9 @@ Grounds GroundsOf(const Resource& resource);
 
 // Whether no program has claimed it, and it is on record only through a run's rules.
 bool IsOnlyRuled(const Resource& resource);
-// Whether the claim is for a new object under the name of one that was asked to stay, or was
-// spared. That is how a checkpoint is saved again. `earlier` may be null.
-bool ReplacesWhatWasSpared(const Resource* earlier, const op::Register& claim);
+// For the claim of a new object that no rule reclaims, and that may have the content of `earlier`.
+// If that was kept, spared or saved, `clean` is to hold back from this too. `earlier` may be null.
+void InheritGuard(const Resource* earlier, op::Register& claim);
 // Whether it is for the next process that tries to create its name.
 bool AwaitsNextCreate(const Resource& resource);
 // The mark of the `run --fail-on-leak` that counts it, or 0.

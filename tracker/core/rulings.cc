@@ -1,5 +1,7 @@
 #include "tracker/core/rulings.h"
 
+#include <utility>
+
 #include "tracker/core/rules.h"
 
 namespace shmwarden {
@@ -43,10 +45,13 @@ void Rulings::Spare(Resource& resource) {
   if (!resource.kept) SetFate(resource, Fate::kSpared);
 }
 
-void Rulings::SpareIfLeft(Resource& resource) {
-  if (IsOnlyRuled(resource) && resource.doubt == Doubt::kNone &&
-      resource.terms.ruling.fate == Fate::kLeft)
-    SetFate(resource, Fate::kSpared);
+void Rulings::GuardIfLeft(Resource& resource, const Ruling& guard) {
+  Ruling& ruling = resource.terms.ruling;
+  if (!IsOnlyRuled(resource) || resource.doubt != Doubt::kNone || ruling.fate != Fate::kLeft)
+    return;
+  const Fate fate = guard.fate == Fate::kSpared ? Fate::kSpared : Fate::kLeft;
+  if (fate == Fate::kLeft && std::exchange(ruling.is_saved, true)) return;
+  SetFate(resource, fate);
 }
 
 void Rulings::SpareDirectoriesAbove(const ObjectName& object, Which which) {

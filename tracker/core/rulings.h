@@ -19,8 +19,8 @@ class Rulings {
   void NoteDeath(Process& process);
   // The gate has found something in the directory that is meant to stay.
   void Spare(Resource& resource);
-  // If no rule reclaims it, `clean` is not to take it unasked either.
-  void SpareIfLeft(Resource& resource);
+  // Carries out an OrderToGuard.
+  void GuardIfLeft(Resource& resource, const Ruling& guard);
   // Someone has kept what is at that path. A record of that alone would not follow a rename, so
   // the seen directories above it stay from now on: all, or only those that a rename leaves
   // claimed.

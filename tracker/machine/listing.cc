@@ -49,7 +49,10 @@ class Lister {
     if (S_ISREG(facts.stx_mode))
       entry.changed = std::max(entry.changed, ToSystemTime(facts.stx_atime));
     if (++files_ % kFilesBetweenReports == 0 && progress_) progress_(files_);
-    if (!listing_.entry_of_inode.try_emplace(facts.stx_ino, index).second) return;
+    if (!listing_.entry_of_inode.try_emplace(facts.stx_ino, index).second) {
+      listing_.further_names.emplace_back(facts.stx_ino, index);
+      return;
+    }
     entry.bytes += S_ISREG(facts.stx_mode) ? facts.stx_size : 0;
     entry.allocated += facts.stx_blocks * 512;
   }

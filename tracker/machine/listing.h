@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "common/base/clock.h"
@@ -40,6 +41,8 @@ struct Listing {
   FreeSpace space;
   std::vector<Entry> entries;
   std::unordered_map<uint64_t, uint32_t> entry_of_inode;
+  // The same for each name of a file but its first.
+  std::vector<std::pair<uint64_t, uint32_t>> further_names;
   std::vector<std::string> closed;  // The leaves that are or hold a mount, or what we may not read.
 };
 
