@@ -4,10 +4,14 @@ import json
 import mmap
 import os
 import select
+import socket
+import subprocess
 import sys
 import time
+from pathlib import Path
 
-from tests.support import SHM, SHMWARDEN, Case, in_namespaces
+from tests.support import SHM, SHMWARDEN, Case, in_namespaces, until
+from tests.support.program import PATIENCE
 
 MIB = 1 << 20
 WRITE = "s = SharedMemory({name!r}, True, {size}); s.buf[:] = bytes({size}); s.close()"
@@ -126,6 +130,42 @@ class Queries(Case):
         (SHM / "filler").write_bytes(bytes(8 * MIB))
         status, found = findings()
         self.assertEqual((status, found["/dev/shm"]["status"]), (1, "problem"))
+
+
+class AcrossAStop(Case):
+    def stop_at_first_question(self, path):
+        """Answers hellos at that socket, as a tracker would that is about to be stopped."""
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(str(path))
+            listener.listen()
+            listener.settimeout(PATIENCE)
+            process = self.background(SHMWARDEN, "ls", "--json", stderr=subprocess.PIPE)
+            clients = []
+            while ready := select.select([listener, *clients], [], [], PATIENCE)[0]:
+                if ready[0] is listener:
+                    clients.append(listener.accept()[0])
+                    self.addCleanup(clients[-1].close)
+                elif not (line := ready[0].recv(4096)):
+                    clients.remove(ready[0])
+                elif json.loads(line)["op"] == "hello":
+                    ready[0].sendall(b'{"id":1,"ok":true,"version":"9.0.0"}\n')
+                else:
+                    break
+        ready[0].close()
+        return process
+
+    def test_a_query_whose_tracker_stops_gets_its_answer_from_the_next(self):
+        server = self.serve()
+        self.segment()
+        self.cli("keep", self.name())
+        path = Path(self.query("status")["socket"])
+        server.terminate()
+        server.wait()
+        path.unlink(missing_ok=True)
+        output, errors = self.stop_at_first_question(path).communicate(timeout=PATIENCE)
+        self.assertEqual(errors, "")
+        self.assertEqual([row["name"] for row in json.loads(output)], [f"/{self.name()}"])
+        until(lambda: not self.trackers(), "the one that was started for this to stop again")
 
 
 class Clean(Case):

@@ -91,6 +91,7 @@ Result<Remote> Remote::Open(Start start) {
   remote.channel_ = std::move(*channel);
   // So that the answers cover what a container has left since the tracker last looked.
   if (start == kToRead && HasAbandonedNeighbour(place)) SHMWARDEN_TRY(remote.Sweep());
+  remote.opened_with_ = start;
   return remote;
 }
 
@@ -109,7 +110,25 @@ Remote::~Remote() {
 
 Result<Reply> Remote::Ask(const Request& request) { return channel().Ask(request, Deadline()); }
 
+template <typename Query>
+auto Remote::AskItOrItsSuccessor(const Query& query) {
+  auto answer = query(*this);
+  if (answer.ok() || answer.error().code != kUnavailable || !opened_with_) return answer;
+  Result<Remote> next = Open(*opened_with_);
+  if (!next.ok()) return answer;
+  answer = query(*next);
+  if (next->running()) {
+    channel_ = std::move(next->channel_);
+    transient_ = std::exchange(next->transient_, false);
+  }
+  return answer;
+}
+
 Result<StatusView> Remote::GetStatus() {
+  return AskItOrItsSuccessor([](Remote& remote) { return remote.AskForStatus(); });
+}
+
+Result<StatusView> Remote::AskForStatus() {
   if (!running()) {
     const StatePlace place = StatePlace::OfThisProcess();
     return StatusOfScope(fmt::format("{}/{}", place.FindRoot(), place.scope_name()));
@@ -120,7 +139,13 @@ Result<StatusView> Remote::GetStatus() {
 }
 
 template <typename Listing, typename Row>
-Result<std::vector<Row>> Remote::AllPages(Listing listing, Page<Row> (*read)(std::string_view)) {
+Result<std::vector<Row>> Remote::AllPages(const Listing& listing,
+                                          Page<Row> (*read)(std::string_view)) {
+  return AskItOrItsSuccessor([&](Remote& remote) { return remote.AskForPages(listing, read); });
+}
+
+template <typename Listing, typename Row>
+Result<std::vector<Row>> Remote::AskForPages(Listing listing, Page<Row> (*read)(std::string_view)) {
   std::vector<Row> rows;
   while (running()) {
     const Result<Reply> reply = Ask({listing});

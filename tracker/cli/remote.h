@@ -33,7 +33,9 @@ class Remote {
   // The tracker of another container on this /dev/shm, if it runs.
   static Result<Remote> OfScope(const OwnedDir& scope);
   Remote(Remote&& other) noexcept
-      : channel_(std::move(other.channel_)), transient_(std::exchange(other.transient_, false)) {}
+      : channel_(std::move(other.channel_)),
+        opened_with_(other.opened_with_),
+        transient_(std::exchange(other.transient_, false)) {}
   Remote& operator=(Remote&&) = delete;
   ~Remote();
 
@@ -55,10 +57,18 @@ class Remote {
 
  private:
   Remote() = default;
+  // A tracker can be stopped or replaced at any time. What only reads is then asked once more, as
+  // by a command that had started a moment later.
+  template <typename Query>
+  auto AskItOrItsSuccessor(const Query& query);
+  Result<StatusView> AskForStatus();
   template <typename Listing, typename Row>
-  Result<std::vector<Row>> AllPages(Listing listing, Page<Row> (*read)(std::string_view));
+  Result<std::vector<Row>> AllPages(const Listing& listing, Page<Row> (*read)(std::string_view));
+  template <typename Listing, typename Row>
+  Result<std::vector<Row>> AskForPages(Listing listing, Page<Row> (*read)(std::string_view));
 
   std::optional<Channel> channel_;
+  std::optional<Start> opened_with_;  // Nothing for the tracker of another scope.
   bool transient_ = false;
 };
 
