@@ -53,7 +53,26 @@ class ForEveryUser(UsersCase):
         for command in ("ls", "clean", "sweep", "metrics"):
             self.assertIn("only root", self.ask(ALICE, command, "--all-users", check=False).stderr)
         bob.kill()
+        self.assert_goes("bobs")
         self.assertIn(f"its owner, process {bob.pid}, ended", self.ask(0, "why", "bobs").stdout)
+
+    @in_namespaces()
+    def test_what_is_reclaimed_while_root_asks_is_not_called_untracked(self):
+        self.begin()
+        bob = self.wrapped(BOB).do("make('bobs')")
+        self.ask(BOB, "sweep")
+        tracker = self.answer(BOB, "status")["pid"]
+        self.signal([tracker], signal.SIGSTOP)
+        why = self.background(self.installed, "why", "bobs")
+        children = Path(f"/proc/{why.pid}/task/{why.pid}/children")
+        until(children.read_text, "root to have seen it, and to ask its user")
+        self.signal([why.pid], signal.SIGSTOP)
+        bob.kill()
+        self.signal([tracker], signal.SIGCONT)
+        self.assert_goes("bobs")
+        self.signal([why.pid], signal.SIGCONT)
+        self.assertNotIn("untracked", why.communicate()[0])
+        self.assertEqual(why.returncode, 0)
 
     @in_namespaces()
     def test_clean_works_as_each_user_and_spares_what_they_own_use_or_keep(self):

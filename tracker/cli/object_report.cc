@@ -42,6 +42,10 @@ Result<std::vector<ObjectReport>> ReportOnEach(Remote& remote,
   return reports;
 }
 
+bool HasGone(const ObjectName& object) {
+  return OpsOf(object.kind).Identify(object.name).presence == Lookup::kGone;
+}
+
 // Root never looks at a name that a user's tracker gives, and takes a user's word only for that
 // user's own object. One that has gone can have been anyone's.
 void AddOtherUsersRecords(std::vector<ObjectReport>& reports,
@@ -63,6 +67,8 @@ void AddOtherUsersRecords(std::vector<ObjectReport>& reports,
       if (report.entry && report.uid == uid && !is_ours) {
         static_cast<ObjectRecord&>(report) = std::move(records[index]);
         if (found.failures.contains(uid)) report.unasked = found.failures[uid];
+        // If it has been reclaimed since we looked, to have no record does not make it untracked.
+        if (!report.resource && HasGone(report.object)) report.entry.reset();
       } else if (!report.entry && !report.resource && is_later) {
         report.last_removal = removal;
         report.uid = uid;
