@@ -1,6 +1,7 @@
 """`run --report`."""
 
 import os
+import random
 import shutil
 import signal
 import sys
@@ -8,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support import SHM, Case, in_namespaces, needs_root, until
-from tests.support.users import ALICE, MIB, OUTSIDER, as_user
+from tests.support.users import MIB, OUTSIDER, as_user
 
 OVERFILL = """
 import mmap, os
@@ -80,8 +81,9 @@ class Report(Case):
     def test_a_lack_of_threads_does_not_change_the_status(self):
         shmwarden, env = self.install(), {"SHMWARDEN": "0"}
         fill = ["dd", "if=/dev/zero", "of=/dev/shm/a", "bs=1M", "count=20"]
+        # The limit counts a user's processes in all namespaces, so this is one of its own.
+        user = as_user(random.randrange(30_000, 60_000))
         for most in range(2, 7):
-            # The limit counts a user's processes in all namespaces, so this is one of its own.
-            limited = [*as_user(ALICE + 100), "prlimit", f"--nproc={most}", shmwarden]
+            limited = [*user, "prlimit", f"--nproc={most}", shmwarden]
             done = self.command(*limited, "run", "--report", "--", *fill, env=env)
             self.assertIn("peaked at", done.stderr)
