@@ -123,6 +123,8 @@ bool MayBeInSignalHandler() {
     if ((suspects & 1) == 0 ||
         syscall(SYS_rt_sigaction, number, nullptr, &its, sizeof its.mask) != 0)
       continue;
+    // This is on the stack too, and a restorer with an empty mask after it would pass for a frame.
+    static_cast<volatile uint64_t&>(its.mask) = ~uint64_t{0};
     if (MayHaveHandler(its)) return HasFrameOfHandler(its);
   }
   return false;

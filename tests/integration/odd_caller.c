@@ -65,6 +65,19 @@ static int WithSignalsBlocked(void) {
   return 0;
 }
 
+static void* CreateInThread(void* argument) {
+  Create();
+  return argument;
+}
+
+/* As in a worker of PyTorch's. A new thread's stack holds nothing but zeros. */
+static int BesideAHandler(void) {
+  pthread_t thread;
+  const struct sigaction action = {.sa_handler = OnAlarm, .sa_flags = SA_NODEFER};
+  sigaction(SIGBUS, &action, NULL);
+  return pthread_create(&thread, NULL, CreateInThread, NULL) || pthread_join(thread, NULL);
+}
+
 /* Any call to make a socket would kill it. */
 static int InSandbox(void) {
   struct sock_filter steps[] = {
@@ -101,6 +114,7 @@ int main(int argc, char** argv) {
   if (Is(way, "nodefer")) return InHandler(SA_NODEFER);
   if (Is(way, "segment")) return signal(SIGUSR1, MakeSegment) == SIG_ERR || raise(SIGUSR1);
   if (Is(way, "blocked")) return WithSignalsBlocked();
+  if (Is(way, "beside")) return BesideAHandler();
   if (Is(way, "sandbox")) return InSandbox();
   if (Is(way, "vfork")) return AfterVfork();
   if (Is(way, "system")) return WEXITSTATUS(system(line));

@@ -69,6 +69,7 @@ class Calls(Unchanged):
         for way in ("handler", "nodefer"):
             self.assertEqual(self.assert_same(BIN / "odd_caller", way, SHM / self.name())[0], 0)
         self.assertTrue(self.is_seen(BIN / "odd_caller", "blocked"))
+        self.assertTrue(self.is_seen(BIN / "odd_caller", "beside"))
 
     def test_native_sees_the_segment_that_a_handler_makes(self):
         self.cli("run", "--native", "--", BIN / "odd_caller", "segment", SHM / self.name())
