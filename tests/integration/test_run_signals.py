@@ -110,6 +110,18 @@ class Signals(Case):
                     self.pass_on(program, signal.SIGWINCH)
                     self.assertEqual(program.eval("count(signal.SIGINT)"), 1)
 
+    def test_a_shell_gets_its_terminal_back_when_the_program_stops_itself(self):
+        for flags in FLAGS:
+            with self.subTest(flags):
+                keyboard, terminal = pty.openpty()
+                self.addCleanup(os.close, terminal)
+                self.addCleanup(os.close, keyboard)
+                script = 'exec 9<>"$0" 2>&9; set -m; "$@"; echo $?; fg >/dev/null; echo $?'
+                run = [SHMWARDEN, "run", *flags, "--", "sh", "-c", "kill -TSTP $$; exit 4"]
+                shell = self.background("sh", "-c", script, os.ttyname(terminal), *run)
+                statuses = shell.communicate(timeout=PATIENCE)[0].split()
+                self.assertEqual(statuses, [str(128 + signal.SIGTSTP), "4"])
+
     def test_an_alarm_that_was_set_before_the_run_reaches_the_program(self):
         alarm = "import os, signal, sys; signal.alarm(1); os.execv(sys.argv[1], sys.argv[1:])"
         words = [sys.executable, "-c", alarm, SHMWARDEN, "run", "--report", "--", "cat"]

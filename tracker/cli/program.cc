@@ -36,6 +36,16 @@ void LetGoOfInputAndOutput() {
   }
 }
 
+// A shell takes its terminal back only when the process that it has started stops, which is `job`.
+// Anywhere else, whoever continues the program would not know to continue that too.
+void StopJobWith(pid_t program, pid_t job) {
+  sigset_t pending;
+  sigpending(&pending);
+  if (sigismember(&pending, SIGCONT) == 1 || getpgid(job) != job) return;
+  const pid_t foreground = tcgetpgrp(Open("/dev/tty", O_RDONLY | O_NONBLOCK).get());
+  if (foreground > 0 && (foreground == job || foreground == getpgid(program))) kill(job, SIGTSTP);
+}
+
 // These go to the whole group.
 bool IsFromTerminal(const siginfo_t& info) {
   return info.si_code == SI_KERNEL &&
@@ -95,9 +105,15 @@ int RunAndWatch(const std::function<int()>& child, const Watching& watching) {
   if (watching.after_fork) watching.after_fork();
   while (true) {
     int status = 0;
-    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (ended == pid) return status;
-      if (probe) probe->NoteReaped(ended);
+    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+      if (WIFSTOPPED(status)) {
+        if (ended == pid && watching.is_program)
+          StopJobWith(pid, watching.helper != 0 ? watching.helper : parent);
+      } else if (ended == pid) {
+        return status;
+      } else if (probe) {
+        probe->NoteReaped(ended);
+      }
     }
     if (watching.gives_up && watching.gives_up()) return W_EXITCODE(0, SIGKILL);
     siginfo_t info{};
