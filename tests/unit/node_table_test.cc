@@ -51,6 +51,14 @@ TEST_F(NodeTable, ALinkDoesNotGiveAJobTheOlderName) {
   EXPECT_FALSE(MayGo("data"));
 }
 
+TEST_F(NodeTable, ALinkStaysThoughTheOlderNamesRemovalComesFirst) {
+  Make("data", 2, service_);
+  table_.Apply(
+      {.is_removed = true, .is_opened = true, .object = Id(2), .at = Top("data"), .by = job_});
+  Make("alias", 2, job_);
+  EXPECT_EQ(table_.Find("alias")->spared(), Spared::kHoldsOlderData);
+}
+
 TEST_F(NodeTable, ALateRemovalLeavesTheSuccessorsRecord) {
   Make("a", 3, job_);
   table_.Apply({.is_removed = true, .object = Id(2), .at = Top("a")});

@@ -69,6 +69,8 @@ void ObjectTable::ApplyAtTop(const ShmEvent& event) {
     if (object.belongs_to_a_job() && MovesFiles(event.by->facts.command))
       Spare(SharersOf(object), Spared::kHoldsOlderData);
     SpareIfHeir(name, object);
+    if (object.belongs_to_a_job() && IsLinkToOlderData(event))
+      Spare(SharersOf(object), Spared::kHoldsOlderData);
     if (event.is_directory && object.belongs_to_a_job() && !IsNamedAsState(name)) {
       SharersOf(object);
       PutDirectory(event.object, object.sharers);
@@ -84,11 +86,13 @@ void ObjectTable::ApplyAtTop(const ShmEvent& event) {
 
 void ObjectTable::ApplyInside(const ShmEvent& event) {
   const std::shared_ptr<Sharers> sharers = SharersIn(event.at.directory);
+  if (!sharers && event.is_removed && !event.is_made) SpareLinkTo(event.object);
   if (!sharers) return;
   if (!event.is_made) return NoteUse(*sharers, event);
   ++version_;
   if (!WorksForAJob(event.by)) return Spare(*sharers, Spared::kHoldsOthersFiles);
-  if (MovesFiles(event.by->facts.command)) return Spare(*sharers, Spared::kHoldsOlderData);
+  if (MovesFiles(event.by->facts.command) || IsLinkToOlderData(event))
+    return Spare(*sharers, Spared::kHoldsOlderData);
   AddSharer(*sharers, event.by->job);
   if (event.is_directory && !event.is_removed) PutDirectory(event.object, sharers);
 }
@@ -130,12 +134,27 @@ void ObjectTable::RenameToTop(const ShmEvent& event, NodeObject object) {
 
 void ObjectTable::NoteNameGoing(const ShmEvent& event, const NodeObject& object) {
   if (IsDisposable(object) || (event.by && event.by->spared == Spared::kOutsideJobs)) return;
-  if (vacated_[0].size() == kMostVacatedNames ||
+  if (vacated_[0].size() >= 2 * kMostVacatedNames ||
       SteadyNow() - vacated_since_ > kVacatedNameCounts) {
     vacated_ = {{{}, std::move(vacated_[0])}};
     vacated_since_ = SteadyNow();
   }
   vacated_[0].insert(HashOfVacated(event.at.name, event.by ? event.by->job.get() : nullptr));
+  vacated_[0].insert(HashOfIdentity()(event.object));
+}
+
+bool ObjectTable::IsLinkToOlderData(const ShmEvent& create) const {
+  const auto other = by_identity_.find(create.object);
+  if (other != by_identity_.end() && !IsDisposable(*other->second)) return true;
+  // The removal of the older name can have been merged into an event that came before this one.
+  const size_t hash = HashOfIdentity()(create.object);
+  return vacated_[0].contains(hash) || vacated_[1].contains(hash);
+}
+
+void ObjectTable::SpareLinkTo(const Identity& identity) {
+  const auto link = by_identity_.find(identity);
+  if (link != by_identity_.end() && link->second->belongs_to_a_job())
+    Spare(SharersOf(*link->second), Spared::kHoldsOlderData);
 }
 
 bool ObjectTable::WasVacatedBy(const JobCgroup& job, const std::string& name) const {
@@ -189,6 +208,9 @@ void ObjectTable::Spare(Sharers& sharers, Spared why) {
 NodeObject ObjectTable::Take(const std::string& name, const Identity& identity) {
   const auto found = objects_.find(name);
   if (found == objects_.end() || found->second.identity != identity) return {identity};
+  if (const auto indexed = by_identity_.find(identity);
+      indexed != by_identity_.end() && indexed->second == &found->second)
+    by_identity_.erase(indexed);
   NodeObject object = std::move(found->second);
   objects_.erase(found);
   if (!object.maker) return object;
@@ -218,7 +240,8 @@ void ObjectTable::Put(const std::string& name, NodeObject object) {
     ++version_;
     ++makers_by_user_[object.maker->facts.uid];
   }
-  objects_.emplace(name, std::move(object));
+  NodeObject& put = objects_.emplace(name, std::move(object)).first->second;
+  by_identity_[put.identity] = &put;
 }
 
 void ObjectTable::PutDirectory(const Identity& directory, const std::shared_ptr<Sharers>& sharers) {
@@ -234,6 +257,7 @@ void ObjectTable::PutDirectory(const Identity& directory, const std::shared_ptr<
 
 std::unordered_map<std::string, NodeObject> ObjectTable::TakeAll() {
   ++version_;
+  by_identity_.clear();
   directories_.clear();
   directories_when_pruned_ = 0;
   makers_by_user_.clear();

@@ -5,7 +5,8 @@
 // added to it or renamed it, since the node could not tell when that one is done with it.
 //
 // To make a file does not make its content disposable. So one is spared too if it takes the name of
-// a file that was no job's, in one step or in two, or is named after such a one.
+// a file that was no job's, in one step or in two, is named after such a one, or is
+// a link to it.
 //
 // A record is of a name and an identity together. The kernel reports a hard link as a create, and a
 // job that links to a file must not come to own the name that the file had before.
@@ -90,6 +91,9 @@ class ObjectTable {
   void NoteUse(Sharers& sharers, const ShmEvent& event);
   void NoteNameGoing(const ShmEvent& event, const NodeObject& object);
   bool WasVacatedBy(const JobCgroup& job, const std::string& name) const;
+  bool IsLinkToOlderData(const ShmEvent& create) const;
+  // A name for that file has gone from a directory that is no job's.
+  void SpareLinkTo(const Identity& identity);
   void SpareIfHeir(const std::string& name, NodeObject& object);
   void AddSharer(Sharers& sharers, const std::shared_ptr<JobCgroup>& job);
   void Spare(Sharers& sharers, Spared why);
@@ -98,10 +102,12 @@ class ObjectTable {
   const Check is_there_;
   const Limits limits_;
   std::unordered_map<std::string, NodeObject> objects_;
+  // Of several names for one file it has the latest, which has taken on what spares the others.
+  std::unordered_map<Identity, NodeObject*, HashOfIdentity> by_identity_;
   std::unordered_map<Identity, std::weak_ptr<Sharers>, HashOfIdentity> directories_;
   size_t directories_when_pruned_ = 0;
   // Hashes of the names that a job has lately taken from files that were no job's, each with that
-  // job: the newer ones, and the older.
+  // job, and of those files' identities: the newer ones, and the older.
   std::array<std::unordered_set<size_t>, 2> vacated_;
   SteadyTime vacated_since_ = SteadyNow();
   std::unordered_map<uint32_t, size_t> makers_by_user_;
