@@ -21,6 +21,7 @@ std::vector<std::string> StemsOf(const std::string& path) {
 std::vector<std::string> SourcesOf(const std::string& path) {
   std::vector<std::string> sources = StemsOf(path);
   for (const char* suffix : {".gz", ".bz2", ".xz"}) sources.push_back(path + suffix);
+  if (path.ends_with(".tar")) sources.push_back(path.substr(0, path.size() - 2) + "gz");
   return sources;
 }
 

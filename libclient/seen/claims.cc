@@ -53,10 +53,6 @@ std::vector<std::string> HeirsOf(const std::string& path) {
   return heirs;
 }
 
-void Keep(const Place& place) {
-  (void)Session().all().SendToAll(OrderToKeep(place.object, place.Identify().identity));
-}
-
 }  // namespace
 
 bool MayClaim(const Run& run, const Place& place, const Verdict& verdict) {
@@ -139,6 +135,10 @@ void NoteNameTaken(const Run& run, const Place& place) {
   for (const std::string& leaf : NotesOfName(place.name)) {
     if (!notes->OpenFile(leaf, O_WRONLY | O_CREAT)) notes->RemoveFile(kWhole);
   }
+}
+
+void Keep(const Place& place) {
+  (void)Session().all().SendToAll(OrderToKeep(place.object, place.Identify().identity));
 }
 
 void KeepTargetOf(const Run& run, const Place& link) {

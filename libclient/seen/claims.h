@@ -46,6 +46,8 @@ void StartNotes(const OwnedDir& jobs, JobId run);
 void NoteNameGoing(const Run& run, const Place& place, const Verdict& verdict, bool is_removal);
 // What is made under that name from now on is not claimed.
 void NoteNameTaken(const Run& run, const Place& place);
+// As `shmwarden keep` would, but for this object alone.
+void Keep(const Place& place);
 // A link that is kept would be of no use without it.
 void KeepTargetOf(const Run& run, const Place& link);
 

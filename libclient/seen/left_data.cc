@@ -19,7 +19,8 @@ namespace shmwarden {
 namespace {
 
 // A rename fails between file systems, and its caller then copies to the same name and deletes the
-// source. A flag that another name has set only spares one file more.
+// source. An editor renames a file aside, and writes its name anew. A flag that another name has
+// set only spares one file more.
 std::atomic<bool>& ExpectsCopyAt(const Place& place) {
   static std::array<std::atomic<bool>, 8192> flags;
   return flags[Hash(place.name) % flags.size()];
@@ -33,7 +34,7 @@ bool ThisProgramMovesFiles() {
 bool MayBeOnlyCopy(const Run& run, const Place& from, bool is_rename) {
   if (!from.IsInShm()) return is_rename;
   const bool needs_record = from.IsAlwaysSeen() && !HasBirthTime(from);
-  return HasKeptName(from) ||
+  return ExpectsCopyAt(from) || HasKeptName(from) ||
          (needs_record ? MakerOnRecord : MakerByBirth)(run, from) == Maker::kStranger;
 }
 
@@ -65,21 +66,28 @@ bool MayHoldOlderData(const Run& run, const Place& place, Making making) {
 void GuardWhatMoves(const Run& run, const std::optional<Place>& from, const Place& to,
                     bool is_rename, Verdict& verdict) {
   if (from) GuardDirectoryEntered(run, *from, to, is_rename);
-  if (verdict.fate != Fate::kLeft) return;
-  if (from && MayBeOnlyCopy(run, *from, is_rename)) {
-    verdict.fate = Fate::kSpared;
-    ExpectsCopyAt(to) = true;
-  } else {
-    verdict.is_saved = true;
+  if (verdict.fate != Fate::kLeft && verdict.fate != Fate::kSpared) return;
+  if (!from || !MayBeOnlyCopy(run, *from, is_rename)) {
+    verdict.is_saved = verdict.fate == Fate::kLeft;
+    return;
+  }
+  verdict.fate = Fate::kSpared;
+  ExpectsCopyAt(to) = true;
+  if (from->IsInShm()) {
+    ExpectsCopyAt(*from) = true;
+  } else if (const Identity taken = to.Identify().identity; taken.known()) {
+    // The copy will go into the file that is there, so no create will be seen.
+    (void)Session().all().SendToAll(OrderToGuard(to.object, taken, {.fate = Fate::kSpared}));
   }
 }
 
 bool HasKeptName(const Place& place) {
   const auto shm = StatAt(AT_FDCWD, Concat(kShmDirectory, "/.").c_str());
-  if (!shm || ParentOf(place.name) != kShmDirectory) return false;
+  if (!shm || !place.IsInShm()) return false;
   const Result<OwnedDir> root = Session()->place().OpenRoot();
   const Result<OwnedDir> notes = root.ok() ? root->OpenChild(kKeepNotesDirectory) : root.error();
-  return notes.ok() && notes->Has(KeepNoteNames(InodeOf(*shm).first).ForLeaf(LeafOf(place.name)));
+  return notes.ok() &&
+         notes->Has(KeepNoteNames(InodeOf(*shm).first).ForLeaf(LeafOf(TopLevelPath(place.name))));
 }
 
 }  // namespace shmwarden

@@ -17,7 +17,8 @@ bool MayHoldOlderData(const Run& run, const Place& place, Making making);
 // Just before a rename or a link. `verdict` is for `to`, and `from` is as in Witness::Move.
 void GuardWhatMoves(const Run& run, const std::optional<Place>& from, const Place& to,
                     bool is_rename, Verdict& verdict);
-// Whether `shmwarden keep` has been given that name, at the top of /dev/shm.
+// Whether `shmwarden keep` has been given that entry of /dev/shm, or the one that it lies in, or
+// anything else in that.
 bool HasKeptName(const Place& place);
 
 }  // namespace shmwarden

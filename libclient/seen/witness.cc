@@ -258,10 +258,15 @@ void Witness::Move(const std::optional<Place>& from, const Identity& identity, c
                             IsAtOrAbove(lists.front().directory(), from->name);
   if (stays_inside) return;
   // A new name for a stranger's file does not make it ours, and nor does the copy with which `mv`
-  // takes it to another file system.
-  if (from && verdict.fate != Fate::kKept && !IsOurs(*from)) {
+  // takes it to another file system. What comes from disk can be young and yet hold the user's
+  // data, as after `sed -i`.
+  const bool comes_from_disk = from && is_rename && to.IsInShm() && !from->IsInShm() &&
+                               Judge(run_, *from).fate == Fate::kNone;
+  if (from && verdict.fate != Fate::kKept && (comes_from_disk || !IsOurs(*from))) {
     if (!is_rename || !run_.Reclaims() || call() >= 0 || errno != EXDEV) return;
     NoteNameTaken(run_, to);
+    // The copy will go into the file that is there, so no create will be seen.
+    if (replaced && verdict.Removes()) Keep(*replaced);
     for (const MadeList& list : lists) list.Spoil();
     return;
   }

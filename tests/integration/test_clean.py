@@ -37,6 +37,19 @@ class Leftovers(Case):
         self.cli("clean", *NOW, "-y")
         self.assertEqual(names(), ["edited", "moved", "packed.gz", "saved", "unpacked"])
 
+    @in_namespaces()
+    def test_it_leaves_what_an_editor_or_gunzip_has_made_of_it(self):
+        for name in ("notes", "old.tar"):
+            (SHM / name).write_text("1")
+        self.command("sh", "-ec", "gzip old.tar; mv old.tar.gz old.tgz", cwd=SHM)
+        self.program("import fileinput").do("""
+            os.chdir("/dev/shm"); assert not os.system("gunzip old.tgz; echo 1 >scratch")
+            for line in fileinput.input("notes", inplace=True): print(line)
+        """).finish()
+        until(lambda: self.listed("scratch")["state"] == "left", "the run's end")
+        self.cli("clean", *NOW, "-y")
+        self.assertEqual(names(), ["notes", "old.tar"])
+
     def check_a_checkpoint_after_its_keep(self, *flags):
         (self.dir / "only_copy").write_text("1")
         script = """
@@ -74,12 +87,14 @@ class Leftovers(Case):
         program = self.program("import shutil", run=flags).do("""
             open("own", "w").close(); os.mkdir("/dev/shm/box")
             for name in ("file", "tree", "own"): shutil.move(name, "/dev/shm")
+            open("over", "w").close(); open("/dev/shm/over", "w").close()
+            shutil.move("over", "/dev/shm/over")
             shutil.move("filed", "/dev/shm/box"); shutil.copy("/dev/shm/file", "/dev/shm/copy")
         """)
         program.finish()
         until(lambda: self.listed("copy")["state"] == "left", "the run's end")
         self.cli("clean", *NOW, "-y")
-        self.assertEqual(names(), ["box", "file", "own", "tree"])
+        self.assertEqual(names(), ["box", "file", "over", "own", "tree"])
 
     @in_namespaces()
     def test_it_leaves_what_a_program_has_moved_in_by_copying(self):
@@ -171,6 +186,19 @@ class KeepNotes(Case):
         self.assert_goes("scratch")
         self.cli("sweep")
         self.assertEqual(names(), ["latest", "one", "three", "two"])
+
+    @in_namespaces()
+    def test_a_kept_directory_keeps_the_targets_of_its_links_from_a_native_run(self):
+        script = """
+            cd /dev/shm; mkdir kept set
+            for name in set/one two three scratch; do echo 1 >$name; done
+            ln -s ../set/one kept/first; ln -s /dev/shm/two set/next; ln -s /usr kept/system
+            "$0" keep kept; ln -s ../three kept/latest
+        """
+        self.cli("run", "--native", "--", "sh", "-ec", script, SHMWARDEN)
+        self.assert_goes("scratch")
+        self.cli("sweep")
+        self.assertEqual(names(), ["kept", "set", "three", "two"])
 
     @in_namespaces()
     def test_those_of_format_1_are_read_and_those_of_another_volume_are_not(self):

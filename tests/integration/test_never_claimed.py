@@ -1,6 +1,7 @@
 """What `run --native` sees being made, and must leave to the user."""
 
 import os
+import sys
 
 from tests.support import SHM, Case, in_namespaces
 
@@ -12,7 +13,15 @@ EDITS = {
     "one way after another": "sed -i s/old/newer/ settings; install $SOURCE settings",
     "an editor": "mv settings settings~; echo new >settings; rm settings~",
     "install": "install $SOURCE settings",
+}
+# However young its source is, nothing shows that it is not the only copy of the user's data.
+MOVES = {
     "a move from another disk": "cp $SOURCE $SOURCE.copy; mv $SOURCE.copy settings",
+    "a move of what sed has written": "sed -i s/x/y/ $SOURCE; mv $SOURCE settings",
+    "a move into a draft": f"""{sys.executable} -c '
+import os, shutil, tempfile
+draft = tempfile.mkstemp(dir=".")[1]
+shutil.move(os.environ["SOURCE"], draft); os.replace(draft, "settings")'""",
 }
 
 
@@ -29,7 +38,7 @@ class NeverClaimed(Case):
 
     @in_namespaces()
     def test_a_file_that_replaces_the_users_own(self):
-        for way, script in EDITS.items():
+        for way, script in {**EDITS, **MOVES}.items():
             with self.subTest(way):
                 (SHM / "settings").write_text("old\n")
                 self.native(f"{script}; echo x >scratch")
@@ -42,6 +51,15 @@ class NeverClaimed(Case):
             with self.subTest(way):
                 self.native(f"echo old >settings; {script}")
                 self.assertEqual(list(SHM.glob("[!.]*")), [])
+
+    @in_namespaces()
+    def test_a_file_that_is_moved_in_from_disk(self):
+        for way, script in MOVES.items():
+            for before in ("true", "echo old >settings"):
+                with self.subTest(way, before=before):
+                    self.native(f"{before}; {script}")
+                    self.assertEqual((SHM / "settings").read_text(), "new\n")
+                    (SHM / "settings").unlink()
 
     @in_namespaces()
     def test_a_file_in_a_directory_that_the_run_did_not_make(self):

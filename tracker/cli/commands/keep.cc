@@ -1,8 +1,13 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
+
 #include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/sys/fd.h"
+#include "common/sys/shm_directory.h"
+#include "common/sys/tree.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/keep_note_writer.h"
 #include "tracker/cli/object_report.h"
@@ -51,6 +56,29 @@ class Keeper {
   std::optional<Result<KeepNoteWriter>> notes_;
 };
 
+// The other entries of /dev/shm to which the links in that directory lead, and those in them.
+std::set<std::string> TargetsOfLinksIn(const std::string& path) {
+  const std::string start = SpellThroughShm(RealPath(path).value_or(""));
+  std::set<std::string> targets;
+  if (start == kShmDirectory || !IsAtOrAbove(kShmDirectory, start)) return targets;
+  std::vector<std::string> unread{start};
+  const auto add = [&](int parent, const std::string& name, const struct statx& facts) {
+    if (!S_ISLNK(facts.stx_mode)) return true;
+    const std::string real =
+        SpellThroughShm(RealPath(Concat(ProcPath(parent), '/', name)).value_or(""));
+    if (real == kShmDirectory || !IsAtOrAbove(kShmDirectory, real)) return true;
+    const std::string top = TopLevelPath(real);
+    if (top != TopLevelPath(start) && targets.insert(top).second) unread.push_back(top);
+    return true;
+  };
+  while (!unread.empty()) {
+    const std::string next = std::move(unread.back());
+    unread.pop_back();
+    WalkTree(AT_FDCWD, next, false, add);
+  }
+  return targets;
+}
+
 // A bare name may also be that of a file here, and a link is of no use without what it leads to.
 std::vector<std::string> OtherMeaningsOf(const std::string& typed) {
   std::vector<std::string> paths;
@@ -59,6 +87,7 @@ std::vector<std::string> OtherMeaningsOf(const std::string& typed) {
   for (const std::string& path : {typed, is_bare ? Concat(kShmDirectory, '/', typed) : typed}) {
     if (const auto target = ReadLink(path) ? RealPath(path) : std::nullopt)
       paths.push_back(*target);
+    std::ranges::copy(TargetsOfLinksIn(path), std::back_inserter(paths));
   }
   return paths;
 }
