@@ -192,12 +192,15 @@ class Spared(_Reclaiming):
     @in_namespaces()
     def test_a_link_to_what_is_younger_than_its_linker_and_not_the_jobs_stays(self):
         self.begin_reclaiming()
-        job = self.member("job_1").do("os.chdir('/dev/shm'); os.mkdir('box'); put('own')")
+        job = self.member("job_1").do("os.chdir('/dev/shm'); put('own')")
+        job.do("os.mkdir('box'); os.mkdir('crate')")
         self.outsider(ALICE).do("os.mkdir('/dev/shm/old'); put('a'); put('b'); put('old/c')")
-        for source, link in [("a", "top"), ("b", "box/b"), ("old/c", "out"), ("own", "scratch")]:
+        self.outsider(ALICE).do("put('old/d')")
+        links = {"a": "top", "b": "box/b", "old/c": "out", "old/d": "crate/d", "own": "scratch"}
+        for source, link in links.items():
             job.do(f"os.link({source!r}, {link!r}); os.unlink({source!r})")
         self.end("job_1")
-        self.assert_left("top", "box", "old", "out")
+        self.assert_left("top", "box", "crate", "old", "out")
 
     @in_namespaces()
     def test_what_is_packed_while_the_node_is_a_moment_behind_stays(self):

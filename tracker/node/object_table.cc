@@ -11,8 +11,6 @@ namespace {
 
 constexpr size_t kMostSharers = 256;
 constexpr uint32_t kMostDirectoriesInOne = 200'000;
-constexpr size_t kMostVacatedNames = 50'000;
-constexpr Duration kVacatedNameCounts = 1h;
 
 Sharers& SharersOf(NodeObject& object) {
   SHMWARDEN_CHECK(object.maker != nullptr);
@@ -55,7 +53,10 @@ void ObjectTable::Apply(const ShmEvent& event) {
     directories_.erase(event.object);
   }
   if (event.is_renamed) return ApplyRename(event);
-  event.at.directory == top_ ? ApplyAtTop(event) : ApplyInside(event);
+  if (event.at.directory == top_) return ApplyAtTop(event);
+  ApplyInside(event);
+  if (event.is_made && !event.is_directory && !SharersIn(event.at.directory))
+    older_data_.Add(HashOfIdentity()(event.object));
 }
 
 void ObjectTable::ApplyAtTop(const ShmEvent& event) {
@@ -134,21 +135,14 @@ void ObjectTable::RenameToTop(const ShmEvent& event, NodeObject object) {
 
 void ObjectTable::NoteNameGoing(const ShmEvent& event, const NodeObject& object) {
   if (IsDisposable(object) || (event.by && event.by->spared == Spared::kOutsideJobs)) return;
-  if (vacated_[0].size() >= 2 * kMostVacatedNames ||
-      SteadyNow() - vacated_since_ > kVacatedNameCounts) {
-    vacated_ = {{{}, std::move(vacated_[0])}};
-    vacated_since_ = SteadyNow();
-  }
-  vacated_[0].insert(HashOfVacated(event.at.name, event.by ? event.by->job.get() : nullptr));
-  vacated_[0].insert(HashOfIdentity()(event.object));
+  vacated_.Add(HashOfVacated(event.at.name, event.by ? event.by->job.get() : nullptr));
+  older_data_.Add(HashOfIdentity()(event.object));
 }
 
 bool ObjectTable::IsLinkToOlderData(const ShmEvent& create) const {
   const auto other = by_identity_.find(create.object);
-  if (other != by_identity_.end() && !IsDisposable(*other->second)) return true;
-  // The removal of the older name can have been merged into an event that came before this one.
-  const size_t hash = HashOfIdentity()(create.object);
-  return vacated_[0].contains(hash) || vacated_[1].contains(hash);
+  return (other != by_identity_.end() && !IsDisposable(*other->second)) ||
+         older_data_.Has(HashOfIdentity()(create.object));
 }
 
 void ObjectTable::SpareLinkTo(const Identity& identity) {
@@ -158,10 +152,7 @@ void ObjectTable::SpareLinkTo(const Identity& identity) {
 }
 
 bool ObjectTable::WasVacatedBy(const JobCgroup& job, const std::string& name) const {
-  return std::ranges::any_of(vacated_, [&](const std::unordered_set<size_t>& hashes) {
-    return hashes.contains(HashOfVacated(name, &job)) ||
-           hashes.contains(HashOfVacated(name, nullptr));
-  });
+  return vacated_.Has(HashOfVacated(name, &job)) || vacated_.Has(HashOfVacated(name, nullptr));
 }
 
 void ObjectTable::SpareIfHeir(const std::string& name, NodeObject& object) {

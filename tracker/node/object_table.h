@@ -12,15 +12,14 @@
 // job that links to a file must not come to own the name that the file had before.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
+#include "tracker/node/recent_hashes.h"
 #include "tracker/node/shm_watch.h"
 
 namespace shmwarden {
@@ -106,10 +105,11 @@ class ObjectTable {
   std::unordered_map<Identity, NodeObject*, HashOfIdentity> by_identity_;
   std::unordered_map<Identity, std::weak_ptr<Sharers>, HashOfIdentity> directories_;
   size_t directories_when_pruned_ = 0;
-  // Hashes of the names that a job has lately taken from files that were no job's, each with that
-  // job, and of those files' identities: the newer ones, and the older.
-  std::array<std::unordered_set<size_t>, 2> vacated_;
-  SteadyTime vacated_since_ = SteadyNow();
+  // The names that a job has taken from files that were no job's, each with that job.
+  RecentHashes vacated_;
+  // The identities of files that are no job's and are not in `by_identity_`: those in directories,
+  // and those whose name has gone. A removal can be merged into an event before that of a link.
+  RecentHashes older_data_;
   std::unordered_map<uint32_t, size_t> makers_by_user_;
   bool lacks_names_ = false;
   uint64_t version_ = 0;
