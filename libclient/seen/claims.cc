@@ -102,9 +102,10 @@ bool HoldsData(const Place& place) {
   return facts && (S_ISDIR(facts->stx_mode) || (S_ISREG(facts->stx_mode) && facts->stx_size > 0));
 }
 
-bool HasBirthTime(const Place& place) {
+bool NeedsRecordForMaker(const Place& place) {
+  if (!place.IsAlwaysSeen()) return false;
   const auto facts = StatAt(AT_FDCWD, place.name.c_str());
-  return facts && BirthOf(*facts) != SystemTime();
+  return !facts || BirthOf(*facts) == SystemTime();
 }
 
 void StartNotes(const OwnedDir& jobs, JobId run) {

@@ -33,7 +33,8 @@ Maker MakerOnRecord(const Run& run, const Place& place);
 // For any other place, where an object need only be the user's and younger than the run. One with
 // no birth time is a stranger's.
 Maker MakerByBirth(const Run& run, const Place& place);
-bool HasBirthTime(const Place& place);
+// It has no birth time, and lies where the run would have made a record.
+bool NeedsRecordForMaker(const Place& place);
 // True of a directory, and of a file that is not empty.
 bool HoldsData(const Place& place);
 // Whether there is a file with content, or a directory, that the run has not made. It can ask the

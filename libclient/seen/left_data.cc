@@ -33,9 +33,13 @@ bool ThisProgramMovesFiles() {
 
 bool MayBeOnlyCopy(const Run& run, const Place& from, bool is_rename) {
   if (!from.IsInShm()) return is_rename;
-  const bool needs_record = from.IsAlwaysSeen() && !HasBirthTime(from);
   return ExpectsCopyAt(from) || HasKeptName(from) ||
-         (needs_record ? MakerOnRecord : MakerByBirth)(run, from) == Maker::kStranger;
+         (NeedsRecordForMaker(from) ? MakerOnRecord : MakerByBirth)(run, from) == Maker::kStranger;
+}
+
+void Guard(const Place& place, const Ruling& guard) {
+  if (const Identity identity = place.Identify().identity; identity.known())
+    (void)Session().all().SendToAll(OrderToGuard(place.object, identity, guard));
 }
 
 // Nothing lists what a run has made in such a directory, so what comes in guards all of it.
@@ -46,7 +50,7 @@ void GuardDirectoryEntered(const Run& run, const Place& from, const Place& to, b
   const Ruling guard = MayBeOnlyCopy(run, from, is_rename)
                            ? Ruling{.fate = Fate::kSpared}
                            : Ruling{.fate = Fate::kLeft, .is_saved = true};
-  (void)Session().all().SendToAll(OrderToGuard(top->object, top->Identify().identity, guard));
+  Guard(*top, guard);
 }
 
 }  // namespace
@@ -75,15 +79,16 @@ void GuardWhatMoves(const Run& run, const std::optional<Place>& from, const Plac
   ExpectsCopyAt(to) = true;
   if (from->IsInShm()) {
     ExpectsCopyAt(*from) = true;
-  } else if (const Identity taken = to.Identify().identity; taken.known()) {
-    // The copy will go into the file that is there, so no create will be seen.
-    (void)Session().all().SendToAll(OrderToGuard(to.object, taken, {.fate = Fate::kSpared}));
+  } else {
+    // If a file is there, the copy will go into it, and no create will be seen.
+    Guard(to, {.fate = Fate::kSpared});
   }
 }
 
 bool HasKeptName(const Place& place) {
+  if (!place.IsInShm()) return false;
   const auto shm = StatAt(AT_FDCWD, Concat(kShmDirectory, "/.").c_str());
-  if (!shm || !place.IsInShm()) return false;
+  if (!shm) return false;
   const Result<OwnedDir> root = Session()->place().OpenRoot();
   const Result<OwnedDir> notes = root.ok() ? root->OpenChild(kKeepNotesDirectory) : root.error();
   return notes.ok() &&

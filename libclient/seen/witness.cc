@@ -222,7 +222,7 @@ void Witness::NoteRemoval(const Place& place) const {
 bool Witness::IsOurs(const Place& place) const {
   // Then nothing is removed on the strength of the answer, so it is not worth a wait, unless
   // only the tracker's record can give it.
-  if (!run_.Reclaims() && (!place.IsAlwaysSeen() || HasBirthTime(place)))
+  if (!run_.Reclaims() && !NeedsRecordForMaker(place))
     return MakerByBirth(run_, place) == Maker::kOurRun;
   if (Judge(run_, place).fate != Fate::kNone) return MakerOnRecord(run_, place) == Maker::kOurRun;
   const std::vector<MadeList> lists = ListsAbove(place);

@@ -38,6 +38,13 @@ class Signals(Case):
         self.pass_on(program, signal.SIGUSR1)
         return program
 
+    def open_terminal(self):
+        """The descriptor to type into, and the terminal's path."""
+        keyboard, terminal = pty.openpty()
+        self.addCleanup(os.close, terminal)
+        self.addCleanup(os.close, keyboard)
+        return keyboard, os.ttyname(terminal)
+
     def pass_on(self, program, number):
         self.signal([program.pid], number)
         until(lambda: program.eval(f"count({int(number)})"), "the signal to be passed on")
@@ -99,11 +106,9 @@ class Signals(Case):
         for flags in FLAGS:
             for step in ("pass", "os.setpgid(0, 0)"):
                 with self.subTest(flags, step=step):
-                    keyboard, terminal = pty.openpty()
-                    self.addCleanup(os.close, terminal)
-                    self.addCleanup(os.close, keyboard)
+                    keyboard, terminal = self.open_terminal()
                     # The first terminal that a session's leader opens becomes that session's.
-                    attach = ["sh", "-c", 'exec "$@" 9<>"$0"', os.ttyname(terminal)]
+                    attach = ["sh", "-c", 'exec "$@" 9<>"$0"', terminal]
                     program = self.counter(flags, prefix=attach).do(step)
                     os.write(keyboard, b"\x03")
                     until(lambda program=program: program.eval("count(signal.SIGINT)"))
@@ -113,12 +118,10 @@ class Signals(Case):
     def test_a_shell_gets_its_terminal_back_when_the_program_stops_itself(self):
         for flags in FLAGS:
             with self.subTest(flags):
-                keyboard, terminal = pty.openpty()
-                self.addCleanup(os.close, terminal)
-                self.addCleanup(os.close, keyboard)
+                _, terminal = self.open_terminal()
                 script = 'exec 9<>"$0" 2>&9; set -m; "$@"; echo $?; fg >/dev/null; echo $?'
                 run = [SHMWARDEN, "run", *flags, "--", "sh", "-c", "kill -TSTP $$; exit 4"]
-                shell = self.background("sh", "-c", script, os.ttyname(terminal), *run)
+                shell = self.background("sh", "-c", script, terminal, *run)
                 statuses = shell.communicate(timeout=PATIENCE)[0].split()
                 self.assertEqual(statuses, [str(128 + signal.SIGTSTP), "4"])
 

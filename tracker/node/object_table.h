@@ -5,8 +5,7 @@
 // added to it or renamed it, since the node could not tell when that one is done with it.
 //
 // To make a file does not make its content disposable. So one is spared too if it takes the name of
-// a file that was no job's, in one step or in two, is named after such a one, or is
-// a link to it.
+// a file that was no job's, in one step or in two, is named after such a one, or is a link to it.
 //
 // A record is of a name and an identity together. The kernel reports a hard link as a create, and a
 // job that links to a file must not come to own the name that the file had before.

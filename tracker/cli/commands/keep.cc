@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/sys/fd.h"
 #include "common/sys/shm_directory.h"
@@ -58,17 +57,19 @@ class Keeper {
 
 // The other entries of /dev/shm to which the links in that directory lead, and those in them.
 std::set<std::string> TargetsOfLinksIn(const std::string& path) {
-  const std::string start = SpellThroughShm(RealPath(path).value_or(""));
+  const auto resolve = [](const std::string& any) {
+    return SpellThroughShm(RealPath(any).value_or(""));
+  };
+  const std::string start = resolve(path);
+  const std::string own_leaf = TopLeafOf(Kind::kFile, start);
   std::set<std::string> targets;
-  if (start == kShmDirectory || !IsAtOrAbove(kShmDirectory, start)) return targets;
+  if (own_leaf.empty()) return targets;
   std::vector<std::string> unread{start};
   const auto add = [&](int parent, const std::string& name, const struct statx& facts) {
     if (!S_ISLNK(facts.stx_mode)) return true;
-    const std::string real =
-        SpellThroughShm(RealPath(Concat(ProcPath(parent), '/', name)).value_or(""));
-    if (real == kShmDirectory || !IsAtOrAbove(kShmDirectory, real)) return true;
-    const std::string top = TopLevelPath(real);
-    if (top != TopLevelPath(start) && targets.insert(top).second) unread.push_back(top);
+    const std::string leaf = TopLeafOf(Kind::kFile, resolve(Concat(ProcPath(parent), '/', name)));
+    if (!leaf.empty() && leaf != own_leaf && targets.insert(PathInShm(leaf)).second)
+      unread.push_back(PathInShm(leaf));
     return true;
   };
   while (!unread.empty()) {
@@ -84,7 +85,9 @@ std::vector<std::string> OtherMeaningsOf(const std::string& typed) {
   std::vector<std::string> paths;
   const bool is_bare = typed.find('/') == std::string::npos;
   if (is_bare && Exists(typed)) paths.push_back("./" + typed);
-  for (const std::string& path : {typed, is_bare ? Concat(kShmDirectory, '/', typed) : typed}) {
+  std::vector<std::string> places{typed};
+  if (is_bare) places.push_back(PathInShm(typed));
+  for (const std::string& path : places) {
     if (const auto target = ReadLink(path) ? RealPath(path) : std::nullopt)
       paths.push_back(*target);
     std::ranges::copy(TargetsOfLinksIn(path), std::back_inserter(paths));
