@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(shmwarden VERSION 0.7.0 LANGUAGES NONE
+project(shmwarden VERSION 0.8.0 LANGUAGES NONE
         DESCRIPTION "Removes shared memory, semaphores and lock files when their creator dies")
 
 option(SHMWARDEN_TESTS "Build the tests and the benchmarks" OFF)

@@ -6,10 +6,20 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "schema/model.h"
 
 namespace shmwarden {
+
+// What a waiter waits for: a slot below `slots`, in each of `count` of these locks.
+struct Wish {
+  std::vector<uint64_t> locks;  // Each is the Hash of a slot's file name without its number.
+  int slots = 0;
+  int count = 0;
+
+  bool operator==(const Wish&) const = default;
+};
 
 struct LockStamp {
   std::string host;
@@ -19,6 +29,10 @@ struct LockStamp {
   uint64_t time_namespace = 0;
   ProcessKey process;
   std::string command;
+  // The file's device, if the holder has a kernel lock on the file. Through a mount with another
+  // device, that lock may not show.
+  std::optional<uint64_t> locked_on = {};
+  Wish wish = {};  // Only in a waiter's ticket.
 
   bool operator==(const LockStamp&) const = default;
 };

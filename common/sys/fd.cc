@@ -59,6 +59,11 @@ Fd ReopenAsOwner(int fd, int access) {
   return file;
 }
 
+Fd CopyForExec(int fd) {
+  constexpr int kFirstInherited = 20;
+  return Fd(fcntl(fd, F_DUPFD, kFirstInherited));
+}
+
 void CloseAllButStandardStreams() {
   if (syscall(kCloseRangeCall, STDERR_FILENO + 1, ~0U, 0) == 0) return;
   for (const std::string& name : List("/proc/self/fd")) {

@@ -73,6 +73,8 @@ inline Fd Open(const std::string& path, int flags, unsigned mode = 0600) {
 // made with a mode that shuts out their own user, who may lend that right while the open takes.
 Fd ReopenAsOwner(int fd, int access);
 
+// A copy that an exec leaves open, above the numbers that shell scripts redirect.
+Fd CopyForExec(int fd);
 void CloseAllButStandardStreams();
 
 std::optional<std::string> ReadAll(int fd, size_t most_bytes);

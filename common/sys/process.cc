@@ -86,6 +86,7 @@ std::optional<ProcessStat> ReadStatIn(const std::string& directory) {
                      .parent = static_cast<int32_t>(number(kParentField)),
                      .ended = zombie && number(kThreadsField) <= 1,
                      .exiting = (number(kFlagsField) & kExitingFlag) != 0,
+                     .stopped = fields[kStateField] == "T",
                      .kernel_thread = (number(kFlagsField) & kKernelThreadFlag) != 0,
                      .killed = (number(kFlagsField) & kSignalledFlag) != 0,
                      .wait_status = static_cast<int32_t>(number(kStatusField))};

@@ -15,6 +15,7 @@ struct ProcessStat {
   int32_t parent = 0;
   bool ended = false;    // Only its exit status is left.
   bool exiting = false;  // Its first thread has begun to exit.
+  bool stopped = false;  // By a signal, and not by a debugger.
   bool kernel_thread = false;
   bool killed = false;  // A signal has ended its first thread.
   // As `wait` would give it, once it has ended. It is 0 to one who may not examine the process.

@@ -20,6 +20,7 @@ struct Setting {
   }
   bool Is(const char* value) const { return strcmp(Get(), value) == 0; }
   bool IsSet() const { return *Get() != '\0'; }
+  bool IsSetButEmpty() const { return secure_getenv(name) != nullptr && !IsSet(); }
   // For the program that the command line is about to run.
   void Set(const char* value) const { setenv(name, value, 1); }
   void Unset() const { unsetenv(name); }
@@ -55,10 +56,14 @@ inline constexpr Setting kRun{"SHMWARDEN_RUN"};      // Marks all that --fail-on
 inline constexpr Setting kBlindMark{"SHMWARDEN_BLIND_MARK"};  // Whoever can report removes it.
 inline constexpr Setting kKillOrphans{"SHMWARDEN_KILL_ORPHANS"};
 inline constexpr Setting kSlot{"SHMWARDEN_SLOT"};
+inline constexpr Setting kHeldFor{
+    "SHMWARDEN_HELD_FOR"};  // The `lock`s and `pick`s that it is under.
 
 // Those that belong to others.
 inline constexpr Setting kHome{"HOME"};
 inline constexpr Setting kConfigHome{"XDG_CONFIG_HOME"};
+inline constexpr Setting kPath{"PATH"};
+inline constexpr Setting kCudaDevices{"CUDA_VISIBLE_DEVICES"};
 inline constexpr Setting kTemporary{"TMPDIR"};
 inline constexpr Setting kPytestTest{"PYTEST_CURRENT_TEST"};
 inline constexpr Setting kTerminal{"TERM"};

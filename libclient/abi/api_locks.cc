@@ -2,21 +2,45 @@
 #include <memory>
 
 #include "common/base/clock.h"
+#include "common/sys/settings.h"
 #include "libclient/abi/boundary.h"
+#include "libclient/link/notice.h"
+#include "libclient/locks/devices.h"
+#include "libclient/locks/nesting.h"
 #include "libclient/locks/pick.h"
 #include "shmwarden/shmwarden.h"
 
 using namespace shmwarden;
 
 struct shmwarden_lock {
-  HeldSlot slot;
+  Holding holding;
+  std::vector<std::pair<int, std::string>> choices = {};  // Each with its index.
 };
 
 namespace {
 
-SteadyTime DeadlineAfter(int64_t timeout_ms) {
+// A parent that takes turns with its children is no fault, so this speaks only of the commands.
+Status TellOfNesting(const Obstacles& obstacles) {
+  if (const auto nesting = DescribeNesting(obstacles, IsCommandAbove)) TellUser(*nesting);
+  return {};
+}
+
+WaitTerms Within(int64_t timeout_ms) {
   const bool for_ever = timeout_ms < 0 || timeout_ms > Duration::max() / 2 / 1ms;
-  return for_ever ? kNever : SteadyNow() + timeout_ms * 1ms;
+  return {.deadline = for_ever ? kNever : SteadyNow() + timeout_ms * 1ms,
+          .while_waiting = TellOfNesting};
+}
+
+Result<std::vector<std::string>> ChoicesOf(const shmwarden_pick_options& options) {
+  const bool has_variable = options.variable != nullptr && *options.variable != '\0';
+  if (options.choices == nullptr)
+    return FindDevices(has_variable ? options.variable : settings::kCudaDevices.name);
+  std::vector<std::string> names;
+  for (size_t index = 0; index < options.choice_count; ++index)
+    names.emplace_back(options.choices[index] != nullptr ? options.choices[index] : "");
+  if (const auto warning = has_variable ? CheckAgainstGiven(names, options.variable) : std::nullopt)
+    TellUser(*warning);
+  return names;
 }
 
 Result<SlotLock> LockAt(const char* path, int slots) {
@@ -31,17 +55,17 @@ int shmwarden_lock_acquire(const char* path, int slots, int64_t timeout_ms, shmw
     *lock = nullptr;
     Result<SlotLock> files = LockAt(path, slots);
     SHMWARDEN_TRY(files);
-    Result<HeldSlot> slot = files->Acquire(DeadlineAfter(timeout_ms));
-    SHMWARDEN_TRY(slot);
-    *lock = new shmwarden_lock{std::move(*slot)};
-    return (*lock)->slot.number;
+    Result<Holding> holding = files->Acquire(Within(timeout_ms));
+    SHMWARDEN_TRY(holding);
+    *lock = new shmwarden_lock{std::move(*holding)};
+    return (*lock)->holding.slots.front().number();
   });
 }
 
 int shmwarden_lock_wait(const char* path, int slots, int64_t timeout_ms) {
   return Exported([&] {
     Result<SlotLock> files = LockAt(path, slots);
-    return files.ok() ? files->AwaitFreeSlot(DeadlineAfter(timeout_ms)) : files.status();
+    return files.ok() ? files->AwaitFreeSlot(Within(timeout_ms)) : files.status();
   });
 }
 
@@ -55,7 +79,7 @@ int shmwarden_lock_holders(const char* path, int slots, int (*each)(const shmwar
       const std::string description = Describe(holder);
       const shmwarden_holder row{slot,
                                  stamp.process.pid,
-                                 holder.state == LockHolder::kAlive ? 1 : 0,
+                                 holder.is_at_work() ? 1 : 0,
                                  stamp.host.c_str(),
                                  stamp.command.c_str(),
                                  description.c_str()};
@@ -68,23 +92,45 @@ int shmwarden_lock_holders(const char* path, int slots, int (*each)(const shmwar
 
 int shmwarden_pick(const char* const* choices, size_t count, const char* prefix,
                    shmwarden_lock** lock) {
+  const char* const none = nullptr;  // Here a NULL does not ask for the GPUs.
+  const shmwarden_pick_options options{.struct_size = sizeof options,
+                                       .choices = count == 0 ? &none : choices,
+                                       .choice_count = count,
+                                       .prefix = prefix};
+  return shmwarden_pick_with(options.choices != nullptr ? &options : nullptr, 0, lock);
+}
+
+int shmwarden_pick_with(const shmwarden_pick_options* options, int64_t timeout_ms,
+                        shmwarden_lock** lock) {
   return Exported([&]() -> Result<int> {
-    if (lock == nullptr || (choices == nullptr && count > 0)) return NullArgument();
+    if (lock == nullptr) return NullArgument();
     *lock = nullptr;
-    std::vector<std::string> names;
-    for (size_t index = 0; index < count; ++index) {
-      names.emplace_back(choices[index] != nullptr ? choices[index] : "");
-    }
-    Result<Picked> picked = PickLeastUsed(names, prefix != nullptr ? prefix : "");
+    SHMWARDEN_TRY(CheckOptions(options));
+    Result<std::vector<std::string>> choices = ChoicesOf(*options);
+    SHMWARDEN_TRY(choices);
+    const PickRequest request{.choices = std::move(*choices),
+                              .prefix = options->prefix != nullptr ? options->prefix : "",
+                              .most_users = options->max_users,
+                              .count = options->count != 0 ? options->count : 1};
+    Result<Picked> picked = PickLeastUsed(request, Within(timeout_ms));
     SHMWARDEN_TRY(picked);
-    *lock = new shmwarden_lock{std::move(picked->slot)};
-    return static_cast<int>(picked->choice);
+    std::unique_ptr<shmwarden_lock> held(new shmwarden_lock{std::move(picked->holding)});
+    for (const size_t index : picked->choices)
+      held->choices.emplace_back(static_cast<int>(index), request.choices[index]);
+    *lock = held.release();
+    return (*lock)->choices.front().first;
   });
+}
+
+const char* shmwarden_lock_choice(const shmwarden_lock* lock, size_t number, int* index) {
+  if (lock == nullptr || number >= lock->choices.size()) return nullptr;
+  if (index != nullptr) *index = lock->choices[number].first;
+  return lock->choices[number].second.c_str();
 }
 
 int shmwarden_lock_release(shmwarden_lock* lock) {
   return Exported([&] {
     const std::unique_ptr<shmwarden_lock> owned(lock);
-    return owned ? owned->slot.Release() : NullArgument();
+    return owned ? owned->holding.Release() : NullArgument();
   });
 }

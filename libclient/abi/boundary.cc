@@ -56,6 +56,15 @@ int ReportException() noexcept {
   }
 }
 
+Status CheckOptions(const void* options, size_t given_bytes, size_t known_bytes) {
+  constexpr size_t kMostBytes = 4096;
+  if (given_bytes < known_bytes || given_bytes > kMostBytes)
+    return Error{kBadRequest, "set the options' struct_size to their sizeof"};
+  const std::string_view bytes(static_cast<const char*>(options), given_bytes);
+  if (bytes.find_first_not_of('\0', known_bytes) == std::string_view::npos) return {};
+  return Error{kBadRequest, "the options ask for something that needs a later libshmwarden"};
+}
+
 Error NullArgument() { return {kBadRequest, "an argument is NULL"}; }
 
 Result<Kind> KindArgument(int kind) {

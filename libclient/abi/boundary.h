@@ -73,4 +73,12 @@ Result<ObjectName> ObjectArgument(int kind, const char* name);
 Result<Lifetime> LifetimeArgument(int lifetime);
 Error NullArgument();
 
+// A program built for a later release has a longer struct. It must not ask for what we do not know.
+Status CheckOptions(const void* options, size_t given_bytes, size_t known_bytes);
+template <typename Options>
+Status CheckOptions(const Options* options) {
+  return options != nullptr ? CheckOptions(options, options->struct_size, sizeof(Options))
+                            : NullArgument();
+}
+
 }  // namespace shmwarden

@@ -182,10 +182,6 @@ Result<int> Client::JobDescriptorForWorkers() {
   });
 }
 
-Fd Client::HoldAcrossExec() const {
-  return phase_ == Phase::kTracking ? recorder_.HoldAcrossExec() : Fd();
-}
-
 Result<int> Client::OpenTreeJob() {
   return Guarded([&]() -> Result<int> {
     SHMWARDEN_TRY(Start());

@@ -52,10 +52,6 @@ class Client {
   // Has the tracker read the journal now.
   void WakeTracker();
 
-  // For a process that will own something after its exec. While the result or a copy of it is open,
-  // other containers can tell that the owner lives.
-  Fd HoldAcrossExec() const;
-
   // Opens a job if this process is in none.
   Result<int> JobDescriptor();
   // The same, for a Python whose workers may write to it.

@@ -15,9 +15,6 @@
 namespace shmwarden {
 namespace {
 
-// Above the numbers that scripts use for their own redirections.
-constexpr int kFirstInheritedDescriptor = 20;
-
 // From the clock, so that two copies of this library in one process do not collide.
 uint32_t NextSequence() { return static_cast<uint32_t>(SteadyNow().time_since_epoch() / 1us); }
 
@@ -84,13 +81,6 @@ bool JournalWriter::IsCut() const {
   syscall(SYS_rt_sigprocmask, kNoSuchOperation, mapping_.data() + bytes() - sizeof(uint64_t),
           nullptr, sizeof(uint64_t));
   return std::exchange(errno, before) == EFAULT;
-}
-
-Fd JournalWriter::HoldAcrossExec(const StatePlace& place) const {
-  const Result<OwnedDir> journals = place.OpenChild(state_file::kJournals);
-  const Fd file = journals.ok() ? journals->OpenFile(leaf_, O_RDONLY) : Fd();
-  if (!file || LockFile(file.get(), LockMode::kShared) != LockOutcome::kTaken) return {};
-  return Fd(fcntl(file.get(), F_DUPFD, kFirstInheritedDescriptor));
 }
 
 JournalWriter::Whereabouts JournalWriter::Locate(const StatePlace& place) const {

@@ -42,8 +42,6 @@ class JournalWriter {
   bool IsReaderGone() const { return (header().flags & journal::kReaderGone) != 0; }
   // Whether the tracker has committed all that came before that position.
   bool IsReleased(uint64_t position) const { return header().tail >= position; }
-  // Returns a descriptor that holds the file's lock, and that an exec leaves open.
-  Fd HoldAcrossExec(const StatePlace& place) const;
   // In the child of a fork, which has not inherited the mapping.
   void Forget() { mapping_.Release(); }
 

@@ -54,7 +54,6 @@ class Recorder {
   // Whether a tracker has been sent our join, and so can act on a mark of ours.
   bool IsKnown() const { return is_known_; }
   bool HasJournal() const { return journal_.has_value(); }
-  Fd HoldAcrossExec() const { return journal_ ? journal_->HoldAcrossExec(link_.place()) : Fd(); }
 
   // These two are for when tracking is off. The journal is not written to again.
   void MarkUnreliable() noexcept;

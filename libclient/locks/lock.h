@@ -2,65 +2,46 @@
 // exclude, and respect, programs that do the same with plain O_EXCL.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
-#include "common/sys/inotify.h"
-#include "libclient/locks/lock_holder.h"
+#include "libclient/locks/waiter.h"
 
 namespace shmwarden {
 
-// One slot, held until Release or the end of the process that took it.
-class HeldSlot {
- public:
-  // Fails with EEXIST if it is taken. The path must have been resolved.
-  static Result<HeldSlot> Take(const std::string& path, int number);
+inline constexpr int kMostSlots = 4096;
 
-  // Does nothing in the child of a fork.
-  Status Release() const;
+// The numbers of the slots that have a file among `leaves`, in order.
+std::vector<int> SlotsAmong(const std::vector<std::string>& leaves, const std::string& stem);
 
-  std::string path;
-  int number = 0;
-  Inotify
-      notifier;  // Closing an inotify descriptor takes milliseconds, so that is left until later.
-
- private:
-  bool HasBeenReplaced() const;
-
-  Identity identity_;
-  int32_t pid_ = 0;
-  // These two are set only where a successor can have the same identity.
-  std::optional<LockStamp> stamp_;
-  SystemTime written_;
-};
-
-// Deadlines are on the monotonic clock. A wait fails with kTimedOut, naming the holders, or with
-// EINTR after a signal handler has run.
 class SlotLock {
  public:
   static Result<SlotLock> At(std::string_view path, int slots);
 
-  Result<HeldSlot> Acquire(SteadyTime deadline);
-  Status AwaitFreeSlot(SteadyTime deadline);
+  Result<Holding> Acquire(const WaitTerms& terms);
+  Status AwaitFreeSlot(const WaitTerms& terms);
   // Those that are not provably dead, by slot.
   std::vector<std::pair<int, LockHolder>> Holders() const;
+  // The same for every slot that has a file, however many slots others give this lock.
+  std::vector<std::pair<int, LockHolder>> AllHolders() const;
+  std::vector<LockHolder> Waiters() const { return ListWaiters(stem_); }
 
  private:
-  SlotLock(std::string path, int slots) : path_(std::move(path)), slots_(slots) {}
-  std::string SlotPath(int slot) const;
-  // Breaks what is stale on the way. Without a free slot, `holders_` says who is in each.
-  std::optional<int> FindFreeSlot();
-  Result<int> AwaitSlot(SteadyTime deadline);
-  Status AwaitChange(SteadyTime deadline);
-  bool DrainNotifier();
+  // It is given each slot that is free or has a dead holder, and returns true to end the search.
+  using Taking = std::function<Result<bool>(int slot, const std::optional<LockHolder>& dead)>;
 
-  std::string path_;
+  SlotLock(std::string stem, int slots) : stem_(std::move(stem)), slots_(slots) {}
+  std::string SlotPath(int slot) const;
+  Result<bool> Search(const LockStamp& self, const Taking& take, Obstacles& obstacles);
+  std::vector<std::pair<int, LockHolder>> HoldersOf(const std::vector<int>& slots) const;
+
+  std::string stem_;
   int slots_;
-  std::vector<LockHolder> holders_;
-  Inotify notifier_;
-  int watch_ = -1;
-  bool settled_ = false;
+  bool has_asked_tracker_ = false;
 };
+
+// A holder that left no kernel lock, in a container that has gone, is out of our sight but not of
+// the tracker's. Says whether that has freed a slot.
+bool AskTrackerAbout(const std::vector<LockHolder>& holders);
 
 }  // namespace shmwarden

@@ -11,17 +11,15 @@
 #include "common/sys/file_lock.h"
 #include "common/sys/settings.h"
 #include "libclient/link/session.h"
+#include "libclient/locks/nesting.h"
 
 namespace shmwarden {
 namespace {
 
-// A process that was stopped while it picked must not hold up all others.
+// A process that was stopped while it picked must not hold up all others. With a limit the patience
+// is short, since a ticket must not lapse meanwhile, and the files alone keep to that limit.
 constexpr Duration kTurnPatience = 1s;
-
-struct Usage {
-  size_t holders = 0;
-  int free_slot = 0;
-};
+constexpr Duration kTurnPatienceWithLimit = 100ms;
 
 std::string DefaultPrefix() {
   if (!settings::kDir.IsSet()) return "/tmp/shmwarden-pick-";
@@ -39,59 +37,169 @@ std::string AsFileName(std::string_view choice) {
   return name;
 }
 
-// `stem` is a slot's path without its number.
-Usage CountUses(const std::string& stem, const std::vector<std::string>& leaves) {
-  const std::string start = LeafOf(stem);
-  Usage usage;
-  std::set<int> taken;
-  for (const std::string& leaf : leaves) {
-    const auto slot =
-        leaf.starts_with(start) ? ParseNumber<int>(leaf.substr(start.size())) : std::nullopt;
-    const auto holder = slot ? ReadHolder(Concat(stem, *slot)) : std::nullopt;
-    if (!holder || (holder->state == LockHolder::kDead && Break(*holder))) continue;
-    taken.insert(*slot);
-    usage.holders += holder->state == LockHolder::kDead ? 0 : 1;
+Status CheckRequest(const PickRequest& request) {
+  if (request.choices.empty()) return Error{kBadRequest, "there are no choices to pick from"};
+  if (std::ranges::count(request.choices, "") > 0) return Error{kBadRequest, "a choice is empty"};
+  if (request.most_users < 0 || request.most_users > kMostSlots) {
+    return Error{kBadRequest, Concat("a choice can be limited to between 1 and ", kMostSlots,
+                                     " users, not ", request.most_users)};
   }
-  while (taken.contains(usage.free_slot)) ++usage.free_slot;
-  return usage;
+  const size_t different = std::set(request.choices.begin(), request.choices.end()).size();
+  if (request.count >= 1 && static_cast<size_t>(request.count) <= different) return {};
+  return Error{kBadRequest, Concat("cannot pick ", request.count, " of ", different,
+                                   different == 1 ? " choice" : " choices")};
 }
 
-Result<Picked> TakeLeastUsed(const std::vector<std::string>& stems) {
-  while (true) {
-    const std::vector<std::string> leaves = List(ParentOf(stems.front()));
-    std::vector<Usage> usages;
-    usages.reserve(stems.size());
-    for (const std::string& stem : stems) usages.push_back(CountUses(stem, leaves));
-    const auto least = std::ranges::min_element(usages, {}, &Usage::holders);
-    const auto choice = static_cast<size_t>(least - usages.begin());
-    Result<HeldSlot> slot =
-        HeldSlot::Take(Concat(stems[choice], least->free_slot), least->free_slot);
-    if (slot.ok()) return Picked{choice, std::move(*slot)};
-    if (!slot.Is(EEXIST)) return slot.error();
+// One choice, as one look has found it.
+struct Usage {
+  size_t choice = 0;
+  size_t users = 0;
+  std::vector<LockHolder> holders = {};  // Also the dead, if nobody can take their place.
+  int free_slot = 0;
+  std::optional<LockHolder> dead = {};  // Whose file is still in that slot.
+};
+
+class Picker {
+ public:
+  Picker(const PickRequest& request, const std::vector<std::string>& stems, const Taker& taker)
+      : request_(request), stems_(stems), taker_(taker) {}
+
+  // Says whether it has picked.
+  Result<bool> Try(const std::vector<LockHolder>& ahead, Obstacles& obstacles, Picked& picked) {
+    if (request_.most_users > 0 && !std::exchange(has_asked_tracker_, true)) {
+      for (const Usage& usage : CountAllUses()) AskTrackerAbout(usage.holders);
+    }
+    while (true) {
+      obstacles = {};
+      const std::vector<Usage> best = Choose(CountAllUses(), ahead, obstacles);
+      if (best.empty()) return false;
+      const Status taken = TakeAll(best, picked);
+      if (!taken.Is(EEXIST)) return taken.ok() ? Result<bool>(true) : taken.error();
+    }
   }
-}
+
+ private:
+  Usage CountUses(size_t choice, const std::vector<std::string>& leaves) const {
+    Usage usage{choice};
+    for (const int slot : SlotsAmong(leaves, stems_[choice])) {
+      std::optional<LockHolder> holder = ReadHolder(Concat(stems_[choice], slot), taker_.stamp);
+      const bool is_dead = holder && holder->state == LockHolder::kDead;
+      const Breaking outcome = is_dead ? TryToBreak(*holder) : Breaking::kFailed;
+      if (!holder || outcome == Breaking::kGone) continue;
+      if (outcome == Breaking::kProtected) {
+        if (slot == usage.free_slot) usage.dead = std::move(holder);
+        continue;
+      }
+      if (slot == usage.free_slot) ++usage.free_slot;
+      usage.users += is_dead ? 0 : 1;
+      usage.holders.push_back(std::move(*holder));
+    }
+    return usage;
+  }
+
+  std::vector<Usage> CountAllUses() const {
+    const std::vector<std::string> leaves = List(ParentOf(stems_.front()));
+    std::vector<Usage> usages;
+    std::set<std::string_view> seen;
+    for (size_t choice = 0; choice < stems_.size(); ++choice) {
+      if (seen.insert(stems_[choice]).second) usages.push_back(CountUses(choice, leaves));
+    }
+    return usages;
+  }
+
+  // One who waits for several choices may be waiting for the one that we, or a parent, have. To
+  // stand behind it, or behind those whom it holds up, would then be a deadlock.
+  bool MustGoFirst(const std::vector<LockHolder>& ahead) const {
+    return std::ranges::any_of(ahead, [&](const LockHolder& waiter) {
+      return waiter.stamp->wish.count > 1 && HoldsAnyOf(waiter.stamp->wish);
+    });
+  }
+
+  bool HoldsAnyOf(const Wish& wish) const {
+    const std::string directory = ParentOf(stems_.front());
+    return std::ranges::any_of(List(directory), [&](const std::string& leaf) {
+      const std::string stem = leaf.substr(0, leaf.rfind('.') + 1);
+      if (std::ranges::count(wish.locks, LockKey(stem)) == 0) return false;
+      const auto holder = ReadHolder(Concat(directory, '/', leaf), taker_.stamp);
+      return holder && (IsCommandAbove(*holder) || IsAncestor(*holder) ||
+                        (holder->is_in_sight && holder->stamp->process == taker_.stamp.process));
+    });
+  }
+
+  // Empty if too few have room.
+  std::vector<Usage> Choose(std::vector<Usage> usages, const std::vector<LockHolder>& ahead,
+                            Obstacles& obstacles) const {
+    const bool goes_first = MustGoFirst(ahead);
+    std::erase_if(usages, [&](const Usage& usage) {
+      const int limit = request_.most_users;
+      if (limit == 0) return false;
+      if (std::cmp_less(usage.users, limit) && usage.free_slot < limit) {
+        return !goes_first &&
+               IsLeftToAnother(ahead, stems_[usage.choice], usage.free_slot, usage.dead, obstacles);
+      }
+      obstacles.holders.insert(obstacles.holders.end(), usage.holders.begin(), usage.holders.end());
+      return true;
+    });
+    const auto count = static_cast<size_t>(request_.count);
+    if (usages.size() < count) return {};
+    std::ranges::sort(usages, {},
+                      [](const Usage& one) { return std::pair(one.users, one.choice); });
+    usages.resize(count);
+    std::ranges::sort(usages, {}, &Usage::choice);
+    return usages;
+  }
+
+  Status TakeAll(const std::vector<Usage>& usages, Picked& picked) const {
+    for (const Usage& usage : usages) {
+      const std::string path = Concat(stems_[usage.choice], usage.free_slot);
+      Result<HeldSlot> slot = HeldSlot::Take(path, usage.free_slot, usage.dead, taker_);
+      if (!slot.ok()) {
+        (void)picked.holding.Release();
+        picked.choices.clear();
+        return slot.error();
+      }
+      picked.holding.slots.push_back(std::move(*slot));
+      picked.choices.push_back(usage.choice);
+    }
+    return {};
+  }
+
+  const PickRequest& request_;
+  const std::vector<std::string>& stems_;
+  const Taker& taker_;
+  bool has_asked_tracker_ = false;
+};
 
 }  // namespace
 
-Result<Picked> PickLeastUsed(const std::vector<std::string>& choices, std::string prefix) {
-  if (choices.empty()) return Error{kBadRequest, "there are no choices to pick from"};
+Result<Picked> PickLeastUsed(const PickRequest& request, const WaitTerms& terms) {
+  SHMWARDEN_TRY(CheckRequest(request));
   (void)Session()->Start();
-  if (prefix.empty()) prefix = DefaultPrefix();
+  const std::string prefix = request.prefix.empty() ? DefaultPrefix() : request.prefix;
   std::vector<std::string> stems;
-  for (const std::string& choice : choices) {
-    if (choice.empty()) return Error{kBadRequest, "a choice is empty"};
+  for (const std::string& choice : request.choices) {
     Result<std::string> first = ResolveName(Kind::kFile, Concat(prefix, AsFileName(choice), ".0"));
     SHMWARDEN_TRY(first);
     stems.push_back(first->substr(0, first->size() - 1));
   }
 
-  // Counting and taking are one step, under a lock that dies with its holder.
+  const bool has_limit = request.most_users > 0;
   const std::string what = "cannot open the directory " + Quoted(ParentOf(stems.front()));
-  const Fd directory = Open(ParentOf(stems.front()), O_RDONLY | O_DIRECTORY);
-  if (!directory) return SystemError(what);
-  LockFile(directory.get(), LockMode::kExclusive, kTurnPatience);
-  Result<Picked> picked = TakeLeastUsed(stems);
-  UnlockFile(directory.get());
+  Waiter waiter(stems, request.most_users, has_limit ? request.count : 0, terms);
+  Picker picker(request, stems, waiter.taker());
+  Picked picked;
+  SHMWARDEN_TRY(
+      waiter.Wait([&](const std::vector<LockHolder>& ahead, Obstacles& obstacles) -> Result<bool> {
+        // Counting and taking are one step, under a lock that dies with its holder.
+        const Fd directory = Open(ParentOf(stems.front()), O_RDONLY | O_DIRECTORY);
+        if (!directory) return SystemError(what);
+        LockFile(directory.get(), LockMode::kExclusive,
+                 has_limit ? kTurnPatienceWithLimit : kTurnPatience);
+        Result<bool> has_picked = picker.Try(ahead, obstacles, picked);
+        UnlockFile(directory.get());
+        return has_picked;
+      }));
+  picked.holding.notifier = waiter.TakeNotifier();
   return picked;
 }
 

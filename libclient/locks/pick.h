@@ -9,12 +9,19 @@
 
 namespace shmwarden {
 
-struct Picked {
-  size_t choice;
-  HeldSlot slot;
+struct PickRequest {
+  std::vector<std::string> choices;
+  std::string prefix = {};  // An empty one stands for the default, which all users share.
+  int most_users = 0;       // With 0 there is no limit, and so no wait.
+  int count = 1;
 };
 
-// Of equals it takes the first. An empty `prefix` stands for the default, which all users share.
-Result<Picked> PickLeastUsed(const std::vector<std::string>& choices, std::string prefix);
+struct Picked {
+  std::vector<size_t> choices;  // In the order in which they were given.
+  Holding holding;
+};
+
+// Of equals it takes the first. It takes all `count` or none, so it holds nothing while it waits.
+Result<Picked> PickLeastUsed(const PickRequest& request, const WaitTerms& terms);
 
 }  // namespace shmwarden

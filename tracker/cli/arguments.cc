@@ -114,8 +114,14 @@ class Parser {
         Fail(fmt::format("{} needs {}", command_.name, option.name));
       if (arguments_.Has(option.name) && !option.choices.empty()) CheckChoice(option);
     }
-    if (command_.runs_program && arguments_.program.empty())
+    const auto instead = std::ranges::find_if(command_.options, [&](const Option& option) {
+      return option.replaces_program && arguments_.Has(option.name);
+    });
+    const bool needs_program = command_.runs_program && instead == command_.options.end();
+    if (needs_program && arguments_.program.empty())
       Fail(command_.name + " needs a command to run");
+    if (!needs_program && !arguments_.program.empty())
+      Fail(fmt::format("{} {} runs no command", command_.name, instead->name));
   }
 
   void CheckChoice(const Option& option) {

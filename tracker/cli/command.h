@@ -29,7 +29,8 @@ struct Option {
   Count count = kOptional;
   std::vector<std::string> choices = {};
   bool hidden = false;
-  std::string letter = {};  // Its short form, such as "-y".
+  std::string letter = {};        // Its short form, such as "-y".
+  bool replaces_program = false;  // With it, the command runs none.
 
   bool positional() const { return !name.starts_with('-'); }
 };

@@ -28,12 +28,23 @@ void DieWith(pid_t parent) {
 }
 
 // The other end of a pipe must see it close when the program closes it.
-void LetGoOfInputAndOutput() {
+void LetGoOfDescriptors(bool of_all) {
   const Fd null = Open("/dev/null", O_RDWR);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO}) {
-    // If it came closed, its number may be that of a descriptor of our own.
-    if (fcntl(stream, F_GETFD) == 0) dup2(null.get(), stream);
+  std::vector<int> numbers{STDIN_FILENO, STDOUT_FILENO};
+  for (const std::string& name : of_all ? List("/proc/self/fd") : std::vector<std::string>()) {
+    if (const int fd = ParseNumber<int>(name).value_or(0); fd > STDERR_FILENO)
+      numbers.push_back(fd);
   }
+  for (const int fd : numbers) {
+    // Our own are close-on-exec, and one of them can have the number of a stream that came closed.
+    if (fcntl(fd, F_GETFD) == 0) dup2(null.get(), fd);
+  }
+}
+
+int AwaitSignal(const sigset_t& signals, siginfo_t& info, std::optional<Duration> patience) {
+  if (!patience) return sigwaitinfo(&signals, &info);
+  const timespec time{*patience / 1s, (*patience % 1s).count()};
+  return sigtimedwait(&signals, &info, &time);
 }
 
 // A shell takes its terminal back only when the process that it has started stops, which is `job`.
@@ -99,10 +110,10 @@ int RunAndWatch(const std::function<int()>& child, const Watching& watching) {
     return W_EXITCODE(kCannotRun, 0);
   }
   // A container's log is written through pid 1's descriptors, and its runtime signals pid 1 alone.
-  if (parent != 1) LetGoOfInputAndOutput();
+  if (parent != 1) LetGoOfDescriptors(watching.drops_inherited);
   std::optional<SignalProbe> probe;
   if (watching.is_program && parent != 1) probe.emplace();
-  if (watching.after_fork) watching.after_fork();
+  if (watching.after_fork) watching.after_fork(pid);
   while (true) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
@@ -110,6 +121,7 @@ int RunAndWatch(const std::function<int()>& child, const Watching& watching) {
         if (ended == pid && watching.is_program)
           StopJobWith(pid, watching.helper != 0 ? watching.helper : parent);
       } else if (ended == pid) {
+        if (watching.at_once) watching.at_once(status);
         return status;
       } else if (probe) {
         probe->NoteReaped(ended);
@@ -117,7 +129,7 @@ int RunAndWatch(const std::function<int()>& child, const Watching& watching) {
     }
     if (watching.gives_up && watching.gives_up()) return W_EXITCODE(0, SIGKILL);
     siginfo_t info{};
-    const int number = sigwaitinfo(&relayed, &info);
+    const int number = AwaitSignal(relayed, info, watching.period);
     if (number <= 0 || number == SIGCHLD) continue;
     const bool is_relayed = watching.helper != 0 && info.si_pid == watching.helper;
     const auto route = is_relayed ? SignalProbe::kRelayed : SignalProbe::kDirect;

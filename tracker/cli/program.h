@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "common/base/clock.h"
 #include "common/sys/settings.h"
 
 namespace shmwarden {
@@ -22,10 +24,16 @@ struct Watching {
   // The child is the user's program, and not a helper that stands before it. It then dies with us,
   // and gets no second copy of a signal that has reached it directly.
   bool is_program = true;
-  pid_t helper = 0;                  // If such a one stands before us.
-  std::function<void()> after_fork;  // In the parent.
-  // It is asked at each signal. If it says so, the wait ends with the status of a SIGKILL.
+  pid_t helper = 0;  // If such a one stands before us.
+  // We let go of every descriptor that we have inherited but stderr, and not only of stdin and
+  // stdout.
+  bool drops_inherited = false;
+  std::function<void(pid_t child)> after_fork;  // In the parent.
+  // It is asked at each signal, and also at this period if there is one. If it says so, the wait
+  // ends with the status of a SIGKILL.
   std::function<bool()> gives_up;
+  std::optional<Duration> period;
+  std::function<void(int wait_status)> at_once;  // When the child has ended, before we tidy up.
 };
 // Runs `child` in a fork, passes signals on to it, reaps zombies, and returns its wait status.
 int RunAndWatch(const std::function<int()>& child, const Watching& watching);

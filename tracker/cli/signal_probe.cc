@@ -11,13 +11,11 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
 #include <map>
-#include <span>
-#include <string_view>
 #include <utility>
 
 #include "common/base/clock.h"
+#include "tracker/cli/process_name.h"
 
 namespace shmwarden {
 namespace {
@@ -29,7 +27,6 @@ constexpr Duration kUnaskedSignalCounts = 2s;
 // timeout(1) signals us and then the group, which a program that had our pid would feel as one.
 constexpr Duration kAskedSignalCounts = 100ms;
 constexpr int kPatienceWithProbeMs = 1000;
-constexpr std::string_view kProbeName = "sigprobe";
 
 struct Question {
   int number = 0;
@@ -67,18 +64,10 @@ class Tally {
   std::map<Question, Mark> marks_;
 };
 
-// `pkill shmwarden` misses the program, so it must miss the probe. The rest of the command line
-// stays, since a pattern that finds the program finds that too.
-void TakeAnotherName() {
-  prctl(PR_SET_NAME, kProbeName.data());
-  const std::span<char> name(program_invocation_name, strlen(program_invocation_name));
-  std::ranges::fill(name, ' ');
-  kProbeName.copy(name.data(), name.size());
-}
-
 // It inherits our mask, so job control stops it with us, and no signal grows old meanwhile.
 void ServeAsProbe(int socket, pid_t parent) {
-  TakeAnotherName();
+  // The arguments stay, since a pattern that finds the program finds those too.
+  TakeName("sigprobe", WithArguments::kYes);
   sigset_t blocked;
   sigprocmask(SIG_BLOCK, nullptr, &blocked);
   const Fd signals(signalfd(-1, &blocked, SFD_NONBLOCK));

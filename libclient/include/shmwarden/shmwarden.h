@@ -132,7 +132,8 @@ typedef struct shmwarden_holder {
 } shmwarden_holder;
 
 /* Takes one of the files PATH.0 to PATH.(slots-1), and returns its number. A negative timeout waits
- * for ever. -ETIMEDOUT names the holders; -EINTR comes after a signal handler has run. */
+ * for ever. -ETIMEDOUT names the holders; -EINTR comes after a signal handler has run. After
+ * either, a thread that calls again within a second keeps its place among the waiters. */
 SHMWARDEN_API int shmwarden_lock_acquire(const char* path, int slots, int64_t timeout_ms,
                                          shmwarden_lock** lock);
 /* Waits for a free slot without taking it. */
@@ -143,6 +144,27 @@ SHMWARDEN_API int shmwarden_lock_holders(const char* path, int slots,
 /* Holds the least-used choice, and returns its index. `prefix` may be NULL. */
 SHMWARDEN_API int shmwarden_pick(const char* const* choices, size_t count, const char* prefix,
                                  shmwarden_lock** lock);
+
+/* Zero it first, and set struct_size to its sizeof. */
+typedef struct shmwarden_pick_options {
+  size_t struct_size;
+  /* With NULL, they are the devices that `variable` lists, or else the machine's GPUs. */
+  const char* const* choices;
+  size_t choice_count;
+  /* With choices: one that this variable does not list gets a warning on stderr. Without them, NULL
+   * stands for CUDA_VISIBLE_DEVICES. The variable is only read. */
+  const char* variable;
+  const char* prefix;
+  int max_users; /* It waits for choices with fewer users than this. With 0 it never waits. */
+  int count;     /* How many to hold, all or none. 0 stands for 1. */
+} shmwarden_pick_options;
+
+/* Returns the index of the first choice that it holds. It waits as shmwarden_lock_acquire does. */
+SHMWARDEN_API int shmwarden_pick_with(const shmwarden_pick_options* options, int64_t timeout_ms,
+                                      shmwarden_lock** lock);
+/* The choices that a pick holds, by a `number` from 0, and then NULL. `index` may be NULL. */
+SHMWARDEN_API const char* shmwarden_lock_choice(const shmwarden_lock* lock, size_t number,
+                                                int* index);
 /* Frees the handle, whatever it returns. In the child of a fork it does nothing else. */
 SHMWARDEN_API int shmwarden_lock_release(shmwarden_lock* lock);
 

@@ -1,41 +1,64 @@
 #include "libclient/locks/pick.h"
 
 #include "common/base/text.h"
-#include "libclient/link/session.h"
+#include "common/sys/settings.h"
+#include "libclient/locks/devices.h"
 #include "tracker/cli/command.h"
-#include "tracker/cli/program.h"
+#include "tracker/cli/output/terminal.h"
+#include "tracker/cli/output/values.h"
+#include "tracker/cli/slot_command.h"
 
 namespace shmwarden {
 namespace {
 
-Result<int> RunWithChoice(const Arguments& arguments) {
-  const std::string variable = arguments.Get("--env");
-  if (variable.empty() || variable.find('=') != std::string::npos) {
-    return Error{kBadRequest, "--env takes the name of a variable, not " + Quoted(variable)};
-  }
+Result<std::vector<std::string>> ChoicesFrom(const Arguments& arguments,
+                                             const std::string& variable) {
+  if (!arguments.Has("--among")) return FindDevices(variable);
   const std::string among = arguments.Get("--among");
   std::vector<std::string> choices;
   for (const std::string_view choice : Split(among, ',')) {
     if (!choice.empty()) choices.emplace_back(choice);
   }
-  const Result<Picked> picked = PickLeastUsed(choices, arguments.Get("--prefix"));
-  SHMWARDEN_TRY(picked);
-  setenv(variable.c_str(), choices[picked->choice].c_str(), 1);
-  const Fd sign_of_life = Session()->HoldAcrossExec();
-  const int status = Exec(arguments.program);
-  (void)picked->slot.Release();
-  return status;
+  if (const auto warning = CheckAgainstGiven(choices, variable)) Complain("warning: " + *warning);
+  return choices;
+}
+
+Result<int> RunWithChoice(const Arguments& arguments) {
+  const std::string variable = arguments.Get("--env", settings::kCudaDevices.name);
+  if (variable.empty() || variable.find('=') != std::string::npos) {
+    return Error{kBadRequest, "--env takes the name of a variable, not " + Quoted(variable)};
+  }
+  const Result<int32_t> most =
+      arguments.Has("--max") ? ParseCount(arguments.Get("--max"), "--max") : 0;
+  const Result<int32_t> count = ParseCount(arguments.Get("--count", "1"), "--count");
+  const Result<WaitTerms> terms = WaitTermsFor(arguments);
+  SHMWARDEN_TRY(most);
+  SHMWARDEN_TRY(count);
+  SHMWARDEN_TRY(terms);
+  const Result<std::vector<std::string>> choices = ChoicesFrom(arguments, variable);
+  SHMWARDEN_TRY(choices);
+
+  Result<Picked> picked =
+      PickLeastUsed({*choices, arguments.Get("--prefix"), *most, *count}, *terms);
+  if (!picked.ok()) return ExitAfterWait(picked.error());
+  std::vector<std::string> chosen;
+  for (const size_t index : picked->choices) chosen.push_back((*choices)[index]);
+  settings::Setting{variable.c_str()}.Set(Join(chosen, ",").c_str());
+  return RunWithSlots(picked->holding, arguments.program);
 }
 
 }  // namespace
 
 Command PickCommand() {
   return {"pick",
-          "Run a command with the least-used of several choices",
-          "The choice is held until the command ends. For GPUs: shmwarden pick --among 0,1 --env "
-          "CUDA_VISIBLE_DEVICES -- python train.py",
-          {{"--among", "A,B", "The choices", Option::kRequired},
-           {"--env", "VAR", "The variable that gets the choice", Option::kRequired},
+          "Run a command with the least-used of several choices, such as GPUs",
+          "The choice is held as `lock` holds a slot. To give each job a GPU of its own: shmwarden "
+          "pick --max 1 -- python train.py",
+          {{"--among", "A,B", "The choices (what VAR lists, or else the machine's GPUs)"},
+           {"--env", "VAR", "The variable that gets the choice (CUDA_VISIBLE_DEVICES)"},
+           {"--max", "N", "Wait for a choice that has fewer than N users"},
+           {"--count", "N", "Take N choices at once (1)"},
+           SlotTimeoutOption(),
            {"--prefix", "PATH", "Uses are the files PATH + CHOICE + .N (/tmp/shmwarden-pick-)"}},
           RunWithChoice,
           true};

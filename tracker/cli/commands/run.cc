@@ -80,7 +80,7 @@ Result<int> RunProgram(const Arguments& arguments) {
   std::optional<RunReport> report;
   if (arguments.Has("--report")) report.emplace();
   if (!check && !report && !ends_tree && getpid() != 1) return start();
-  const auto after_fork = [&] {
+  const auto after_fork = [&](pid_t /*child*/) {
     if (report) report->StartWatching();
   };
   const int ending =

@@ -1,0 +1,11 @@
+// The few things that the library says to a program's user by itself.
+#pragma once
+
+#include <string_view>
+
+namespace shmwarden {
+
+// Writes "shmwarden: warning: TEXT" to stderr, unless that is what it said last.
+void TellUser(std::string_view text);
+
+}  // namespace shmwarden

@@ -1,0 +1,41 @@
+// A file that says which process has made it, and that has a kernel lock while that one lives. It
+// is a slot, an heir's note or a waiter's ticket. The tracker removes it if its maker dies.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "libclient/locks/kernel_lock.h"
+#include "libclient/locks/lock_holder.h"
+
+namespace shmwarden {
+
+class StampedFile {
+ public:
+  // Fails with EEXIST if the name is taken. The path must have been resolved.
+  static Result<StampedFile> Create(const std::string& path, LockStamp stamp, Reach reach);
+
+  // Fails with kNotFound if someone else has removed it.
+  Status Remove();
+  // For a fork of its maker, which has no record of it to correct.
+  void RemoveInFork();
+
+  const std::string& path() const { return path_; }
+  const KernelLock& lock() const { return lock_; }
+
+ private:
+  Status Fill(int fd, LockStamp& stamp, Reach reach);
+  bool HasBeenReplaced() const;
+  // While the result is open, no successor can get the file's identity.
+  Fd Pin() const;
+
+  std::string path_;
+  Identity identity_;
+  KernelLock lock_;
+  // These two are set only where a successor can have the same identity.
+  std::optional<LockStamp> stamp_;
+  SystemTime written_;
+};
+
+}  // namespace shmwarden
