@@ -11,7 +11,7 @@ namespace shmwarden {
 HeldSlot::HeldSlot(int number) : number_(number), pid_(getpid()) {}
 
 Result<HeldSlot> HeldSlot::Take(const std::string& path, int number,
-                                const std::optional<LockHolder>& dead, const Taker& taker) {
+                                const std::optional<LockHolder>& dead, Taker& taker) {
   HeldSlot slot(number);
   const Breaking outcome = dead ? slot.Succeed(*dead, taker) : Breaking::kGone;
   if (outcome == Breaking::kFailed) return SystemError("cannot take " + Quoted(path), EEXIST);
@@ -20,6 +20,14 @@ Result<HeldSlot> HeldSlot::Take(const std::string& path, int number,
     slot.inherited_.OutlastExec(path);
     slot.LeaveNote(path, taker);
     return slot;
+  }
+  if (taker.ticket) {
+    const Status renamed = taker.ticket->BecomeSlot(path);
+    if (renamed.Is(EEXIST)) return renamed.error();
+    if (renamed.ok()) {
+      slot.file_.swap(taker.ticket);
+      return slot;
+    }
   }
   Result<StampedFile> file = StampedFile::Create(path, taker.stamp, taker.reach);
   SHMWARDEN_TRY(file);

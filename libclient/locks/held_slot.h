@@ -14,6 +14,7 @@ namespace shmwarden {
 struct Taker {
   Reach reach = Reach::kProcess;
   LockStamp stamp = OwnStamp();
+  std::optional<StampedFile> ticket = {};  // While it waits. Its first slot may be made of this.
 };
 
 class HeldSlot {
@@ -21,7 +22,7 @@ class HeldSlot {
   // `dead` is the holder that the slot's file names, if there is a file. Fails with EEXIST if
   // another has been quicker, or that file can be neither removed nor held.
   static Result<HeldSlot> Take(const std::string& path, int number,
-                               const std::optional<LockHolder>& dead, const Taker& taker);
+                               const std::optional<LockHolder>& dead, Taker& taker);
 
   // Does nothing in the child of a fork.
   Status Release();

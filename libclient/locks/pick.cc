@@ -61,7 +61,7 @@ struct Usage {
 
 class Picker {
  public:
-  Picker(const PickRequest& request, const std::vector<std::string>& stems, const Taker& taker)
+  Picker(const PickRequest& request, const std::vector<std::string>& stems, Taker& taker)
       : request_(request), stems_(stems), taker_(taker) {}
 
   // Says whether it has picked.
@@ -166,7 +166,7 @@ class Picker {
 
   const PickRequest& request_;
   const std::vector<std::string>& stems_;
-  const Taker& taker_;
+  Taker& taker_;
   bool has_asked_tracker_ = false;
 };
 

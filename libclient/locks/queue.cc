@@ -77,8 +77,8 @@ std::vector<LockHolder> ListWaiters(const std::string& stem) {
   return waiters;
 }
 
-Queue::Queue(std::string directory, Wish wish, const LockStamp& self)
-    : directory_(std::move(directory)), stamp_(self), arrival_(SystemNow()) {
+Queue::Queue(std::string directory, Wish wish, Taker& taker)
+    : directory_(std::move(directory)), taker_(taker), stamp_(taker.stamp), arrival_(SystemNow()) {
   stamp_.wish = std::move(wish);
   if (kept_place.subject == Subject() && SteadyNow() < kept_place.until)
     arrival_ = std::exchange(kept_place, {}).arrival;
@@ -90,7 +90,7 @@ Queue::~Queue() {
   try {
     Leave(false);
   } catch (const std::exception&) {
-    ticket_.reset();  // Its file lapses.
+    taker_.ticket.reset();  // Its file lapses.
   }
 }
 
@@ -121,8 +121,9 @@ void Queue::Attend() {
   const auto since = SystemNow().time_since_epoch();
   const timespec now{since / 1s, (since % 1s).count()};
   const std::array times{now, now};
-  if (ticket_) {
-    if (utimensat(AT_FDCWD, ticket_->path().c_str(), times.data(), AT_SYMLINK_NOFOLLOW) == 0 ||
+  if (taker_.ticket) {
+    if (utimensat(AT_FDCWD, taker_.ticket->path().c_str(), times.data(), AT_SYMLINK_NOFOLLOW) ==
+            0 ||
         errno != ENOENT)
       return;
     Leave(false);
@@ -131,8 +132,8 @@ void Queue::Attend() {
   RaiseFlags();
   while (true) {
     Result<StampedFile> ticket =
-        StampedFile::Create(PathIn(directory_, TicketLeaf(arrival_)), stamp_, Reach::kProgram);
-    if (ticket.ok()) ticket_ = std::move(*ticket);
+        StampedFile::Create(PathIn(directory_, TicketLeaf(arrival_)), stamp_, taker_.reach);
+    if (ticket.ok()) taker_.ticket = std::move(*ticket);
     if (!ticket.Is(EEXIST)) break;
     arrival_ += 1ns;
   }
@@ -141,7 +142,8 @@ void Queue::Attend() {
 
 void Queue::Leave(bool may_return) {
   if (may_return && has_attended_) kept_place = {Subject(), arrival_, SteadyNow() + kPlaceIsKept};
-  if (std::optional<StampedFile> ticket = std::exchange(ticket_, {})) (void)ticket->Remove();
+  if (taker_.ticket) (void)taker_.ticket->Remove();
+  taker_.ticket.reset();
   if (!flags_) return;
   // To close it would not do, if a fork has copied it.
   struct flock all {

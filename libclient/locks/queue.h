@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "libclient/locks/stamped_file.h"
+#include "libclient/locks/held_slot.h"
 
 namespace shmwarden {
 
@@ -33,7 +33,7 @@ std::vector<LockHolder> ListWaiters(const std::string& stem);
 class Queue {
  public:
   // This is the arrival, but there is no ticket yet.
-  Queue(std::string directory, Wish wish, const LockStamp& self);
+  Queue(std::string directory, Wish wish, Taker& taker);
   ~Queue();
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
@@ -57,11 +57,11 @@ class Queue {
   uint64_t Subject() const;
 
   std::string directory_;
-  LockStamp stamp_;
+  Taker& taker_;
+  LockStamp stamp_;  // With the wish.
   SystemTime arrival_;
   Fd flags_;  // The directory.
   bool has_attended_ = false;
-  std::optional<StampedFile> ticket_;
   std::set<std::string> earlier_;
 };
 

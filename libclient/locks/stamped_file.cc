@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdio>
+
 #include "common/base/text.h"
 #include "common/kinds/whole_file.h"
 #include "common/sys/file_identity.h"
@@ -14,6 +16,8 @@ namespace {
 
 // Other users must be able to see whose it is, and to probe its lock.
 constexpr unsigned kReadableByAll = 0644;
+// systemd-tmpfiles spares a file with the sticky bit.
+constexpr unsigned kNeverAgedOut = S_ISVTX;
 
 SystemTime WhenWritten(const std::string& path) {
   const auto facts = StatAt(AT_FDCWD, path.c_str());
@@ -32,9 +36,7 @@ KernelLock LockNewFile(int fd, Reach reach) {
 }  // namespace
 
 Status StampedFile::Fill(int fd, LockStamp& stamp, Reach reach) {
-  // systemd-tmpfiles spares a file with the sticky bit. A ticket does without, since it is renewed.
-  const bool is_ticket = !stamp.wish.locks.empty();
-  if (is_ticket || fchmod(fd, kReadableByAll | S_ISVTX) != 0) fchmod(fd, kReadableByAll);
+  if (fchmod(fd, kReadableByAll | kNeverAgedOut) != 0) fchmod(fd, kReadableByAll);
   lock_ = LockNewFile(fd, reach);
   if (const auto facts = lock_ ? StatAt(fd, "") : std::nullopt)
     stamp.locked_on = InodeOf(*facts).first;
@@ -61,8 +63,22 @@ Result<StampedFile> StampedFile::Create(const std::string& path, LockStamp stamp
     made.written_ = WhenWritten(path);
   }
   file.fd = {};
-  made.lock_.OutlastExec(path);
+  if (stamp.wish.locks.empty()) made.lock_.OutlastExec(path);
   return made;
+}
+
+Status StampedFile::BecomeSlot(const std::string& path) {
+  // A file that someone has put in the ticket's place must not pass for our slot.
+  if (stamp_ || !IdentifyAt(AT_FDCWD, path_.c_str(), identity_.scheme).Shows(identity_))
+    return SystemError("cannot be sure of " + Quoted(path_), ESTALE);
+  OpenObject slot{{Kind::kFile, path}, identity_};
+  const Claim claim{{Lifetime::kCreator}};
+  SHMWARDEN_TRY(TrackedCreate(slot, claim).GiveName([&] {
+    return renameat2(AT_FDCWD, path_.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) == 0;
+  }));
+  ReportGone({Kind::kFile, std::exchange(path_, path)}, identity_);
+  lock_.OutlastExec(path_);
+  return {};
 }
 
 bool StampedFile::HasBeenReplaced() const {

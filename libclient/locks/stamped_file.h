@@ -16,6 +16,10 @@ class StampedFile {
   // Fails with EEXIST if the name is taken. The path must have been resolved.
   static Result<StampedFile> Create(const std::string& path, LockStamp stamp, Reach reach);
 
+  // A ticket becomes a slot in one step, which is much quicker than to make a file and remove
+  // another. Fails with EEXIST if the name is taken.
+  Status BecomeSlot(const std::string& path);
+
   // Fails with kNotFound if someone else has removed it.
   Status Remove();
   // For a fork of its maker, which has no record of it to correct.

@@ -69,7 +69,7 @@ Waiter::Waiter(std::vector<std::string> stems, int slots, int count, const WaitT
     : stems_(std::move(stems)),
       terms_(terms),
       taker_{terms.reach},
-      queue_(ParentOf(stems_.front()), WishFor(stems_, slots, count), taker_.stamp),
+      queue_(ParentOf(stems_.front()), WishFor(stems_, slots, count), taker_),
       pause_(kShortestPause) {}
 
 Status Waiter::Wait(const Try& attempt) {

@@ -50,7 +50,7 @@ class Waiter {
   Waiter(std::vector<std::string> stems, int slots, int count, const WaitTerms& terms);
 
   Status Wait(const Try& attempt);
-  const Taker& taker() const { return taker_; }
+  Taker& taker() { return taker_; }
   Inotify TakeNotifier();
 
  private:

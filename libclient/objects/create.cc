@@ -102,8 +102,12 @@ Status RemoveTracked(const ObjectName& object, const Identity& identity) {
   }
   if (unlinked == Unlinked::kFailed)
     return SystemError("cannot remove " + Describe(object), failure);
-  (void)Session().all().SendToAll(op::Detach{object, identity, identity.known()});
+  ReportGone(object, identity);
   return {};
+}
+
+void ReportGone(const ObjectName& object, const Identity& identity) {
+  (void)Session().all().SendToAll(op::Detach{object, identity, identity.known()});
 }
 
 void ReportDetach(const ObjectName& object, const Identity& identity) {

@@ -51,6 +51,8 @@ Result<bool> OpenTracked(OpenObject& opened, Opening opening, const OpenOptions&
 
 // Removes the name now, if it is still that object's, and tells the tracker.
 Status RemoveTracked(const ObjectName& object, const Identity& identity);
+// Tells the tracker that the name no longer stands for that object.
+void ReportGone(const ObjectName& object, const Identity& identity);
 // Gives back one attach.
 void ReportDetach(const ObjectName& object, const Identity& identity);
 // Whether the name is free, after the tracker has removed its object if that was due.

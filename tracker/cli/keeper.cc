@@ -98,7 +98,8 @@ int Keep(pid_t holder, const Fd& news, const std::vector<std::string>& program,
   pid_t command = 0;
   bool has_let_go = false;
   StopRelay stop_relay(holder);
-  Watching watching{.helper = holder, .drops_inherited = true, .period = kLookAtHolderEvery};
+  Watching watching{
+      .helper = holder, .drops_inherited = true, .period = kLookAtHolderEvery, .only_execs = true};
   watching.after_fork = [&](pid_t child) {
     command = child;
     LeaveHoldersGroup();
@@ -108,8 +109,8 @@ int Keep(pid_t holder, const Fd& news, const std::vector<std::string>& program,
     getppid() == holder ? stop_relay.Look(command) : (void)kill(command, SIGKILL);
     return false;
   };
-  watching.at_once = [&](int ending) {
-    has_let_go = WIFEXITED(ending) && !keeping.always_awaits_descendants;
+  watching.at_once = [&](int ending, bool is_alone) {
+    has_let_go = is_alone || (WIFEXITED(ending) && !keeping.always_awaits_descendants);
     if (has_let_go) keeping.let_go();
   };
   const int ending = RunAndWatch([&] { return StartCommand(program, keeping); }, watching);

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <dlfcn.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -9,6 +10,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <memory>
 #include <optional>
 
 #include "common/base/text.h"
@@ -39,6 +41,21 @@ void LetGoOfDescriptors(bool of_all) {
     // Our own are close-on-exec, and one of them can have the number of a stream that came closed.
     if (fcntl(fd, F_GETFD) == 0) dup2(null.get(), fd);
   }
+}
+
+// With `borrows_memory`, we stand still until the child has called exec or ended.
+pid_t StartChild(bool borrows_memory, std::function<int()> body) {
+  const auto run = [](void* function) -> int {
+    _exit((*static_cast<std::function<int()>*>(function))());
+  };
+  if (borrows_memory) {
+    // execvpe copies the arguments to the stack to run a script that has no #! line.
+    constexpr size_t kStackBytes = size_t{8} << 20;
+    const auto stack = std::make_unique_for_overwrite<char[]>(kStackBytes);
+    return clone(run, stack.get() + kStackBytes, CLONE_VM | CLONE_VFORK | SIGCHLD, &body);
+  }
+  const pid_t pid = fork();
+  return pid == 0 ? run(&body) : pid;
 }
 
 int AwaitSignal(const sigset_t& signals, siginfo_t& info, std::optional<Duration> patience) {
@@ -98,13 +115,12 @@ int RunAndWatch(const std::function<int()>& child, const Watching& watching) {
   sigprocmask(SIG_BLOCK, &relayed, &before);
   const sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
   const pid_t parent = getpid();
-  const pid_t pid = fork();
-  if (pid == 0) {
+  const pid_t pid = StartChild(watching.only_execs, [&] {
     if (watching.is_program) DieWith(parent);
     (void)signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, &before, nullptr);
-    _exit(child());
-  }
+    return child();
+  });
   if (pid < 0) {
     Complain(SystemError("cannot fork").message);
     return W_EXITCODE(kCannotRun, 0);
@@ -121,7 +137,7 @@ int RunAndWatch(const std::function<int()>& child, const Watching& watching) {
         if (ended == pid && watching.is_program)
           StopJobWith(pid, watching.helper != 0 ? watching.helper : parent);
       } else if (ended == pid) {
-        if (watching.at_once) watching.at_once(status);
+        if (watching.at_once) watching.at_once(status, probe && probe->IsOnlyChild());
         return status;
       } else if (probe) {
         probe->NoteReaped(ended);

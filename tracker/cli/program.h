@@ -33,7 +33,10 @@ struct Watching {
   // ends with the status of a SIGKILL.
   std::function<bool()> gives_up;
   std::optional<Duration> period;
-  std::function<void(int wait_status)> at_once;  // When the child has ended, before we tidy up.
+  // When the child has ended, and before we tidy up. `is_alone` says that we surely have no child
+  // left but a helper of our own.
+  std::function<void(int wait_status, bool is_alone)> at_once;
+  bool only_execs = false;  // The child can then borrow our memory, which is quicker.
 };
 // Runs `child` in a fork, passes signals on to it, reaps zombies, and returns its wait status.
 int RunAndWatch(const std::function<int()>& child, const Watching& watching);

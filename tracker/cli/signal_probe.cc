@@ -128,6 +128,11 @@ bool SignalProbe::Ask(int number, Route route) const {
          recv(socket_.get(), &answer, sizeof answer, MSG_DONTWAIT) > 0 && answer == number;
 }
 
+bool SignalProbe::IsOnlyChild() const {
+  const std::string children = ReadFile("/proc/thread-self/children").value_or("");
+  return pid_ > 0 && std::ranges::count(children, ' ') == 1;
+}
+
 void SignalProbe::NoteReaped(pid_t child) {
   if (child == pid_) pid_ = -1;
 }

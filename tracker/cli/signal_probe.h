@@ -28,6 +28,8 @@ class SignalProbe {
 
   // For a signal that we have just had. It can take a moment to tell.
   bool HasAlsoReached(pid_t program, int number, Route route) const;
+  // Whether /proc shows that this process has no child but the probe.
+  bool IsOnlyChild() const;
   // For each child that our caller reaps.
   void NoteReaped(pid_t child);
 
