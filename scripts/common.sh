@@ -4,7 +4,7 @@
 root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 product_packages=(g++ cmake ninja-build python3 libuv1-dev libsqlite3-dev libspdlog-dev libfmt-dev
   nlohmann-json3-dev libtomlplusplus-dev)
-test_packages=(libgtest-dev librapidcheck-dev libbenchmark-dev libboost-dev pkg-config
+test_packages=(libgtest-dev librapidcheck-dev libbenchmark-dev pkg-config
   zsh groff-base python3-jsonschema util-linux mount git musl-tools)
 
 say() { echo "shmwarden: $*" >&2; }

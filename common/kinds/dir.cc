@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstring>
 #include <memory>
 #include <set>
@@ -14,6 +13,7 @@
 #include "common/base/places.h"
 #include "common/base/text.h"
 #include "common/kinds/file_system_kind.h"
+#include "common/sys/file_lock.h"
 #include "common/sys/process.h"
 #include "common/sys/process_scan.h"
 #include "common/sys/settings.h"
@@ -50,13 +50,6 @@ bool IsMountPoint(const std::string& path) {
          MountOf(AT_FDCWD, path.c_str(), *inner) != MountOf(AT_FDCWD, parent.c_str(), *outer);
 }
 
-bool RenameToFreeName(int parent, const std::string& from, const std::string& to) {
-  if (renameat2(parent, from.c_str(), parent, to.c_str(), RENAME_NOREPLACE) == 0) return true;
-  if (errno != EINVAL) return false;
-  errno = EEXIST;  // This file system, NFS for one, has no such flag.
-  return !StatAt(parent, to.c_str()) && renameat(parent, from.c_str(), parent, to.c_str()) == 0;
-}
-
 Status EmptyAndRemove(int parent, const std::string& aside, const std::string& leaf) {
   const uid_t user = geteuid();
   const auto remove = [&](int at, const std::string& name, const struct statx& facts) {
@@ -88,6 +81,13 @@ Removal RemoveAside(int parent, const std::string& aside, const std::string& lea
           .rest_decides = true};
 }
 
+// Whoever may read it may also enter it. The group that it inherits goes on being inherited.
+void OpenUp(const std::string& path, unsigned mode) {
+  const Fd directory = Open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  if (const auto facts = StatAt(directory.get(), ""))
+    fchmod(directory.get(), mode | (mode & 0444) >> 2 | (facts->stx_mode & S_ISGID));
+}
+
 // The stronger reason to wait.
 Use Worse(Use one, Use other) {
   for (const Use use :
@@ -112,8 +112,10 @@ Use ProbeEntry(int parent, const std::string& leaf, const struct statx& facts) {
 class DirKind final : public FileSystemKind {
  public:
   constexpr DirKind()
-      : FileSystemKind(Kind::kDir, {.word = "dir", .named_by_path = true, .heeds_locks = true},
-                       S_IFDIR) {}
+      : FileSystemKind(
+            Kind::kDir,
+            {.word = "dir", .named_by_path = true, .heeds_locks = true, .has_contents = true},
+            S_IFDIR) {}
 
   Result<std::string> Normalize(std::string_view name) const override {
     return NormalizePath(name);
@@ -165,12 +167,12 @@ class DirKind final : public FileSystemKind {
     return use;
   }
 
-  Status Create(OpenObject& opened, const OpenOptions& /*options*/,
-                CreateGuard& guard) const override {
+  Status Create(OpenObject& opened, const OpenOptions& options, CreateGuard& guard) const override {
     const std::string& path = opened.object.name;
     return guard.MakeInPlace([&] {
       if (mkdir(path.c_str(), 0700) != 0) return false;
       opened.identity = Identify(path).identity;
+      if (options.ignores_umask) OpenUp(path, options.mode);
       return true;
     });
   }
@@ -226,6 +228,10 @@ class DirKind final : public FileSystemKind {
     if (!lookup.Shows(target.identity) || !S_ISDIR(facts->stx_mode)) return {};
     if (facts->stx_uid != geteuid()) return Removal::NotOurs(facts->stx_uid);
     if (!removable.ok()) return {.outcome = Removal::kRefused, .why = removable.error().message};
+    // One who locks it and then finds it under its name must be able to rely on it.
+    const Fd held = OpenAt(parent, leaf, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    if (target.heeds_locks && LockFile(held.get(), LockMode::kExclusive) == LockOutcome::kBusy)
+      return {.outcome = Removal::kNotYet, .why = "it is locked"};
     if (!RenameToFreeName(parent, leaf, aside)) return Removal::Failed("rename");
     if (look(aside).Shows(target.identity)) return {.outcome = Removal::kRemoved};
     // A successor took the name between the check and the rename. Unlike an unlink, that can be

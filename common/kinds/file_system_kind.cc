@@ -97,7 +97,8 @@ Status FileSystemKind::Create(OpenObject& opened, const OpenOptions& options,
 
 Status FileSystemKind::Attach(OpenObject& opened, const OpenOptions& options) const {
   const std::string path = Path(opened.object.name);
-  const int usual = (type_ == S_IFDIR ? O_RDONLY | O_DIRECTORY : O_RDWR) | O_NOFOLLOW;
+  const int access = opened.is_read_only ? O_RDONLY : O_RDWR;
+  const int usual = (type_ == S_IFDIR ? O_RDONLY | O_DIRECTORY : access) | O_NOFOLLOW;
   opened.fd = Open(path, options.call_flags.value_or(usual) & ~O_CREAT);
   if (!opened.fd) {
     // A link that leads nowhere can be neither created nor opened, however often we try.

@@ -61,6 +61,10 @@ class KindOps {
     bool has_fixed_size = false;
     // It can be created without a name, and then gets one from the system.
     bool can_be_nameless = false;
+    // Every use changes it, so it has no read-only attach.
+    bool needs_writing = false;
+    // Other objects can lie under its path.
+    bool has_contents = false;
   };
 
   const Kind kind;

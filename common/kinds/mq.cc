@@ -78,13 +78,15 @@ class MqKind final : public KindOps {
   Status Create(OpenObject& opened, const OpenOptions& options, CreateGuard& guard) const override {
     return guard.MakeInPlace([&] {
       opened.fd = OpenQueue(opened.object.name, O_RDWR | O_CREAT | O_EXCL, options.mode);
-      if (opened.fd) opened.identity = IdentityOfQueue(opened.fd);
-      return static_cast<bool>(opened.fd);
+      if (!opened.fd) return false;
+      opened.identity = IdentityOfQueue(opened.fd);
+      (void)options.UndoUmask(opened.fd.get());  // Its own user always may.
+      return true;
     });
   }
 
   Status Attach(OpenObject& opened, const OpenOptions& /*options*/) const override {
-    opened.fd = OpenQueue(opened.object.name, O_RDWR);
+    opened.fd = OpenQueue(opened.object.name, opened.is_read_only ? O_RDONLY : O_RDWR);
     if (!opened.fd) return opened.Cannot("open");
     opened.identity = IdentityOfQueue(opened.fd);
     return {};

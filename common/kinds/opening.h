@@ -2,6 +2,7 @@
 #pragma once
 
 #include <semaphore.h>
+#include <sys/stat.h>
 
 #include <cstdint>
 #include <functional>
@@ -17,15 +18,20 @@ struct OpenOptions {
   // Bytes, the first value of a semaphore, or the number of semaphores in a set.
   uint64_t size = 0;
   unsigned mode = 0600;
+  bool ignores_umask = false;
   // Where we stand in for a program's own shm_open: the flags that it gave. The
   // object is then made just as that call would have made it.
   std::optional<int> call_flags;
+
+  // For a new object that is open as `fd`. False with errno set.
+  bool UndoUmask(int fd) const { return !ignores_umask || fchmod(fd, mode) == 0; }
 };
 
 // A kind fills in the members that it has a use for.
 struct OpenObject {
   ObjectName object;  // A nameless object gets its name here when it is created.
   Identity identity;
+  bool is_read_only = false;  // The caller sets this before an attach.
   uint64_t size = 0;
   Fd fd;
   int id = -1;

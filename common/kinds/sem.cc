@@ -14,7 +14,7 @@ namespace {
 
 class SemKind final : public FileSystemKind {
  public:
-  constexpr SemKind() : FileSystemKind(Kind::kSem, {.word = "sem"}) {}
+  constexpr SemKind() : FileSystemKind(Kind::kSem, {.word = "sem", .needs_writing = true}) {}
 
   Result<std::string> Normalize(std::string_view name) const override {
     return NormalizePosixName(name, kSemPrefix.size());
@@ -30,7 +30,7 @@ class SemKind final : public FileSystemKind {
     if (sem_init(&semaphore, 1, value) != 0) return opened.Cannot("create");
     const auto fill = [&](int fd) {
       const bool whole = write(fd, &semaphore, sizeof semaphore) == sizeof semaphore;
-      return whole ? Status() : opened.Cannot("create");
+      return whole && options.UndoUmask(fd) ? Status() : opened.Cannot("create");
     };
     const auto create = [&] {
       return CreateWhole(opened, Path(opened.object.name), options.mode, fill, guard);

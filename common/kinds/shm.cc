@@ -25,7 +25,8 @@ class ShmKind final : public FileSystemKind {
   Status Map(OpenObject& opened) const override {
     SHMWARDEN_TRY(FileSystemKind::Map(opened));
     if (opened.size == 0) return {};
-    void* data = mmap(nullptr, opened.size, PROT_READ | PROT_WRITE, MAP_SHARED, opened.fd.get(), 0);
+    const int protection = opened.is_read_only ? PROT_READ : PROT_READ | PROT_WRITE;
+    void* data = mmap(nullptr, opened.size, protection, MAP_SHARED, opened.fd.get(), 0);
     if (data == MAP_FAILED) return opened.Cannot("map");
     opened.data = data;
     return {};

@@ -44,7 +44,10 @@ class SysvKind : public KindOps {
   };
 
   constexpr SysvKind(Kind kind, std::string_view word, bool has_fixed_size = true)
-      : KindOps(kind, {.word = word, .has_fixed_size = has_fixed_size, .can_be_nameless = true}) {}
+      : KindOps(kind, {.word = word,
+                       .has_fixed_size = has_fixed_size,
+                       .can_be_nameless = true,
+                       .needs_writing = kind != Kind::kSysvShm}) {}
   ~SysvKind() = default;
 
   // The kind's own system calls. They fail with errno set.

@@ -23,7 +23,7 @@ class SysvShmKind final : public SysvKind {
 
   Status Map(OpenObject& opened) const override {
     SHMWARDEN_TRY(SysvKind::Map(opened));
-    opened.data = AttachSegment(opened.id, 0);
+    opened.data = AttachSegment(opened.id, opened.is_read_only ? SHM_RDONLY : 0);
     return opened.data != nullptr ? Status() : opened.Cannot("map");
   }
 

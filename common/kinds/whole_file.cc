@@ -108,7 +108,10 @@ Status CreateReserved(OpenObject& opened, const std::string& path, const OpenOpt
                       CreateGuard& guard) {
   // First, since the object in the way may also be what takes up the room.
   if (Exists(path) && !guard.ClearName()) return opened.Cannot("create", EEXIST);
-  const auto fill = [&](int fd) { return Reserve(opened, path, fd, options.size, guard); };
+  const auto fill = [&](int fd) {
+    if (!options.UndoUmask(fd)) return Status(opened.Cannot("set the mode of"));
+    return Reserve(opened, path, fd, options.size, guard);
+  };
   return CreateWhole(opened, path, options.mode, fill, guard);
 }
 

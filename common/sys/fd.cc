@@ -9,10 +9,12 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
 #include "common/base/text.h"
+#include "common/sys/file_facts.h"
 #include "common/sys/new_calls.h"
 
 namespace shmwarden {
@@ -105,6 +107,15 @@ std::optional<std::string> RealPath(const std::string& path) {
 bool Exists(const std::string& path) {
   struct stat facts {};
   return lstat(path.c_str(), &facts) == 0;
+}
+
+bool RenameToFreeName(int parent, const std::string& from, const std::string& to) {
+  if (renameat2(parent, from.c_str(), parent, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  if (errno != EINVAL) return false;
+  // This file system, NFS for one, has no such flag.
+  if (!StatAt(parent, to.c_str())) return renameat(parent, from.c_str(), parent, to.c_str()) == 0;
+  errno = EEXIST;
+  return false;
 }
 
 std::vector<std::string> ListAt(int directory, const std::string& path) {

@@ -82,6 +82,8 @@ std::optional<std::string> ReadFile(const std::string& path, size_t most_bytes =
 std::optional<std::string> ReadLink(const std::string& path);
 std::optional<std::string> RealPath(const std::string& path);
 bool Exists(const std::string& path);
+// False with errno set. Where the file system can, it checks and renames in one step.
+bool RenameToFreeName(int parent, const std::string& from, const std::string& to);
 // Without "." and "..". Empty if the directory cannot be read.
 std::vector<std::string> ListAt(int directory, const std::string& path);
 inline std::vector<std::string> List(const std::string& path) { return ListAt(AT_FDCWD, path); }

@@ -51,7 +51,7 @@ std::optional<struct statx> Stat(int directory, const char* path, int flags, uns
   struct statx facts {};
   if (CallStatx(directory, path, flags, wanted, facts)) return facts;
   struct stat old {};
-  if (!WasStatxRefused() || fstatat(directory, path, &old, flags & ~AT_STATX_DONT_SYNC) != 0)
+  if (!WasStatxRefused() || fstatat(directory, path, &old, flags & ~AT_STATX_SYNC_TYPE) != 0)
     return std::nullopt;
   return FromStat(old);
 }
@@ -69,6 +69,11 @@ std::optional<uint64_t> MountNumberInProc(int fd) {
 
 std::optional<struct statx> StatAt(int directory, const char* path) {
   return Stat(directory, path, kAsItIs, kAllFacts);
+}
+
+std::optional<struct statx> StatAfresh(const char* path, bool follows_link) {
+  const int flags = AT_STATX_FORCE_SYNC | (follows_link ? 0 : AT_SYMLINK_NOFOLLOW);
+  return Stat(AT_FDCWD, path, flags, STATX_BASIC_STATS);
 }
 
 std::optional<struct statx> PeekAt(int directory, const char* path) {

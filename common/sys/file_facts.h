@@ -20,6 +20,8 @@ std::optional<struct statx> StatAt(int directory, const char* path);
 std::optional<struct statx> PeekAt(int directory, const char* path);
 // The same for what a link in /proc leads to.
 std::optional<struct statx> PeekBehind(int directory, const char* link);
+// The same as a file server has it now, and not as this machine remembers it.
+std::optional<struct statx> StatAfresh(const char* path, bool follows_link);
 bool HasStatx();
 
 // False if either is missing.

@@ -57,6 +57,7 @@ int shmwarden_lock_acquire(const char* path, int slots, int64_t timeout_ms, shmw
     SHMWARDEN_TRY(files);
     Result<Holding> holding = files->Acquire(Within(timeout_ms));
     SHMWARDEN_TRY(holding);
+    TellIfUntracked();
     *lock = new shmwarden_lock{std::move(*holding)};
     return (*lock)->holding.slots.front().number();
   });
@@ -114,6 +115,7 @@ int shmwarden_pick_with(const shmwarden_pick_options* options, int64_t timeout_m
                               .count = options->count != 0 ? options->count : 1};
     Result<Picked> picked = PickLeastUsed(request, Within(timeout_ms));
     SHMWARDEN_TRY(picked);
+    TellIfUntracked();
     std::unique_ptr<shmwarden_lock> held(new shmwarden_lock{std::move(picked->holding)});
     for (const size_t index : picked->choices)
       held->choices.emplace_back(static_cast<int>(index), request.choices[index]);

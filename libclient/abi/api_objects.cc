@@ -5,6 +5,7 @@
 
 #include "common/base/text.h"
 #include "libclient/abi/boundary.h"
+#include "libclient/link/notice.h"
 #include "libclient/link/run.h"
 #include "libclient/objects/by_name.h"
 #include "libclient/objects/object.h"
@@ -27,6 +28,21 @@ namespace {
 bool CanBeNameless(int kind) {
   const Result<Kind> known = KindArgument(kind);
   return known.ok() && OpsOf(*known).traits.can_be_nameless;
+}
+
+Status CheckWayOfOpening(const shmwarden_open_options& options) {
+  if (static_cast<unsigned>(options.opening) > SHMWARDEN_CREATE_OR_ATTACH) {
+    return Error{kBadRequest,
+                 Concat("unknown way of opening: ", static_cast<int>(options.opening))};
+  }
+  if (options.read_only != 0 && options.opening != SHMWARDEN_ATTACH)
+    return Error{kBadRequest, "only an attach can be read-only"};
+  // The tracker has to open an object to find out who uses it.
+  if (options.mode != 0 && (options.mode > 0777 || (options.mode & 0600) != 0600)) {
+    return Error{kBadRequest,
+                 "a mode is in octal, from 0600 to 0777, and lets the owner read and write"};
+  }
+  return {};
 }
 
 // Sends the change that `make` makes of the checked arguments, and waits for the answer.
@@ -59,21 +75,32 @@ int AskAbout(int kind, const char* name, int lifetime, int pid, Make make) {
 
 int shmwarden_open(shmwarden_kind kind, const char* name, shmwarden_opening opening, uint64_t size,
                    shmwarden_lifetime lifetime, shmwarden_object** object) {
+  const shmwarden_open_options options{
+      .struct_size = sizeof options, .size = size, .opening = opening, .lifetime = lifetime};
+  return shmwarden_open_with(kind, name, &options, object);
+}
+
+int shmwarden_open_with(shmwarden_kind kind, const char* name,
+                        const shmwarden_open_options* options, shmwarden_object** object) {
   return Exported([&]() -> Status {
     if (object == nullptr) return NullArgument();
     *object = nullptr;
-    const Result<Lifetime> chosen = LifetimeArgument(lifetime);
+    SHMWARDEN_TRY(CheckOptions(options));
+    const Result<Lifetime> chosen = LifetimeArgument(options->lifetime);
     SHMWARDEN_TRY(chosen);
-    if (static_cast<unsigned>(opening) > SHMWARDEN_CREATE_OR_ATTACH) {
-      return Error{kBadRequest, Concat("unknown way of opening: ", static_cast<int>(opening))};
-    }
-    const bool nameless = name == nullptr && opening == SHMWARDEN_CREATE && CanBeNameless(kind);
+    SHMWARDEN_TRY(CheckWayOfOpening(*options));
+    const bool nameless =
+        name == nullptr && options->opening == SHMWARDEN_CREATE && CanBeNameless(kind);
     Result<ObjectName> wanted =
         nameless ? ObjectName{static_cast<Kind>(kind)} : ObjectArgument(kind, name);
     SHMWARDEN_TRY(wanted);
     auto opened = std::make_unique<shmwarden_object>(std::move(*wanted));
-    const Claim claim{{*chosen}};
-    SHMWARDEN_TRY(opened->object.Open(static_cast<Opening>(opening), size, claim));
+    OpenOptions how{.size = options->size, .ignores_umask = options->mode != 0};
+    if (how.ignores_umask) how.mode = options->mode;
+    SHMWARDEN_TRY(
+        options->read_only != 0
+            ? opened->object.OpenReadOnly(options->size)
+            : opened->object.Open(static_cast<Opening>(options->opening), how, {{*chosen}}));
     *object = opened.release();
     return {};
   });
@@ -89,6 +116,15 @@ void shmwarden_close(shmwarden_object* object) {
 
 int shmwarden_remove(shmwarden_object* object) {
   return Exported([&] { return object != nullptr ? object->object.Remove() : NullArgument(); });
+}
+
+int shmwarden_remove_if_owner(shmwarden_object* object) {
+  return Exported([&]() -> Result<int> {
+    const Result<bool> removed =
+        object != nullptr ? object->object.RemoveIfOwner() : NullArgument();
+    SHMWARDEN_TRY(removed);
+    return *removed ? 1 : 0;
+  });
 }
 
 int shmwarden_created(const shmwarden_object* object) { return object->object.created() ? 1 : 0; }
@@ -118,7 +154,10 @@ int shmwarden_register(shmwarden_kind kind, const char* name, shmwarden_role rol
       return Error{kUnknownRole, Concat("unknown role ", static_cast<int>(role))};
     }
     if (role == SHMWARDEN_AS_ATTACHER) return SendAttach({std::move(*object)});
-    return SendRegister({.object = std::move(*object), .terms = {*chosen}, .or_attach = true});
+    Status sent =
+        SendRegister({.object = std::move(*object), .terms = {*chosen}, .or_attach = true});
+    if (!sent.ok()) TellIfUntracked();
+    return sent;
   });
 }
 

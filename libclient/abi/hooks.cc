@@ -10,7 +10,9 @@
 #include "common/kinds/kind_ops.h"
 #include "common/kinds/object_name.h"
 #include "common/sys/file_identity.h"
+#include "common/sys/installation.h"
 #include "libclient/abi/boundary.h"
+#include "libclient/link/notice.h"
 #include "libclient/objects/by_name.h"
 #include "libclient/objects/leftovers.h"
 #include "libclient/objects/object.h"
@@ -180,7 +182,17 @@ int shmwarden_hook_segment(const char* name, int opening, uint64_t size, unsigne
     const Result<bool> made = OpenTracked(opened, static_cast<Opening>(opening), {size}, claim);
     SHMWARDEN_TRY(made);
     *created = *made ? 1 : 0;
+    if (*made) TellIfUntracked();
     return opened.fd.Release();
+  });
+}
+
+int shmwarden_hook_program(char** path) {
+  return Exported([&]() -> Status {
+    const Result<std::string> program = FindProgram();
+    SHMWARDEN_TRY(program);
+    *path = strdup(program->c_str());
+    return *path != nullptr ? Status() : SystemError("cannot copy the path");
   });
 }
 

@@ -41,6 +41,8 @@ SHMWARDEN_API const char* shmwarden_hook_numbers();
 // Whether this thread is inside the library, whose own calls are not to be reported.
 SHMWARDEN_API int shmwarden_hook_inside();
 SHMWARDEN_API int shmwarden_hook_start();
+// The path of the shmwarden program. Give it to shmwarden_free.
+SHMWARDEN_API int shmwarden_hook_program(char** path);
 // Before an open that does not go through this library, by a process that has just reaped a child.
 SHMWARDEN_API int shmwarden_hook_settle_leftover(int kind, const char* name);
 // A new descriptor, which is the caller's to close.

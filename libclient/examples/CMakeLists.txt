@@ -5,10 +5,6 @@ project(shmwarden_examples C CXX)
 if(NOT TARGET shmwarden::shmwarden)
   find_package(shmwarden REQUIRED)
 endif()
-if(POLICY CMP0167)
-  cmake_policy(SET CMP0167 NEW)  # Boost says itself where it is.
-endif()
-find_package(Boost REQUIRED)  # Only for <shmwarden/arena.hpp>.
 
 add_executable(frames frames.c)
 target_link_libraries(frames PRIVATE shmwarden::shmwarden)
@@ -16,5 +12,5 @@ target_link_libraries(frames PRIVATE shmwarden::shmwarden)
 foreach(name cache_server cache_client)
   add_executable(${name} ${name}.cc)
   target_compile_features(${name} PRIVATE cxx_std_17)
-  target_link_libraries(${name} PRIVATE shmwarden::shmwarden Boost::boost)
+  target_link_libraries(${name} PRIVATE shmwarden::shmwarden)
 endforeach()

@@ -36,6 +36,8 @@ class Client {
  public:
   // A tracker that is only slow or stopped is no failure.
   Status Start();
+  // What came of the last try to begin.
+  const Status& health() const { return health_; }
 
   // Says that a create is about to be tried. End it by sending the register, or with CancelIntent.
   void Intend(const op::Intend& intent);

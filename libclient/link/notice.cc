@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "common/sys/fd.h"
 #include "common/sys/file_facts.h"
+#include "libclient/link/session.h"
 
 namespace shmwarden {
 namespace {
@@ -30,6 +31,15 @@ void TellUser(std::string_view text) {
   if (last_said.exchange(Hash(text)) == Hash(text)) return;
   const std::string line = Concat("shmwarden: warning: ", text, '\n');
   if (CanWriteToStderr(line.size())) (void)!write(STDERR_FILENO, line.data(), line.size());
+}
+
+bool TellIfUntracked() {
+  static std::atomic<bool> has_told = false;
+  const Status started = Session()->health();
+  if (started.ok()) return false;
+  if (!has_told.exchange(true))
+    TellUser("what this program makes will not be removed if it dies: " + started.error().message);
+  return true;
 }
 
 }  // namespace shmwarden

@@ -1,6 +1,8 @@
 // An open object of any kind, mapped and ready to use, as the C interface hands it out.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 
 #include "libclient/objects/create.h"
@@ -15,11 +17,14 @@ class Object {
   Object(const Object&) = delete;
   Object& operator=(const Object&) = delete;
 
-  Status Open(Opening opening, uint64_t size, const Claim& claim);
+  Status Open(Opening opening, const OpenOptions& options, const Claim& claim);
+  Status OpenReadOnly(uint64_t least_size);
   // Gives back the attach, if it was one.
   void Close();
   // Only if the name is still this object's.
   Status Remove();
+  // Says whether it has. shmwarden.h has the conditions.
+  Result<bool> RemoveIfOwner();
 
   const OpenObject& opened() const { return opened_; }
   bool created() const { return created_; }
@@ -31,6 +36,7 @@ class Object {
   OpenObject opened_;
   bool created_ = false;
   bool attached_ = false;
+  pid_t untracked_maker_ = 0;  // Who made it, if no tracker could be had then.
 };
 
 }  // namespace shmwarden

@@ -26,7 +26,7 @@ TEST(CppInterface, ClosingLeavesTheObjectAndDeathTakesIt) {
 
 TEST(CppInterface, AForkedChildOwnsNothingOfItsParents) {
   auto segment = SharedMemory::Create(UniqueName(), 64);
-  InKilledChild([&] { SharedMemory::Attach(segment.name()); });
+  InKilledChild([&] { (void)SharedMemory::Attach(segment.name()); });
   Sweep();
   EXPECT_EQ(Resources().at(0).owner_pid, getpid());
   segment.Remove();

@@ -18,10 +18,10 @@ class Arenas : public testing::TestWithParam<Kind> {
 
 TEST_P(Arenas, AllocateFromTheClientsPoolAndThenFromTheOthers) {
   for (const size_t pool : {2, 3, 0, 1}) EXPECT_EQ(arena_.PoolOf(arena_.Allocate(6, kMost)), pool);
-  const auto [number, message] = FailureOf([&] { arena_.Allocate(6, kMost); });
+  const auto [number, message] = FailureOf([&] { (void)arena_.Allocate(6, kMost); });
   EXPECT_EQ(number, ENOMEM);
   EXPECT_NE(message.find("full"), std::string::npos);
-  EXPECT_EQ(FailureOf([&] { arena_.Allocate(0, UINT64_MAX); }).first, ENOMEM);
+  EXPECT_EQ(FailureOf([&] { (void)arena_.Allocate(0, UINT64_MAX); }).first, ENOMEM);
 }
 
 TEST_P(Arenas, JoinWhatIsFreed) {
@@ -41,7 +41,7 @@ TEST_P(Arenas, RefuseADoubleFreeAndAStrayOffset) {
   for (const uint64_t bad : {offset, offset + 1, uint64_t{0}, UINT64_MAX}) {
     EXPECT_EQ(FailureOf([&] { arena_.Free(bad); }).first, EINVAL);
   }
-  EXPECT_EQ(FailureOf([&] { arena_.Address(arena_.size() - 1, 2); }).first, ERANGE);
+  EXPECT_EQ(FailureOf([&] { (void)arena_.Address(arena_.size() - 1, 2); }).first, ERANGE);
 }
 
 TEST_P(Arenas, LetAnAttacherWriteButNotAllocate) {
@@ -50,7 +50,7 @@ TEST_P(Arenas, LetAnAttacherWriteButNotAllocate) {
   Sweep();
   Arena attached = Arena::Attach(GetParam(), arena_.name());
   EXPECT_EQ(*attached.Address(offset), 'x');
-  EXPECT_EQ(FailureOf([&] { attached.Allocate(0, 1); }).first, EPERM);
+  EXPECT_EQ(FailureOf([&] { (void)attached.Allocate(0, 1); }).first, EPERM);
 }
 
 TEST_P(Arenas, AreInterleavedExactlyWhenTheySaySo) {
@@ -66,10 +66,10 @@ INSTANTIATE_TEST_SUITE_P(Both, Arenas, testing::Values(Kind::kShm, Kind::kSysvSh
 
 TEST(Arena, RefusesWhatCannotBeOne) {
   const std::string name = UniqueName();
-  EXPECT_EQ(FailureOf([&] { Arena::Create(Kind::kShm, name, {1 << 20, 0}); }).first, EINVAL);
-  EXPECT_EQ(FailureOf([&] { Arena::Create(Kind::kFile, name, {1 << 20}); }).first, EINVAL);
+  EXPECT_EQ(FailureOf([&] { (void)Arena::Create(Kind::kShm, name, {1 << 20, 0}); }).first, EINVAL);
+  EXPECT_EQ(FailureOf([&] { (void)Arena::Create(Kind::kFile, name, {1 << 20}); }).first, EINVAL);
   auto plain = SharedMemory::Create(name, 4096);
-  EXPECT_EQ(FailureOf([&] { Arena::Attach(Kind::kShm, name); }).first, EAGAIN);
+  EXPECT_EQ(FailureOf([&] { (void)Arena::Attach(Kind::kShm, name); }).first, EAGAIN);
   plain.Remove();
 }
 

@@ -35,7 +35,7 @@ TEST(Boundary, ACallbackThatThrowsEndsOnlyItsCall) {
   EXPECT_STREQ(shmwarden_last_error(), "the callback threw an exception");
 
   const std::string name = UniqueName();
-  InKilledChild([&] { SharedMemory::Create(name, 64); });
+  InKilledChild([&] { (void)SharedMemory::Create(name, 64); });
   Sweep();
   EXPECT_FALSE(SegmentExists(name));
 }

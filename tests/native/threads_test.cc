@@ -17,7 +17,7 @@ void OnThreads(int rounds, const std::function<void()>& work) {
 TEST(Threads, CreateQueryAndRemoveAtOnce) {
   OnThreads(200, [] {
     auto segment = SharedMemory::Create(UniqueName(), 64);
-    SharedMemory::Attach(segment.name());
+    (void)SharedMemory::Attach(segment.name());
     EXPECT_FALSE(Resources().empty());
     segment.Remove();
   });
@@ -54,7 +54,7 @@ TEST(Threads, AForkAmongThemGetsAClientOfItsOwn) {
   });
   for (int round = 0; round < 30; ++round) {
     const std::string name = UniqueName();
-    InKilledChild([&] { SharedMemory::Create(name, 64); });
+    InKilledChild([&] { (void)SharedMemory::Create(name, 64); });
     Sweep();
     EXPECT_FALSE(SegmentExists(name));
   }

@@ -58,14 +58,36 @@ typedef struct shmwarden_object shmwarden_object;
 /* `size` is the bytes of a segment or a file, the first value of a semaphore, or the number of
  * semaphores in a System V set. An attach to a segment or a set fails if it is smaller than that.
  * A new object is private to the user. A POSIX segment appears whole, with its pages reserved.
- * If no tracker can be had, the object is opened all the same, untracked. */
+ * If no tracker can be had, the object is opened all the same, untracked, and the first create says
+ * so on stderr. */
 SHMWARDEN_API int shmwarden_open(shmwarden_kind kind, const char* name, shmwarden_opening opening,
                                  uint64_t size, shmwarden_lifetime lifetime,
                                  shmwarden_object** object);
+
+/* Zero it first, and set struct_size to its sizeof. */
+typedef struct shmwarden_open_options {
+  size_t struct_size;
+  uint64_t size;
+  shmwarden_opening opening;
+  shmwarden_lifetime lifetime;
+  /* Of a new object, such as 0640, whatever the umask. Whoever may read a directory may also enter
+   * it. With 0 it is private to the user. */
+  unsigned mode;
+  int read_only; /* Only for an attach, and not to a semaphore. A write to its data is then a fault.
+                  */
+} shmwarden_open_options;
+
+SHMWARDEN_API int shmwarden_open_with(shmwarden_kind kind, const char* name,
+                                      const shmwarden_open_options* options,
+                                      shmwarden_object** object);
 /* Unmaps it and frees the handle. The object stays until its lifetime ends. */
 SHMWARDEN_API void shmwarden_close(shmwarden_object* object);
 /* Removes its name now, unless a successor has it. A directory must be empty. */
 SHMWARDEN_API int shmwarden_remove(shmwarden_object* object);
+/* Does now what this process's death would do, and returns 1 if that removes it, with a directory's
+ * contents. So it returns 0 for an attacher or a fork, for what has been kept or has another owner
+ * by now, and for another lifetime than SHMWARDEN_CREATOR. It asks the tracker. */
+SHMWARDEN_API int shmwarden_remove_if_owner(shmwarden_object* object);
 
 SHMWARDEN_API int shmwarden_created(const shmwarden_object* object);
 SHMWARDEN_API const char* shmwarden_name(const shmwarden_object* object);
