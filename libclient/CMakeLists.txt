@@ -26,7 +26,8 @@ endif()
 # The Python package, as it is used from the build tree.
 set(package_dir ${PROJECT_BINARY_DIR}/python/shmwarden)
 foreach(file __init__.py _boot/sitecustomize.py _cpython.py _earlier.py _hook.py _library.py
-             _locks.py _ownership.py _shared_memory.py _shim.py _switch.py _upgrade.py py.typed)
+             _locks.py _ownership.py _shared_memory.py _shim.py _stage.py _switch.py _upgrade.py
+             py.typed)
   configure_file(python/shmwarden/${file} ${package_dir}/${file} COPYONLY)
 endforeach()
 file(CREATE_LINK ../../lib/libshmwarden.so ${package_dir}/libshmwarden.so SYMBOLIC)

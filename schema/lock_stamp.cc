@@ -1,6 +1,7 @@
 #include "schema/lock_stamp.h"
 
 #include "common/base/text.h"
+#include "schema/keyed_lines.h"
 
 namespace shmwarden {
 namespace {
@@ -24,12 +25,7 @@ std::string ToText(const LockStamp& stamp) {
 
 std::optional<LockStamp> ParseLockStamp(std::string_view text) {
   if (!text.starts_with(kFirstLine) || !text.ends_with('\n')) return std::nullopt;
-  const auto value = [&](std::string_view key) {
-    const size_t line = text.find(Concat('\n', key, ' '));
-    if (line == std::string_view::npos) return std::string();
-    const size_t start = line + key.size() + 2;
-    return std::string(text.substr(start, text.find('\n', start) - start));
-  };
+  const auto value = [&](std::string_view key) { return ValueOfKey(text, key); };
   const auto pid_namespace = ParseNumber<uint64_t>(value("pid-namespace"));
   const auto time_namespace = ParseNumber<uint64_t>(value("time-namespace"));
   const auto pid = ParseNumber<int32_t>(value("pid"));

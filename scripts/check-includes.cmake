@@ -23,7 +23,7 @@ set(layers
   libclient/include libclient/link libclient/objects libclient/seen libclient/locks libclient/abi
   libclient/launch libclient/preload libclient/python libclient/examples
   tracker/core tracker/store tracker/intake tracker/engine tracker/api tracker/daemon
-  tracker/machine tracker/node tracker/usage tracker/cli tracker/main.cc)
+  tracker/machine tracker/node tracker/usage tracker/stage tracker/cli tracker/main.cc)
 
 # Sets `layer` and `height` for a path. The height is -1 if the path is in no layer.
 macro(find_layer path)

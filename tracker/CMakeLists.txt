@@ -32,8 +32,11 @@ target_link_libraries(shmwarden_node PUBLIC shmwarden_machine shmwarden_client P
 add_layer(usage)
 target_link_libraries(shmwarden_usage PUBLIC shmwarden_node shmwarden_core)
 
+add_layer(stage)
+target_link_libraries(shmwarden_stage PUBLIC shmwarden_client)
+
 add_layer(cli cli/commands cli/output cli/tasks)
-target_link_libraries(shmwarden_cli PUBLIC shmwarden_daemon shmwarden_usage 
+target_link_libraries(shmwarden_cli PUBLIC shmwarden_daemon shmwarden_usage shmwarden_stage
   PRIVATE shmwarden_launch dependency::json dependency::toml)
 
 add_executable(shmwarden_program main.cc)

@@ -7,11 +7,11 @@
 namespace shmwarden {
 
 std::vector<Command> AllCommands() {
-  return {RunCommand(),    DuCommand(),      LsCommand(),      WhyCommand(),     CleanCommand(),
-          ReapCommand(),   RulesCommand(),   KeepCommand(),    HistoryCommand(), WatchCommand(),
-          StatusCommand(), DoctorCommand(),  MetricsCommand(), LockCommand(),    PickCommand(),
-          TrackCommand(),  SweepCommand(),   ServeCommand(),   NodeCommand(),    StopCommand(),
-          EnableCommand(), DisableCommand(), ManualCommand()};
+  return {RunCommand(),    DuCommand(),     LsCommand(),      WhyCommand(),     CleanCommand(),
+          ReapCommand(),   RulesCommand(),  KeepCommand(),    HistoryCommand(), WatchCommand(),
+          StatusCommand(), DoctorCommand(), MetricsCommand(), LockCommand(),    PickCommand(),
+          StageCommand(),  TrackCommand(),  SweepCommand(),   ServeCommand(),   NodeCommand(),
+          StopCommand(),   EnableCommand(), DisableCommand(), ManualCommand()};
 }
 
 Option KindOption(std::string name, std::string help, Option::Count count) {

@@ -86,6 +86,7 @@ Command KeepCommand();
 Command TrackCommand();
 Command LockCommand();
 Command PickCommand();
+Command StageCommand();
 Command ServeCommand();
 Command NodeCommand();
 Command ForRootCommand();  // It is not among AllCommands.

@@ -6,6 +6,7 @@ if TYPE_CHECKING:
     from ._locks import Holder, Lock, Pick, pick
     from ._ownership import Resource, adopt, keep, resources, track, transfer
     from ._shared_memory import SharedMemory
+    from ._stage import stage
 
 __all__ = [
     "Holder",
@@ -18,6 +19,7 @@ __all__ = [
     "keep",
     "pick",
     "resources",
+    "stage",
     "track",
     "transfer",
 ]
@@ -26,6 +28,7 @@ _HOMES = {
     "_locks": ("Holder", "Lock", "Pick", "pick"),
     "_ownership": ("Resource", "adopt", "keep", "resources", "track", "transfer"),
     "_shared_memory": ("SharedMemory",),
+    "_stage": ("stage",),
 }
 
 

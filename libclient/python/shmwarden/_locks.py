@@ -11,7 +11,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar, Union, overload
 
 from ._library import c_int, check, encode, last_error, lib
 
@@ -31,6 +31,18 @@ class Holder(NamedTuple):
 class _CHolder(ctypes.Structure):
     _fields_ = [(name, ctypes.c_int) for name in ("slot", "pid", "alive")] + [
         (name, ctypes.c_char_p) for name in ("host", "command", "description")
+    ]
+
+
+class _CPickOptions(ctypes.Structure):
+    _fields_ = [
+        ("struct_size", ctypes.c_size_t),
+        ("choices", ctypes.POINTER(ctypes.c_char_p)),
+        ("choice_count", ctypes.c_size_t),
+        ("variable", ctypes.c_char_p),
+        ("prefix", ctypes.c_char_p),
+        ("max_users", ctypes.c_int),
+        ("count", ctypes.c_int),
     ]
 
 
@@ -107,19 +119,12 @@ class Lock(contextlib.ContextDecorator):
     def _wait(
         self, call: Callable[..., int], blocking: bool, timeout: float | None, *rest: object
     ) -> int | None:
-        timeout = self.timeout if timeout is None else timeout
-        patience = 0 if not blocking else math.inf if timeout is None or timeout < 0 else timeout
-        started, told = time.monotonic(), False
-        while True:
-            left = max(started + patience - time.monotonic(), 0)
-            milliseconds = ctypes.c_int64(math.ceil(min(left, _LONG_WAIT) * 1000))
-            result = call(encode(self.path), self.slots, milliseconds, *rest)
-            if result == -errno.ETIMEDOUT and left <= _LONG_WAIT:
-                return None
-            if result not in (-errno.ETIMEDOUT, -errno.EINTR):
-                return check(result)
-            if not told and time.monotonic() - started >= _LONG_WAIT:
-                told = self._tell_of_doubtful_holders()
+        result = _wait(
+            lambda milliseconds: call(encode(self.path), self.slots, milliseconds, *rest),
+            0 if not blocking else self.timeout if timeout is None else timeout,
+            self._tell_of_doubtful_holders,
+        )
+        return None if result == -errno.ETIMEDOUT else check(result)
 
     def _tell_of_doubtful_holders(self) -> bool:
         """To wait for a live holder is normal. Any other may need a person to step in."""
@@ -161,16 +166,116 @@ class Pick(Generic[_T]):
         return str(self.choice)
 
 
-def pick(choices: Iterable[_T], prefix: str | os.PathLike[str] | None = None) -> Pick[_T]:
-    """Holds the choice that has the fewest holders, counted as files PREFIX + CHOICE + ".N"."""
+_Prefix = Union[str, "os.PathLike[str]", None]
+
+
+@overload
+def pick(
+    choices: Iterable[_T],
+    prefix: _Prefix = None,
+    *,
+    max: int | None = None,
+    timeout: float | None = None,
+    env: str | None = None,
+) -> Pick[_T]: ...
+@overload
+def pick(
+    choices: None = None,
+    prefix: _Prefix = None,
+    *,
+    max: int | None = None,
+    timeout: float | None = None,
+    env: str | None = None,
+) -> Pick[str]: ...
+@overload
+def pick(
+    choices: Iterable[Any] | None = None,
+    prefix: _Prefix = None,
+    *,
+    count: int,
+    max: int | None = None,
+    timeout: float | None = None,
+    env: str | None = None,
+) -> Pick[list[Any]]: ...
+def pick(
+    choices: Iterable[Any] | None = None,
+    prefix: _Prefix = None,
+    *,
+    count: int | None = None,
+    max: int | None = None,
+    timeout: float | None = None,
+    env: str | None = None,
+) -> Pick[Any]:
+    """Holds the choice that has the fewest users, counted as files PREFIX + CHOICE + ".N".
+
+    With `max` it waits for one that has fewer users than that, and raises TimeoutError after
+    `timeout` seconds. With `count` it holds a list of so many. Without `choices` they are the
+    strings that the variable `env` (CUDA_VISIBLE_DEVICES) lists, or else the machine's GPUs. With
+    both, a choice that the variable does not list gets a warning. The variable is only read.
+    """
     if isinstance(choices, (str, bytes)):
         raise TypeError("give the choices as a list, not as one string")
-    listed = list(choices)
-    names = (ctypes.c_char_p * len(listed))(*(encode(str(choice)) for choice in listed))
-    handle = ctypes.c_void_p()
+    listed = None if choices is None else list(choices)
+    names = (ctypes.c_char_p * len(listed or ()))(*(encode(str(one)) for one in listed or ()))
     where = None if prefix is None else encode(prefix)
-    index = lib.shmwarden_pick(names, ctypes.c_size_t(len(listed)), where, ctypes.byref(handle))
-    return Pick(listed[check(index)], handle)
+    handle = ctypes.c_void_p()
+    if listed is not None and (count, max, env) == (None, None, None):
+        # A program that runs through an upgrade can have a library with only this call.
+        index = lib.shmwarden_pick(names, ctypes.c_size_t(len(names)), where, ctypes.byref(handle))
+        return Pick(listed[check(index)], handle)
+    options = _CPickOptions(
+        struct_size=ctypes.sizeof(_CPickOptions),
+        choices=None if listed is None else names,
+        choice_count=len(names),
+        variable=None if env is None else encode(env),
+        prefix=where,
+        max_users=_above_zero(max, "max"),
+        count=_above_zero(count, "count"),
+    )
+    try:
+        call, wanted = lib.shmwarden_pick_with, ctypes.byref(options)
+        check(_wait(lambda milliseconds: call(wanted, milliseconds, ctypes.byref(handle)), timeout))
+        held = [name if listed is None else listed[index] for index, name in _choices_of(handle)]
+    except BaseException:
+        if handle:  # Ctrl-C came just after the choice did.
+            lib.shmwarden_lock_release(handle)
+        raise
+    return Pick(held[0] if count is None else held, handle)
+
+
+def _above_zero(value: int | None, what: str) -> int:
+    if value is not None and c_int(value, what) < 1:
+        raise ValueError(f"{what} must be 1 or more, not {value}")
+    return value or 0
+
+
+def _choices_of(handle: ctypes.c_void_p) -> list[tuple[int, str]]:
+    lib.shmwarden_lock_choice.restype = ctypes.c_char_p
+    held: list[tuple[int, str]] = []
+    index = ctypes.c_int()
+    while name := lib.shmwarden_lock_choice(
+        handle, ctypes.c_size_t(len(held)), ctypes.byref(index)
+    ):
+        held.append((index.value, os.fsdecode(name)))
+    return held
+
+
+def _wait(
+    call: Callable[[ctypes.c_int64], int],
+    timeout: float | None,
+    tell: Callable[[], bool] = lambda: True,
+) -> int:
+    """Calls again after each signal. A long wait calls `tell`, until that has said something."""
+    patience = math.inf if timeout is None or timeout < 0 else timeout
+    started, told = time.monotonic(), False
+    while True:
+        left = max(started + patience - time.monotonic(), 0)
+        result = call(ctypes.c_int64(math.ceil(min(left, _LONG_WAIT) * 1000)))
+        is_over = result == -errno.ETIMEDOUT and left <= _LONG_WAIT
+        if is_over or result not in (-errno.ETIMEDOUT, -errno.EINTR):
+            return result
+        if not told and time.monotonic() - started >= _LONG_WAIT:
+            told = tell()
 
 
 def _release(handle: ctypes.c_void_p) -> None:

@@ -1,0 +1,29 @@
+// Gets a job a current copy of its source: the one that is there, or a new one.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "tracker/stage/staged_copy.h"
+
+namespace shmwarden {
+
+// Hears how the work goes. An error from it ends the work.
+class StageWatcher {
+ public:
+  virtual Status GoOn() = 0;
+  virtual void WaitsFor(const std::string& what) = 0;
+  virtual void Begins(const Survey& survey) = 0;
+  virtual void HasCopied(uint64_t bytes, const Survey& survey) = 0;
+
+ protected:
+  ~StageWatcher() = default;
+};
+
+// Jobs that use an older copy are given until the deadline to end. Then it fails with kTimedOut.
+Result<StagedCopy> Stage(const std::string& source, StagePlace& place, SteadyTime deadline,
+                         StageWatcher& watcher);
+// The copy goes if no other job uses it, or is waiting to.
+Status Unstage(StagedCopy& copy, StagePlace& place);
+
+}  // namespace shmwarden
