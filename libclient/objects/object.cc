@@ -46,6 +46,7 @@ Status Object::Remove() {
 }
 
 Result<bool> Object::RemoveIfOwner() {
+  if (!created_) return false;
   const Result<Standing> standing = AskStanding(opened_.object, opened_.identity);
   const bool is_unknown = !standing.ok() || *standing == Standing::kUnknown;
   if (!is_unknown || untracked_maker_ != getpid()) {

@@ -5,7 +5,7 @@ import select
 import signal
 import time
 
-from tests.support import SHM
+from tests.support import SHM, SHMWARDEN
 
 from .costs import await_rest
 from .rig import TRACKERS, Row, interleave
@@ -72,3 +72,20 @@ def locks(rig):
 
     samples = interleave(21, list(take), sample)
     yield Row("Lock hand-over after SIGKILL (none: a bare flock)", "ms", samples, "none")
+
+    commands = {"none": ["flock", "flock"], "shmwarden": [SHMWARDEN, "lock", "lock", "--"]}
+
+    def between_commands(key):
+        words = [*commands[key], "sh", "-c", "echo; read line"]
+        holder = rig.background(*words)
+        holder.stdout.readline()
+        waiter = rig.background(*words)
+        await_rest([waiter.pid, *rig.trackers()])
+        start = time.monotonic()
+        holder.stdin.close(), waiter.stdout.readline()
+        taken = time.monotonic()
+        waiter.stdin.close(), waiter.wait(), holder.wait()
+        return (taken - start) * 1e3
+
+    samples = interleave(21, list(commands), between_commands)
+    yield Row("From one command under a lock to the next (none: flock)", "ms", samples, "none")

@@ -38,6 +38,36 @@ class Install(Case):
         self.assertIn("created", self.command("./frames", self.name(), input="").stdout)
         self.assert_goes(self.name())
 
+    def compile(self, source, *flags, **options):
+        (self.dir / "program.cc").write_text(f"#include <shmwarden/arena.hpp>\n{source}")
+        library = next(self.prefix.glob("lib*/**/libshmwarden.so"))
+        where = [f"-I{self.prefix}/include", library, f"-Wl,-rpath,{library.parent}"]
+        strict = ["-std=c++17", "-Wall", "-Wextra", "-Werror"]
+        return self.command("c++", *strict, *flags, "program.cc", *where, timeout=200, **options)
+
+    def test_a_program_that_finds_no_tracker_says_so_once_and_works_without_exceptions(self):
+        source = """
+            using namespace shmwarden;
+            int main(int, char** names) {
+              std::error_code error;
+              if (SharedMemory::Attach(names[1], error) || !error) return 1;
+              for (int round = 0; round < 3; ++round) {
+                const Scoped segment(SharedMemory::Create(names[1], 64));
+                const Lock lock("gpu");
+              }
+            }"""
+        self.compile(source, "-fno-exceptions")
+        self.assertEqual(self.command("./a.out", self.name()).stderr, "")
+        self.kill_trackers(), (self.prefix / "bin/shmwarden").unlink()
+        (warning,) = self.command("./a.out", self.name()).stderr.splitlines()
+        self.assertRegex(warning, "will not be removed.*cannot find the shmwarden program")
+
+    def test_to_drop_a_lock_at_once_is_a_warning_that_can_be_turned_off(self):
+        source = 'int main() { shmwarden::Pick({"0"}); shmwarden::Lock::Try("gpu"); }'
+        errors = self.compile(source, "-c", check=False).stderr
+        self.assertEqual(errors.count("error: ignoring return"), 2, errors)
+        self.compile(source, "-c", "-DSHMWARDEN_NODISCARD=")
+
     def test_find_package_builds_a_cache_that_restarts_after_sigkill(self):
         self.command(
             "cmake", "-GNinja", "-Sexamples", "-Bbuilt", f"-DCMAKE_PREFIX_PATH={self.prefix}"

@@ -7,6 +7,7 @@ function(add_native_tests target label)
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${label} TIMEOUT 120)
 endfunction()
 
-add_native_tests(shmwarden_native_tests native api_test.cc arena_test.cc boundary_test.cc c_checks.c)
+add_native_tests(shmwarden_native_tests native api_test.cc arena_test.cc boundary_test.cc
+                 ownership_test.cc c_checks.c)
 add_native_tests(shmwarden_thread_tests threads threads_test.cc)
 set_source_files_properties(c_checks.c PROPERTIES COMPILE_OPTIONS "-pedantic-errors")

@@ -12,6 +12,9 @@ TEST(CInterface, OpensListsAndRemovesObjects) {
 TEST(CInterface, TakesLocksAndPicks) {
   EXPECT_EQ(CheckLocksFromC((ScratchDirectory() + "/c").c_str()), 0);
 }
+TEST(CInterface, TakesOptionsOfALaterReleaseUnlessTheyAskForMore) {
+  EXPECT_EQ(CheckOptionsFromC((ScratchDirectory() + "/options").c_str()), 0);
+}
 TEST(CInterface, RefusesBadInput) { EXPECT_EQ(CheckBadInputFromC(UniqueName().c_str()), 0); }
 
 TEST(CppInterface, ClosingLeavesTheObjectAndDeathTakesIt) {

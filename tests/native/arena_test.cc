@@ -1,4 +1,5 @@
 #include <cstring>
+#include <random>
 #include <shmwarden/arena.hpp>
 
 #include "tests/native/scope.h"
@@ -53,6 +54,60 @@ TEST_P(Arenas, LetAnAttacherWriteButNotAllocate) {
   EXPECT_EQ(FailureOf([&] { (void)attached.Allocate(0, 1); }).first, EPERM);
 }
 
+TEST_P(Arenas, RefuseAForkAndLoseNothingByIt) {
+  const uint64_t offset = arena_.Allocate(0, 10);
+  InKilledChild([&] {
+    const bool is_refused = FailureOf([&] { arena_.Free(offset); }).first == EPERM &&
+                            FailureOf([&] { (void)arena_.Allocate(0, 1); }).first == EPERM;
+    if (!is_refused) throw std::logic_error("a fork has managed the pools");
+    *arena_.Address(offset) = 'x';
+  });
+  EXPECT_NE(arena_.Allocate(0, 10), offset);
+  EXPECT_EQ(*arena_.Address(offset), 'x');
+}
+
+TEST_P(Arenas, SurviveAnAttacherThatOverwritesEverything) {
+  const std::array offsets{arena_.Allocate(0, 100), arena_.Allocate(0, 100)};
+  InKilledChild([&] {
+    const Arena attached = Arena::Attach(GetParam(), arena_.name());
+    std::memset(attached.Address(offsets[0]), 0xa5, attached.size() - offsets[0]);
+  });
+  for (const uint64_t offset : offsets) arena_.Free(offset);
+  const PoolStatistics pool = arena_.Statistics().pools[0];
+  EXPECT_EQ(arena_.Allocate(0, pool.capacity), offsets[0]);
+}
+
+TEST_P(Arenas, NeverOverlapBlocksAndCountThem) {
+  std::mt19937 random(static_cast<unsigned>(getpid()));
+  SCOPED_TRACE(getpid());
+  std::map<uint64_t, uint64_t> blocks;
+  uint64_t used = 0;
+  uint64_t refusals = 0;
+  for (int step = 0; step < 5000; ++step) {
+    std::error_code error;
+    const uint64_t bytes = 64 * (1 + random() % 300);
+    if (const auto some = blocks.lower_bound(random() % (3 << 20)); some != blocks.end()) {
+      arena_.Free(some->first);
+      used -= blocks.extract(some).mapped();
+    } else if (const uint64_t offset = arena_.Allocate(random(), bytes - random() % 64, error)) {
+      const auto next = blocks.lower_bound(offset);
+      ASSERT_TRUE(next == blocks.end() || offset + bytes <= next->first);
+      ASSERT_TRUE(next == blocks.begin() ||
+                  std::prev(next)->first + std::prev(next)->second <= offset);
+      used += blocks[offset] = bytes;
+    }
+    refusals += error == std::errc::not_enough_memory ? 1 : 0;
+    ASSERT_EQ(arena_.Statistics().total.used, used);
+  }
+  EXPECT_EQ(arena_.Statistics().total.blocks, blocks.size());
+  for (const auto& [offset, bytes] : blocks) arena_.Free(offset);
+  const ArenaStatistics statistics = arena_.Statistics();
+  EXPECT_GT(refusals, 0);
+  EXPECT_EQ(statistics.refusals, refusals);
+  EXPECT_GE(statistics.total.peak, used);
+  for (const PoolStatistics& pool : statistics.pools) EXPECT_EQ(pool.largest_free, pool.capacity);
+}
+
 TEST_P(Arenas, AreInterleavedExactlyWhenTheySaySo) {
   int mode = -1;
   syscall(SYS_get_mempolicy, &mode, nullptr, 0, arena_.Address(64), MPOL_F_ADDR);
@@ -63,6 +118,36 @@ INSTANTIATE_TEST_SUITE_P(Both, Arenas, testing::Values(Kind::kShm, Kind::kSysvSh
                          [](const auto& test) {
                            return test.param == Kind::kShm ? "Posix" : "Sysv";
                          });
+
+// How many of two forks can allocate once the creator has gone.
+int CountSuccessors(bool creator_goes_on) {
+  std::array<int, 2> answers{};
+  EXPECT_EQ(pipe(answers.data()), 0);
+  InKilledChild([&] {
+    Arena arena = Arena::Create(Kind::kShm, UniqueName(), {.bytes = 1 << 20});
+    const pid_t creator = getpid();
+    const uint64_t first = arena.Allocate(0, 1);
+    for (int forks = 0; forks < 2; ++forks) {
+      if (fork() != 0) continue;
+      while (getppid() == creator) usleep(1000);
+      std::error_code error;
+      const char answer = arena.Allocate(0, 1, error) > first ? 'y' : 'n';
+      _exit(write(answers[1], &answer, 1) == 1 ? 0 : 1);
+    }
+    if (creator_goes_on) (void)arena.Allocate(0, 1);
+  });
+  close(answers[1]);
+  int successors = 0;
+  for (char answer = 0; read(answers[0], &answer, 1) == 1;) successors += answer == 'y' ? 1 : 0;
+  close(answers[0]);
+  Sweep();
+  return successors;
+}
+
+TEST(Arena, PassesToOneForkOfADeadCreatorIfItsCopyIsCurrent) {
+  EXPECT_EQ(CountSuccessors(false), 1);
+  EXPECT_EQ(CountSuccessors(true), 0);
+}
 
 TEST(Arena, RefusesWhatCannotBeOne) {
   const std::string name = UniqueName();

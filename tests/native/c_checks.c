@@ -63,6 +63,32 @@ int CheckLocksFromC(const char* path) {
   return 0;
 }
 
+int CheckOptionsFromC(const char* path) {
+  const char* const choices[] = {"a", "b", "c"};
+  struct {
+    shmwarden_pick_options known;
+    int later;
+  } options;
+  shmwarden_lock* locks[2] = {NULL, NULL};
+  int index = 0;
+  memset(&options, 0, sizeof options);
+  options.known.choices = choices;
+  options.known.choice_count = 3;
+  options.known.prefix = path;
+  options.known.max_users = 1;
+  options.known.count = 2;
+  CHECK(shmwarden_pick_with(&options.known, 0, &locks[0]) == -EINVAL);
+  options.known.struct_size = sizeof options;
+  CHECK(shmwarden_pick_with(&options.known, 0, &locks[0]) == 0);
+  CHECK(strcmp(shmwarden_lock_choice(locks[0], 1, &index), "b") == 0 && index == 1);
+  CHECK(shmwarden_lock_choice(locks[0], 2, NULL) == NULL);
+  CHECK(shmwarden_pick_with(&options.known, 1, &locks[1]) == -ETIMEDOUT && locks[1] == NULL);
+  CHECK(shmwarden_lock_release(locks[0]) == 0);
+  options.later = 1;
+  CHECK(shmwarden_pick_with(&options.known, 0, &locks[0]) == -EINVAL);
+  return 0;
+}
+
 int CheckBadInputFromC(const char* name) {
   shmwarden_object* object = NULL;
   shmwarden_lock* lock = NULL;

@@ -6,6 +6,7 @@ extern "C" {
 
 int CheckObjectsFromC(const char* name);
 int CheckLocksFromC(const char* path);
+int CheckOptionsFromC(const char* path);
 int CheckBadInputFromC(const char* name);
 
 #ifdef __cplusplus

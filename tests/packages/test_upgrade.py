@@ -2,7 +2,7 @@
 
 import sys
 
-from tests.support import BUILD, ROOT, SHM, Case, ProgramError, until
+from tests.support import BUILD, ROOT, SHM, SHMWARDEN, Case, ProgramError, until
 
 OLD_BUILD = ROOT / "build/release-0.1/build"
 
@@ -41,6 +41,24 @@ class Upgrade(Case):
         self.assert_stays(self.name("kept")), self.assert_stays(self.name("b"))
         new.kill()
         self.assert_goes(self.name("b"))
+
+    def test_old_and_new_locks_exclude_each_other(self):
+        hold = ["lock", "gpu", "--", "sh", "-c", "echo held; read line"]
+        for first, second in [(self.shmwarden, SHMWARDEN), (SHMWARDEN, self.shmwarden)]:
+            holder = self.background(first, *hold)
+            self.assertEqual(holder.stdout.readline(), "held\n")
+            busy = self.command(second, "lock", "--timeout", "0.2", "gpu", "true", check=False)
+            self.assertEqual(busy.returncode, 75)
+            holder.kill()
+            self.command(second, "lock", "gpu", "true")
+
+    def test_an_old_lock_leaves_a_slot_to_a_killed_commands_child(self):
+        holder = self.background(SHMWARDEN, "lock", "gpu", "sh", "-c", "(echo held; cat); :")
+        holder.stdout.readline(), holder.kill(), holder.wait()
+        busy = self.command(self.shmwarden, "lock", "--timeout", "0.3", "gpu", "true", check=False)
+        self.assertEqual(busy.returncode, 75)
+        holder.stdin.close()
+        self.command(self.shmwarden, "lock", "gpu", "true")
 
     def test_an_old_program_that_comes_later_does_not_draw_new_ones_away(self):
         new = self.holder()

@@ -6,7 +6,7 @@ import re
 import signal
 from pathlib import Path
 
-from tests.support import SHMWARDEN, Case, ProgramError, is_running, state_of, until
+from tests.support import SHMWARDEN, Case, ProgramError, await_check_up, is_running, state_of, until
 
 LOCKS = """
     import fcntl, shmwarden
@@ -149,6 +149,50 @@ class Locks(Case):
         programs[choices.index(1)].kill()
         last = self.user("with shmwarden.pick([0, 1, 'a/b']) as choice: pass")
         self.assertEqual(last.eval("[choice, shmwarden.pick([0, 1]).choice]"), [1, 1])
+
+    def test_pick_takes_a_limit_a_count_and_the_schedulers_devices(self):
+        given = {"CUDA_VISIBLE_DEVICES": "4,5,6"}
+        first, second = self.user(env=given), self.user(env=given)
+        self.assertEqual(first.eval("(held := shmwarden.pick(count=2, max=1)).choice"), ["4", "5"])
+        self.assertEqual(second.eval("shmwarden.pick([5, 6], max=1).choice"), 6)
+        with self.assertRaisesRegex(ProgramError, f"TimeoutError.*process {first.pid}"):
+            second.do("shmwarden.pick(max=1, timeout=0.05)")
+        second.begin("shmwarden.pick(max=1, count=2).choice", "eval")
+        first.do("held.release()")
+        self.assertEqual(second.reply(), ["4", "5"])
+        first.do("shmwarden.pick([0]); shmwarden.pick([4, 7], env='CUDA_VISIBLE_DEVICES')")
+        (warning,) = first.finish().splitlines()
+        self.assertIn("'7', outside what this job was given", warning)
+
+    def test_a_waiter_keeps_its_place_through_signals_and_its_own_short_waits(self):
+        def waiters():
+            return [one["pid"] for one in self.query("lock", "--status", "gpu")["waiters"]]
+
+        self.user("lock.acquire()")
+        first = self.user("shmwarden._locks._LONG_WAIT = 0.05; ticks = []")
+        first.do("signal.signal(signal.SIGALRM, lambda *_: ticks.append(1))")
+        first.begin("signal.setitimer(signal.ITIMER_REAL, 0.08, 0.08); lock.acquire()")
+        until(waiters)
+        second = self.waiter()
+        until(lambda: second.pid in waiters())
+        await_check_up()
+        self.assertEqual(
+            until(lambda: len(both := waiters()) == 2 and both), [first.pid, second.pid]
+        )
+
+    def test_one_who_lets_go_and_asks_again_comes_after_those_who_wait(self):
+        holder, waiter = self.user("lock.acquire()"), self.waiter()
+        until(lambda: self.query("lock", "--status", "gpu")["waiters"])
+        self.assertFalse(holder.eval("lock.release() or lock.acquire(blocking=False)"))
+        self.assertTrue(waiter.reply())
+
+    def test_a_wait_for_the_command_above_says_so_and_one_for_a_plain_parent_does_not(self):
+        under = self.user(prefix=[SHMWARDEN, "lock", "gpu", "--"])
+        self.assertFalse(under.eval("lock.acquire(timeout=0.1)"))
+        self.assertIn("waits for its own parent", under.finish())
+        parent = self.user("lock.acquire()")
+        parent.do("os.waitpid(os.fork() or os._exit(lock.acquire(timeout=0.1)), 0)")
+        self.assertEqual(parent.finish(), "")
 
     def test_the_commands_hold_for_as_long_as_their_program_runs(self):
         report = ["--", "sh", "-c", "echo $SHMWARDEN_SLOT$GPU; read line"]

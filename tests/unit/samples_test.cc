@@ -6,8 +6,10 @@
 
 #include "common/sys/fd.h"
 #include "common/sys/process.h"
+#include "libclient/locks/queue.h"
 #include "schema/journal_format.h"
 #include "schema/lock_stamp.h"
+#include "schema/stage_record.h"
 #include "tests/unit/core_fixture.h"
 #include "tests/unit/scratch.h"
 #include "tests/unit/stored_rows.h"
@@ -235,6 +237,23 @@ TEST(LockStampOfFormat1, ReadsWholeAndNotAtAllOnceItIsCut) {
   EXPECT_EQ(ParseLockStamp(text + "later key\n"), stamp);
   EXPECT_EQ(ParseLockStamp(ToText(stamp)), stamp);
   EXPECT_FALSE(ParseLockStamp(text.substr(0, text.find("233"))));
+}
+
+TEST(TicketOfFormat1, HasAWishAndAKernelLock) {
+  const std::string text = ContentOf(SHMWARDEN_SAMPLES "/lock-ticket-format-1.txt");
+  const LockStamp stamp = ParseLockStamp(text).value_or(LockStamp{});
+  EXPECT_EQ(stamp.locked_on, 66306);
+  EXPECT_EQ(stamp.wish, (Wish{{LockKey("/tmp/pick-0."), LockKey("/tmp/pick-1.")}, 1, 2}));
+  EXPECT_EQ(ToText(stamp), text);
+}
+
+TEST(StageRecordOfFormat1, ReadsWholeAndNotAtAllOnceItIsCut) {
+  const std::string text = ContentOf(SHMWARDEN_SAMPLES "/stage-record-format-1.txt");
+  const StageRecord record = ParseStageRecord(text + "later key\n").value_or(StageRecord{});
+  EXPECT_EQ(record.copy.scheme, Scheme::kHandle);
+  EXPECT_EQ(record.source, "/data/images");
+  EXPECT_EQ(ToText(record), text);
+  EXPECT_FALSE(ParseStageRecord(text.substr(0, text.size() - 1)));
 }
 
 // The file holds only for the namespaces that it names, so the copy gets ours.

@@ -85,8 +85,9 @@ SHMWARDEN_API void shmwarden_close(shmwarden_object* object);
 /* Removes its name now, unless a successor has it. A directory must be empty. */
 SHMWARDEN_API int shmwarden_remove(shmwarden_object* object);
 /* Does now what this process's death would do, and returns 1 if that removes it, with a directory's
- * contents. So it returns 0 for an attacher or a fork, for what has been kept or has another owner
- * by now, and for another lifetime than SHMWARDEN_CREATOR. It asks the tracker. */
+ * contents. So it returns 0 for a handle that did not create it, in a fork, for what has been kept
+ * or has another owner by now, and for another lifetime than SHMWARDEN_CREATOR. It asks the
+ * tracker. */
 SHMWARDEN_API int shmwarden_remove_if_owner(shmwarden_object* object);
 
 SHMWARDEN_API int shmwarden_created(const shmwarden_object* object);

@@ -35,7 +35,7 @@ class _CHolder(ctypes.Structure):
 
 
 class _CPickOptions(ctypes.Structure):
-    _fields_ = [
+    _fields_ = (
         ("struct_size", ctypes.c_size_t),
         ("choices", ctypes.POINTER(ctypes.c_char_p)),
         ("choice_count", ctypes.c_size_t),
@@ -43,7 +43,7 @@ class _CPickOptions(ctypes.Structure):
         ("prefix", ctypes.c_char_p),
         ("max_users", ctypes.c_int),
         ("count", ctypes.c_int),
-    ]
+    )
 
 
 _EachHolder = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(_CHolder), ctypes.c_void_p)

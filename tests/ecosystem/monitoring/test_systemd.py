@@ -6,7 +6,7 @@ import shutil
 import signal
 
 from tests.ecosystem.servers import RECIPES, ServerCase
-from tests.support import in_namespaces, is_running, until
+from tests.support import SHMWARDEN, in_namespaces, is_running, until
 
 UNIT = RECIPES / "systemd/shmwarden.service"
 SERVICE = dict(
@@ -34,6 +34,15 @@ class SystemdTest(ServerCase):
     def stop_unit(self, service):
         os.killpg(service.pid, getattr(signal, SERVICE["KillSignal"]))
         self.assertEqual(service.wait(30), 0)
+
+    def test_tmpfiles_ages_out_neither_a_held_slot_nor_a_staged_copy(self):
+        place, source = self.dir / "tmp", self.dir / "source"
+        place.mkdir(), source.mkdir(), (place / "old").touch(), (source / "a").touch()
+        (self.dir / "age.conf").write_text(f"e {place} - - - 0\n")
+        clean = ["systemd-tmpfiles", "--clean", self.dir / "age.conf"]
+        check = f"test ! -e {place}/old && ls {place}/gpu.0 {place}/copy/a {place}/.*.record"
+        stage = [SHMWARDEN, "stage", source, place / "copy", "--"]
+        self.cli("lock", place / "gpu", "--", *stage, "sh", "-c", f'"$@" && {check}', "-", *clean)
 
     @in_namespaces()
     def test_the_unit_passes_verify_which_notices_a_typo(self):
