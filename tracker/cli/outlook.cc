@@ -75,6 +75,8 @@ std::optional<Outlook> OutlookOfLock(const ObjectReport& report) {
   if (!report.lock) return std::nullopt;
   if (report.lock->state == LockHolder::kDead)
     return Outlook{"when the next process that wants the lock breaks it"};
+  if (report.lock->state == LockHolder::kOutlived)
+    return Outlook{"when the children of its holder have ended"};
   return Outlook{"when its holder releases it"};
 }
 

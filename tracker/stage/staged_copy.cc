@@ -108,7 +108,7 @@ Result<StagedCopy> StagedCopy::Find(const StagePlace& place) {
 
 Status StagedCopy::ClearDraft(const StagePlace& place) {
   StagedCopy left;
-  const Status has_record = left.OpenRecord(place);
+  Status has_record = left.OpenRecord(place);
   if (!has_record.ok() && !has_record.Is(ENOENT)) return has_record;
   if (const auto facts = StatAt(AT_FDCWD, place.draft.c_str())) {
     // Only the one who has the turn makes anything of ours under this name.
@@ -202,7 +202,7 @@ Status StagedCopy::Leave() {
                  fmt::format("{} is to stay, as `shmwarden why` explains; choose another place",
                              Quoted(copy_.object.name))};
   }
-  const Status removed = RemoveWithContents(copy_.object, copy_.identity);
+  Status removed = RemoveWithContents(copy_.object, copy_.identity);
   if (!removed.ok() && !removed.Is(ENOENT)) return removed;
   (void)RemoveTracked(record_file_.object, record_file_.identity);
   return {};

@@ -40,7 +40,8 @@ void PrintMaker(const ObjectReport& report) {
     PrintWhere(owner.placement.known() || !report.maker ? owner.placement : report.maker->placement,
                report.maker ? report.maker->unit : "");
   } else if (report.maker) {
-    const bool is_elsewhere = report.lock && report.lock->state == LockHolder::kCannotTell;
+    const bool is_elsewhere =
+        report.lock && !report.lock->is_in_sight && report.lock->state != LockHolder::kDead;
     PrintLine("made by", DescribeProcess(report.maker->key.pid, report.maker->command) +
                              (is_elsewhere ? fmt::format(" on {}, out of sight from here",
                                                          Printable(report.lock->stamp->host))
