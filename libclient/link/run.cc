@@ -74,7 +74,19 @@ Fate Run::FateByFlags(const ObjectName& object) const {
 
 // A pool that counts its files waits for them to go.
 bool Run::Keeps(const ObjectName& object, const Terms& terms) const {
-  return amends_claims_ && !terms.seen && !terms.counted && FateByFlags(object) == Fate::kKept;
+  return amends_claims_ && !terms.seen && !terms.counted &&
+         (FateByFlags(object) == Fate::kKept || HoldsKept(object));
+}
+
+bool Run::HoldsKept(const ObjectName& object) const {
+  if (!OpsOf(object.kind).traits.has_contents || std::ranges::none_of(rules_, &Rule::IsFlagToKeep))
+    return false;
+  return std::ranges::any_of(List(object.name), [&](const std::string& leaf) {
+    const std::string path = PathIn(object.name, leaf);
+    const auto facts = StatAt(AT_FDCWD, path.c_str());
+    const ObjectName inner{facts && S_ISDIR(facts->stx_mode) ? Kind::kDir : Kind::kFile, path};
+    return FateByFlags(inner) == Fate::kKept || HoldsKept(inner);
+  });
 }
 
 op::Register Run::AmendClaim(op::Register claim) const {

@@ -37,7 +37,7 @@ class Run {
 
   // False if Amend would change no register.
   bool AmendsClaims() const { return amends_claims_; }
-  // Whether --keep names what is about to be registered on those terms.
+  // Whether --keep names what is about to be registered on those terms, or something in it.
   bool Keeps(const ObjectName& object, const Terms& terms) const;
   // Applies --keep, --reclaim and --fail-on-leak. Nothing if the change stands as it is.
   std::optional<Change> Amend(const Change& change) const;
@@ -45,6 +45,7 @@ class Run {
  private:
   explicit Run(const Variables& variables);
   Fate FateByFlags(const ObjectName& object) const;
+  bool HoldsKept(const ObjectName& object) const;
   op::Register AmendClaim(op::Register claim) const;
 
   std::string file_;

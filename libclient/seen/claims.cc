@@ -87,6 +87,33 @@ Maker MakerOnRecord(const Run& run, const Place& place) {
   return row.by_python ? Maker::kOurPython : Maker::kOurRun;
 }
 
+bool IsInRegisteredDirectory(const Place& place) {
+  // The tracker measures a directory to answer for it, so that answer serves for a while.
+  constexpr Duration kAnswerServes = 1s;
+  thread_local struct {
+    uint64_t directory = 0;
+    SteadyTime until;
+    std::optional<bool> says;
+  } last;
+  if (!place.has_path()) return false;
+  for (std::string above = ParentOf(place.name); ParentOf(above) != "/" && above != kShmDirectory;
+       above = ParentOf(above)) {
+    if (last.directory != Hash(above) || SteadyNow() >= last.until) {
+      const Result<Reply> reply = Session()->Ask({op::ListResources{{Kind::kDir, above}}});
+      // Without an answer, a needless record is the lesser harm.
+      if (!reply.ok()) return true;
+      const std::vector<ResourceView> rows = ReadResources(reply->line).rows;
+      if (rows.empty()) continue;
+      last = {Hash(above), SteadyNow() + kAnswerServes, std::nullopt};
+      if (rows[0].fate == Fate::kNone && rows[0].state != state::kUnowned) last.says = true;
+      // One that is kept holds back all that is above it.
+      if (rows[0].state == state::kKept) last.says = false;
+    }
+    if (last.says) return *last.says;
+  }
+  return false;
+}
+
 Maker MakerByBirth(const Run& run, const Place& place) {
   const auto file = StatAt(AT_FDCWD, run.file().c_str());
   const auto facts = StatAt(AT_FDCWD, place.name.c_str());

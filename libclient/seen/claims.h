@@ -35,6 +35,9 @@ Maker MakerOnRecord(const Run& run, const Place& place);
 Maker MakerByBirth(const Run& run, const Place& place);
 // It has no birth time, and lies where the run would have made a record.
 bool NeedsRecordForMaker(const Place& place);
+// Whether a directory above it would take it along because a program has registered that. It asks
+// the tracker.
+bool IsInRegisteredDirectory(const Place& place);
 // True of a directory, and of a file that is not empty.
 bool HoldsData(const Place& place);
 // Whether there is a file with content, or a directory, that the run has not made. It can ask the

@@ -117,8 +117,8 @@ void Witness::StartList(const Place& place, const Verdict& verdict,
 void Witness::Record(const Place& place, const Verdict& verdict, const Identity& identity) const {
   if (verdict.fate == Fate::kKept && place.type == type::kLink) KeepTargetOf(run_, place);
   // Further down, one that is kept needs a record only where no list would hold back its directory.
-  const bool is_needless =
-      verdict.fate == Fate::kKept && !place.IsAlwaysSeen() && !IsInUnlistedDirectory(run_, place);
+  const bool is_needless = verdict.fate == Fate::kKept && !place.IsAlwaysSeen() &&
+                           !IsInUnlistedDirectory(run_, place) && !IsInRegisteredDirectory(place);
   if (verdict.fate == Fate::kNone || is_needless || !identity.known()) return;
   const Claim claim = ClaimFor(place, verdict);
   const Session client;

@@ -72,6 +72,21 @@ class Directories(Case):
         )
         self.assert_left_whole(program)
 
+    def test_what_keep_names_holds_back_a_registered_one_whenever_it_was_made(self):
+        track = f"{SHMWARDEN} track dir $PWD/$0 --pid $$"
+        for name, script in {
+            "before": f"mkdir -p $0/a; echo > $0/a/1.ckpt; {track}",
+            "after": f"mkdir -p $0/a; echo > 0.ckpt; {track}; echo > $0/a/1.ckpt",
+            "neither": f"mkdir -p $0/a; {track}; echo > $0/a/1.log",
+        }.items():
+            self.cli("run", "--keep", "**/*.ckpt", "--", "sh", "-c", script, name)
+        self.assert_goes(self.dir / "neither")
+        (
+            self.assert_stays(self.dir / "before/a/1.ckpt"),
+            self.assert_stays(self.dir / "after/a/1.ckpt"),
+        )
+        self.assertIsNone(self.listed(self.dir / "0.ckpt"))
+
     @in_namespaces()
     def test_a_keep_holds_it_back_through_a_rename(self):
         keeps = [
