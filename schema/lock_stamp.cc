@@ -17,7 +17,7 @@ std::string ToText(const LockStamp& stamp) {
              "\ntime-namespace ", stamp.time_namespace, "\npid ", stamp.process.pid, "\nstart ",
              stamp.process.start, "\ncommand ", Printable(stamp.command), '\n');
   if (stamp.locked_on) text += Concat("locked-on ", *stamp.locked_on, '\n');
-  if (stamp.wish.locks.empty()) return text;
+  if (!stamp.is_ticket()) return text;
   text += "wants";
   for (const uint64_t lock : stamp.wish.locks) text += Concat(' ', Hex(lock));
   return Concat(text, "\nslots ", stamp.wish.slots, "\ncount ", stamp.wish.count, '\n');

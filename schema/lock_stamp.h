@@ -34,6 +34,7 @@ struct LockStamp {
   std::optional<uint64_t> locked_on = {};
   Wish wish = {};  // Only in a waiter's ticket.
 
+  bool is_ticket() const { return !wish.locks.empty(); }
   bool operator==(const LockStamp&) const = default;
 };
 

@@ -24,6 +24,7 @@ struct Target {
   bool heeds_locks = true;  // If its kind does.
   bool is_seen = false;     // Then a file can also be a FIFO, a link or a socket.
   bool is_listed = false;   // A directory that may go only if its run has made all that is in it.
+  bool is_named_to_clean = false;  // By its own user, so it may go though it is kept.
   // Its program has just counted it down to zero, which is its way to unlink that name.
   bool is_counted_out = false;
   // Its name is no longer its own, so all that may be done is to finish a removal that was cut

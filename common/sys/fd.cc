@@ -73,6 +73,12 @@ void CloseAllButStandardStreams() {
   }
 }
 
+bool WriteWhole(int fd, std::string_view text) {
+  const bool may_grow = text.size() <= FileSizeLimit();
+  errno = may_grow ? ENOSPC : EFBIG;  // A short write sets none.
+  return may_grow && write(fd, text.data(), text.size()) == static_cast<ssize_t>(text.size());
+}
+
 std::optional<std::string> ReadAll(int fd, size_t most_bytes) {
   std::string content;
   std::array<char, 4096> chunk;
@@ -138,6 +144,10 @@ std::string ParentOf(std::string_view path) {
 }
 
 std::string LeafOf(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
+std::string PathIn(std::string_view directory, std::string_view leaf) {
+  return Concat(directory == "/" ? "" : directory, '/', leaf);
+}
 
 std::string TidyPath(std::string_view path) {
   SHMWARDEN_CHECK(path.starts_with('/'));

@@ -60,6 +60,9 @@ class Mapping {
   size_t bytes_ = 0;
 };
 
+// systemd-tmpfiles spares a file that has this in its mode.
+inline constexpr unsigned kNeverAgedOut = S_ISVTX;
+
 // "WHAT: REASON".
 Error SystemError(std::string_view what, int number = errno);
 
@@ -67,6 +70,11 @@ Error SystemError(std::string_view what, int number = errno);
 Fd OpenAt(int directory, const std::string& path, int flags, unsigned mode = 0600);
 inline Fd Open(const std::string& path, int flags, unsigned mode = 0600) {
   return OpenAt(AT_FDCWD, path, flags, mode);
+}
+
+// For reading, and with no effect if the name turns out to be a link, a FIFO or a terminal.
+inline Fd OpenToLook(const std::string& path) {
+  return Open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
 }
 
 // Opens the regular file behind a descriptor again, with O_RDONLY or O_RDWR. Lock files are often
@@ -77,6 +85,8 @@ Fd ReopenAsOwner(int fd, int access);
 Fd CopyForExec(int fd);
 void CloseAllButStandardStreams();
 
+// For a short text in a new file. False with errno set, and it never raises SIGXFSZ.
+bool WriteWhole(int fd, std::string_view text);
 std::optional<std::string> ReadAll(int fd, size_t most_bytes);
 std::optional<std::string> ReadFile(const std::string& path, size_t most_bytes = 4096);
 std::optional<std::string> ReadLink(const std::string& path);
@@ -91,6 +101,7 @@ inline std::vector<std::string> List(const std::string& path) { return ListAt(AT
 // The path must have a slash.
 std::string ParentOf(std::string_view path);
 std::string LeafOf(std::string_view path);
+std::string PathIn(std::string_view directory, std::string_view leaf);
 // Without repeated slashes, a final slash, or "." parts. The path must be absolute.
 std::string TidyPath(std::string_view path);
 // Whether `inner` is that directory or lies in it, by the paths alone.

@@ -18,20 +18,23 @@ constexpr int kMostListings = 8;
 
 enum class Membership : uint8_t { kNo, kYes, kInsideExec, kClosed };
 
-Membership ByEnvironment(const std::string& directory, std::string_view job) {
+Membership ByEntry(const std::string& directory, const auto& is_wanted) {
   const auto environment = ReadFile(directory + "/environ", kLongestProcFile);
   if (!environment)
     return errno == EACCES || errno == EPERM ? Membership::kClosed : Membership::kNo;
   if (environment->empty() && ReadFile(directory + "/cmdline", 1) == "")
     return Membership::kInsideExec;
+  return std::ranges::any_of(Split(*environment, '\0'), is_wanted) ? Membership::kYes
+                                                                   : Membership::kNo;
+}
+
+Membership ByEnvironment(const std::string& directory, std::string_view job) {
   const std::string as_job = Concat(settings::kJob.name, '=', job);
   const std::string start = Concat(settings::kRunFile.name, '=');
   const std::string end = Concat('/', job);
-  const auto names_it = [&](std::string_view entry) {
+  return ByEntry(directory, [&](std::string_view entry) {
     return entry == as_job || (entry.starts_with(start) && entry.ends_with(end));
-  };
-  return std::ranges::any_of(Split(*environment, '\0'), names_it) ? Membership::kYes
-                                                                  : Membership::kNo;
+  });
 }
 
 // The tracker too may have it open, but only to read.
@@ -93,6 +96,12 @@ TreeMembers FindJobHolders(std::string_view job) {
   });
   members.certain &= Exists("/proc/self");
   return members;
+}
+
+TreeMembers FindByEnvironment(std::string_view entry) {
+  return Search([&](const std::string& directory) {
+    return ByEntry(directory, [&](std::string_view one) { return one == entry; });
+  });
 }
 
 bool IsTreeMember(int32_t pid, std::string_view job) {

@@ -19,6 +19,8 @@ struct TreeMembers {
 TreeMembers FindTreeMembers(std::string_view job);
 // Those, and the processes that hold a job file of that name, though it may have been deleted.
 TreeMembers FindJobHolders(std::string_view job);
+// The processes whose environment has that "NAME=VALUE".
+TreeMembers FindByEnvironment(std::string_view entry);
 bool IsTreeMember(int32_t pid, std::string_view job);
 
 }  // namespace shmwarden

@@ -71,6 +71,8 @@ inline constexpr Setting kPythonPath{"PYTHONPATH"};
 inline constexpr Setting kPreload{"LD_PRELOAD"};
 inline constexpr Setting kSlurmJob{"SLURM_JOB_ID"};
 inline constexpr Setting kSlurmStep{"SLURM_STEP_ID"};
+// systemd's, which hold only for the process that they name.
+inline constexpr std::array kPidsOfService{Setting{"LISTEN_PID"}, Setting{"WATCHDOG_PID"}};
 // The innermost launcher comes first: torchrun and mpirun are often started by srun.
 inline constexpr std::array kRanks{Setting{"RANK"}, Setting{"OMPI_COMM_WORLD_RANK"},
                                    Setting{"PMIX_RANK"}, Setting{"PMI_RANK"},

@@ -22,14 +22,10 @@ constexpr Duration kPatienceWithDriver = 20s;
 std::optional<std::vector<std::string>> ReadGiven(const std::string& variable) {
   const settings::Setting given{variable.c_str()};
   if ((!given.IsSet() && !given.IsSetButEmpty()) || given.Is("all")) return std::nullopt;
-  std::vector<std::string> devices;
-  for (std::string_view word : Split(given.Get(), ',')) {
-    word.remove_prefix(std::min(word.find_first_not_of(' '), word.size()));
-    word = word.substr(0, word.find_last_not_of(' ') + 1);
-    // This is how CUDA, Slurm and container runtimes say that there is none, or none further.
-    if (word == "-1" || word == "NoDevFiles" || word == "none" || word == "void") break;
-    if (!word.empty()) devices.emplace_back(word);
-  }
+  std::vector<std::string> devices = SplitChoices(given.Get());
+  // This is how CUDA, Slurm and container runtimes say that there is none, or none further.
+  const std::array<std::string_view, 4> ends{"-1", "NoDevFiles", "none", "void"};
+  devices.erase(std::ranges::find_first_of(devices, ends), devices.end());
   return devices;
 }
 
@@ -102,6 +98,15 @@ size_t CountGpus(const std::string& variable) {
 }
 
 }  // namespace
+
+std::vector<std::string> SplitChoices(std::string_view list) {
+  std::vector<std::string> choices;
+  for (std::string_view word : Split(list, ',')) {
+    word.remove_prefix(std::min(word.find_first_not_of(' '), word.size()));
+    if (!word.empty()) choices.emplace_back(word.substr(0, word.find_last_not_of(' ') + 1));
+  }
+  return choices;
+}
 
 Result<std::vector<std::string>> FindDevices(const std::string& variable) {
   if (std::optional<std::vector<std::string>> given = ReadGiven(variable)) {

@@ -9,6 +9,8 @@
 
 namespace shmwarden {
 
+// At its commas, and without the spaces around those.
+std::vector<std::string> SplitChoices(std::string_view list);
 // Those that `variable` lists. If it is not set, the numbers of the GPUs that this process may use.
 Result<std::vector<std::string>> FindDevices(const std::string& variable);
 // A warning, if `variable` is set and does not list all of the choices.

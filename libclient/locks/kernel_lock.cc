@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "common/base/text.h"
 #include "libclient/link/session.h"
 
 namespace shmwarden {
@@ -23,8 +24,17 @@ std::map<Inode, RecordLock>& RecordLocks() {
 
 // The program may have closed our descriptor, and been given that number again.
 bool IsOpenOn(int fd, const Inode& file) {
-  const auto facts = StatAt(fd, "");
+  const auto facts = PeekAt(fd, "");
   return facts && InodeOf(*facts) == file;
+}
+
+// The descriptor that an earlier program of this process has left for its record lock, or -1.
+int FindInherited(const Inode& file) {
+  for (const std::string& name : List("/proc/self/fd")) {
+    const int fd = ParseNumber<int>(name).value_or(-1);
+    if (fcntl(fd, F_GETFD) == 0 && IsOpenOn(fd, file)) return fd;
+  }
+  return -1;
 }
 
 bool TakeRecordLock(int fd) {
@@ -63,20 +73,32 @@ KernelLock::~KernelLock() { Drop(); }
 
 void KernelLock::OutlastExec(const std::string& path) {
   if (reach_ != Reach::kProcess || !mapping_) return;
-  Fd file = CopyForExec(Open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY).get());
-  if (!file || !IsOpenOn(file.get(), file_)) return;
   const Session guard;
+  Fd file = CopyForExec(OpenToLook(path).get());
   // On NFS our own flock is in the way.
-  if (!TakeRecordLock(file.get())) return;
+  if (!file || !IsOpenOn(file.get(), file_) || !TakeRecordLock(file.get())) return;
   RecordLocks().insert_or_assign(file_, RecordLock{pid_, file.get()});
   record_lock_ = std::move(file);
 }
 
-void KernelLock::RenewAfterClose(const Inode& file) {
+void KernelLock::CloseOwnFile(Fd file) {
+  const auto facts = StatAt(file.get(), "");
+  if (!facts) return;
+  const Inode inode = InodeOf(*facts);
   const Session guard;
-  const auto found = RecordLocks().find(file);
-  if (found != RecordLocks().end() && found->second.pid == getpid() &&
-      IsOpenOn(found->second.fd, file))
+  auto found = RecordLocks().find(inode);
+  if (found == RecordLocks().end()) {
+    const int inherited = FindInherited(inode);
+    if (inherited < 0) return;
+    // The exec has taken our flock. We need that back before the close leaves us with no lock, and
+    // it is never given up, since this program has no handle to the slot.
+    Fd again = Open(ProcPath(file.get()), O_RDONLY);
+    if (LockFile(again.get(), LockMode::kExclusive, kPatienceWithProbes) == LockOutcome::kTaken)
+      KernelLock(std::move(again), Reach::kProgram).mapping_.Release();
+    found = RecordLocks().emplace(inode, RecordLock{getpid(), inherited}).first;
+  }
+  file = {};
+  if (found->second.pid == getpid() && IsOpenOn(found->second.fd, inode))
     TakeRecordLock(found->second.fd);
 }
 

@@ -20,7 +20,8 @@ enum class Reach : uint8_t {
   kForks,    // This process and its forks, through a descriptor.
 };
 
-// Its main part is an exclusive flock, which every release takes before it removes a lock file.
+// Its main part is an exclusive flock, which every version of shmwarden takes to remove a lock
+// file.
 class KernelLock {
  public:
   KernelLock() = default;
@@ -38,8 +39,9 @@ class KernelLock {
   // With Reach::kProcess, adds a record lock: no other sort outlasts an exec without passing to
   // forks too. This process must have closed the file.
   void OutlastExec(const std::string& path);
-  // A process loses that lock whenever it closes any descriptor of the file.
-  static void RenewAfterClose(const Inode& file);
+  // A process loses that lock whenever it closes any descriptor of the file. So this closes one of
+  // a file that we hold, and takes the lock again.
+  static void CloseOwnFile(Fd file);
 
   // Also for all that have inherited the descriptor.
   void Unlock() noexcept;

@@ -88,7 +88,7 @@ Result<bool> SlotLock::Search(const LockStamp& self, const Taking& take, Obstacl
 }
 
 Status SlotLock::AwaitFreeSlot(const WaitTerms& terms) {
-  Waiter waiter({stem_}, slots_, 0, terms);
+  Waiter waiter({stem_}, slots_, Waiter::kOutsideQueue, terms);
   const auto is_free = [](int /*slot*/, const std::optional<LockHolder>& dead) -> Result<bool> {
     return !dead || TryToBreak(*dead) != Breaking::kFailed;
   };
@@ -103,7 +103,7 @@ Result<Holding> SlotLock::Acquire(const WaitTerms& terms) {
   Holding holding;
   SHMWARDEN_TRY(waiter.Wait([&](const std::vector<LockHolder>& ahead, Obstacles& obstacles) {
     const auto take = [&](int slot, const std::optional<LockHolder>& dead) -> Result<bool> {
-      if (IsLeftToAnother(ahead, stem_, slot, dead, obstacles)) return false;
+      if (LeaveToAnother(ahead, stem_, slot, dead, obstacles)) return false;
       Result<HeldSlot> held = HeldSlot::Take(SlotPath(slot), slot, dead, waiter.taker());
       if (held.Is(EEXIST)) return false;
       SHMWARDEN_TRY(held);

@@ -14,10 +14,6 @@ namespace {
 constexpr std::string_view kHeirNotePrefix = ".shmwarden-heir-";
 constexpr size_t kMostStampBytes = 65536;
 
-Fd OpenLockFile(const std::string& path) {
-  return Open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-}
-
 std::optional<LockStamp> ReadStamp(const Fd& file) {
   return ParseLockStamp(ReadAll(file.get(), kMostStampBytes).value_or(""));
 }
@@ -45,26 +41,26 @@ void Judge(LockHolder& holder, const LockStamp& self, int file, uint64_t device)
   }
 }
 
-std::optional<LockHolder> ReadOneFile(const std::string& path, const LockStamp& self,
-                                      Inode& inode) {
-  const Fd file = OpenLockFile(path);
+// `file` is left open.
+std::optional<LockHolder> ReadOneFile(const std::string& path, const LockStamp& self, Fd& file) {
+  file = OpenToLook(path);
   if (!file && errno == ENOENT) return std::nullopt;
   const auto facts = file ? StatAt(file.get(), "") : StatAt(AT_FDCWD, path.c_str());
   if (!facts) return std::nullopt;
-  inode = InodeOf(*facts);
   LockHolder holder{.path = path, .uid = facts->stx_uid, .written = ToSystemTime(facts->stx_mtime)};
   if (!file || !S_ISREG(facts->stx_mode)) return holder;
   holder.identity = IdentityOf(file.get());
   holder.stamp = ReadStamp(file);
-  if (holder.stamp) Judge(holder, self, file.get(), inode.first);
+  if (holder.stamp) Judge(holder, self, file.get(), InodeOf(*facts).first);
   return holder;
 }
 
 void LookForHeir(LockHolder& holder, const LockStamp& self) {
   for (int number = 0; number < kHeirNotes; ++number) {
-    Inode unused;
-    std::optional<LockHolder> heir = ReadOneFile(HeirNotePath(holder.path, number), self, unused);
+    Fd note;
+    std::optional<LockHolder> heir = ReadOneFile(HeirNotePath(holder.path, number), self, note);
     if (!heir || !heir->is_at_work()) continue;
+    heir->is_heir = true;
     heir->path = holder.path;
     heir->identity = holder.identity;
     holder = std::move(*heir);
@@ -89,12 +85,13 @@ LockStamp OwnStamp() {
 }
 
 std::optional<LockHolder> ReadHolder(const std::string& path, const LockStamp& self) {
-  Inode inode;
-  std::optional<LockHolder> holder = ReadOneFile(path, self, inode);
-  if (!holder || !holder->is_at_work()) return holder;
-  if (holder->state == LockHolder::kOutlived || !holder->is_in_sight) LookForHeir(*holder, self);
+  Fd file;
+  std::optional<LockHolder> holder = ReadOneFile(path, self, file);
+  if (!holder || holder->state == LockHolder::kCannotTell) return holder;
+  // An heir that has called exec may have lost its kernel locks, so a dead holder can have one too.
+  if (holder->state != LockHolder::kAlive || !holder->is_in_sight) LookForHeir(*holder, self);
   if (holder->is_in_sight && holder->stamp->process == self.process)
-    KernelLock::RenewAfterClose(inode);
+    KernelLock::CloseOwnFile(std::move(file));
   return holder;
 }
 
@@ -123,7 +120,7 @@ std::string Describe(const LockHolder& holder) {
 Breaking TryToBreak(const LockHolder& holder, Fd* locked) {
   SHMWARDEN_CHECK(holder.state == LockHolder::kDead);
   const char* path = holder.path.c_str();
-  Fd file = OpenLockFile(holder.path);
+  Fd file = OpenToLook(holder.path);
   // The tracker takes this lock too. Under it, the name can only lose this file through us.
   if (file && IdentityOf(file.get()) == holder.identity && LockAlone(file) == LockOutcome::kTaken) {
     // Where identities repeat, only the stamp tells it from a live holder's file. And an heir may
@@ -144,8 +141,7 @@ Breaking TryToBreak(const LockHolder& holder, Fd* locked) {
 }
 
 std::string HeirNotePath(const std::string& path, int number) {
-  return TidyPath(
-      Concat(ParentOf(path), '/', kHeirNotePrefix, Hex(Hash(LeafOf(path))), '-', number));
+  return PathIn(ParentOf(path), Concat(kHeirNotePrefix, Hex(Hash(LeafOf(path))), '-', number));
 }
 
 bool IsHeirNote(std::string_view leaf) { return leaf.starts_with(kHeirNotePrefix); }

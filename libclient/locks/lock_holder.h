@@ -23,6 +23,7 @@ struct LockHolder {
   std::optional<LockStamp> stamp;  // If an heir holds the file, that one's.
   State state = kCannotTell;
   bool is_in_sight = false;  // The pid in the stamp means the same to us.
+  bool is_heir = false;
   uint32_t uid = 0;
   Identity identity;
   SystemTime written;
@@ -52,7 +53,7 @@ inline bool Break(const LockHolder& holder) { return TryToBreak(holder) == Break
 // An heir is one who holds a dead holder's file in place, since a sticky directory lets only its
 // user remove it. The heir cannot write to it either, so its stamp is in one of these notes. There
 // are several, since a note can go stale in its turn.
-inline constexpr int kHeirNotes = 8;
+inline constexpr int kHeirNotes = 4;
 std::string HeirNotePath(const std::string& path, int number);
 bool IsHeirNote(std::string_view leaf);
 

@@ -79,6 +79,7 @@ class Picker {
   }
 
  private:
+  // It removes the files of the dead on the way, where it may.
   Usage CountUses(size_t choice, const std::vector<std::string>& leaves) const {
     Usage usage{choice};
     for (const int slot : SlotsAmong(leaves, stems_[choice])) {
@@ -120,7 +121,7 @@ class Picker {
     return std::ranges::any_of(List(directory), [&](const std::string& leaf) {
       const std::string stem = leaf.substr(0, leaf.rfind('.') + 1);
       if (std::ranges::count(wish.locks, LockKey(stem)) == 0) return false;
-      const auto holder = ReadHolder(Concat(directory, '/', leaf), taker_.stamp);
+      const auto holder = ReadHolder(PathIn(directory, leaf), taker_.stamp);
       return holder && (IsCommandAbove(*holder) || IsAncestor(*holder) ||
                         (holder->is_in_sight && holder->stamp->process == taker_.stamp.process));
     });
@@ -134,8 +135,10 @@ class Picker {
       const int limit = request_.most_users;
       if (limit == 0) return false;
       if (std::cmp_less(usage.users, limit) && usage.free_slot < limit) {
+        // A waiter needs both a slot and a number of users that are below its own limit.
+        const int rank = std::max(usage.free_slot, static_cast<int>(usage.users));
         return !goes_first &&
-               IsLeftToAnother(ahead, stems_[usage.choice], usage.free_slot, usage.dead, obstacles);
+               LeaveToAnother(ahead, stems_[usage.choice], rank, usage.dead, obstacles);
       }
       obstacles.holders.insert(obstacles.holders.end(), usage.holders.begin(), usage.holders.end());
       return true;
@@ -185,12 +188,13 @@ Result<Picked> PickLeastUsed(const PickRequest& request, const WaitTerms& terms)
 
   const bool has_limit = request.most_users > 0;
   const std::string what = "cannot open the directory " + Quoted(ParentOf(stems.front()));
-  Waiter waiter(stems, request.most_users, has_limit ? request.count : 0, terms);
+  Waiter waiter(stems, request.most_users, has_limit ? request.count : Waiter::kOutsideQueue,
+                terms);
   Picker picker(request, stems, waiter.taker());
   Picked picked;
   SHMWARDEN_TRY(
       waiter.Wait([&](const std::vector<LockHolder>& ahead, Obstacles& obstacles) -> Result<bool> {
-        // Counting and taking are one step, under a lock that dies with its holder.
+        // This lock makes one step of counting and taking. Without it, the spread is less even.
         const Fd directory = Open(ParentOf(stems.front()), O_RDONLY | O_DIRECTORY);
         if (!directory) return SystemError(what);
         LockFile(directory.get(), LockMode::kExclusive,

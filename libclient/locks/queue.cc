@@ -24,10 +24,6 @@ std::string TicketLeaf(SystemTime arrival) {
   return Concat(kTicketPrefix, Hex(static_cast<uint64_t>(Nanoseconds(arrival)), 16));
 }
 
-std::string PathIn(const std::string& directory, std::string_view leaf) {
-  return Concat(directory == "/" ? "" : directory, '/', leaf);
-}
-
 bool Wants(const LockHolder& waiter, uint64_t lock) {
   return waiter.stamp && std::ranges::count(waiter.stamp->wish.locks, lock) > 0;
 }
@@ -82,7 +78,7 @@ Queue::Queue(std::string directory, Wish wish, Taker& taker)
   stamp_.wish = std::move(wish);
   if (kept_place.subject == Subject() && SteadyNow() < kept_place.until)
     arrival_ = std::exchange(kept_place, {}).arrival;
-  if (!stamp_.wish.locks.empty() && MayHaveWaiters()) ListAgain();
+  if (stamp_.is_ticket() && MayHaveWaiters()) ListAgain();
 }
 
 // Only a thread that is cancelled, or has run out of memory, leaves this to do.
@@ -116,7 +112,7 @@ void Queue::RaiseFlags() const {
 }
 
 void Queue::Attend() {
-  if (stamp_.wish.locks.empty()) return;
+  if (!stamp_.is_ticket()) return;
   // The time is our own, since a file server's clock can be far from that of those who read it.
   const auto since = SystemNow().time_since_epoch();
   const timespec now{since / 1s, (since % 1s).count()};

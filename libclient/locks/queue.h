@@ -44,7 +44,8 @@ class Queue {
   void Leave(bool may_return);
 
   // The earlier waiters that count and share a lock with us, the latest first. The list ends early
-  // at one who could use all that we could, unless it is to be `whole`.
+  // at one who could use all that we could, unless it is to be `whole`. The tickets of the dead
+  // are removed on the way.
   std::vector<LockHolder> Ahead(bool whole);
   bool WantsAllOfOurs(const LockHolder& waiter) const;
   // These two find tickets that were made after ours, but for an earlier arrival.

@@ -16,8 +16,6 @@ namespace {
 
 // Other users must be able to see whose it is, and to probe its lock.
 constexpr unsigned kReadableByAll = 0644;
-// systemd-tmpfiles spares a file with the sticky bit.
-constexpr unsigned kNeverAgedOut = S_ISVTX;
 
 SystemTime WhenWritten(const std::string& path) {
   const auto facts = StatAt(AT_FDCWD, path.c_str());
@@ -40,12 +38,7 @@ Status StampedFile::Fill(int fd, LockStamp& stamp, Reach reach) {
   lock_ = LockNewFile(fd, reach);
   if (const auto facts = lock_ ? StatAt(fd, "") : std::nullopt)
     stamp.locked_on = InodeOf(*facts).first;
-  const std::string text = ToText(stamp);
-  // A write past `ulimit -f` would be a fatal signal.
-  if (text.size() > FileSizeLimit()) return SystemError("cannot write the lock's stamp", EFBIG);
-  errno = ENOSPC;  // A short write sets none.
-  const bool whole = write(fd, text.data(), text.size()) == static_cast<ssize_t>(text.size());
-  return whole ? Status() : SystemError("cannot write the lock's stamp");
+  return WriteWhole(fd, ToText(stamp)) ? Status() : SystemError("cannot write the lock's stamp");
 }
 
 Result<StampedFile> StampedFile::Create(const std::string& path, LockStamp stamp, Reach reach) {
@@ -63,13 +56,14 @@ Result<StampedFile> StampedFile::Create(const std::string& path, LockStamp stamp
     made.written_ = WhenWritten(path);
   }
   file.fd = {};
-  if (stamp.wish.locks.empty()) made.lock_.OutlastExec(path);
+  if (!stamp.is_ticket()) made.lock_.OutlastExec(path);
   return made;
 }
 
 Status StampedFile::BecomeSlot(const std::string& path) {
   // A file that someone has put in the ticket's place must not pass for our slot.
-  if (stamp_ || !IdentifyAt(AT_FDCWD, path_.c_str(), identity_.scheme).Shows(identity_))
+  if (MayIdentityRepeat() ||
+      !IdentifyAt(AT_FDCWD, path_.c_str(), identity_.scheme).Shows(identity_))
     return SystemError("cannot be sure of " + Quoted(path_), ESTALE);
   OpenObject slot{{Kind::kFile, path}, identity_};
   const Claim claim{{Lifetime::kCreator}};
@@ -82,7 +76,7 @@ Status StampedFile::BecomeSlot(const std::string& path) {
 }
 
 bool StampedFile::HasBeenReplaced() const {
-  if (!stamp_) return false;
+  if (!MayIdentityRepeat()) return false;
   const std::optional<LockHolder> holder = ReadHolder(path_);
   // If the name is free now, what has it by the time of an unlink is another's.
   if (!holder) return errno == ENOENT;
@@ -90,7 +84,9 @@ bool StampedFile::HasBeenReplaced() const {
   return holder->identity.known() ? holder->stamp != stamp_ : WhenWritten(path_) != written_;
 }
 
-Fd StampedFile::Pin() const { return stamp_ ? Open(path_, O_PATH | O_NOFOLLOW) : Fd(); }
+Fd StampedFile::Pin() const {
+  return MayIdentityRepeat() ? Open(path_, O_PATH | O_NOFOLLOW) : Fd();
+}
 
 Status StampedFile::Remove() {
   const Fd pin = Pin();

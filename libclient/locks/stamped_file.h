@@ -30,6 +30,7 @@ class StampedFile {
 
  private:
   Status Fill(int fd, LockStamp& stamp, Reach reach);
+  bool MayIdentityRepeat() const { return stamp_.has_value(); }
   bool HasBeenReplaced() const;
   // While the result is open, no successor can get the file's identity.
   Fd Pin() const;
@@ -37,7 +38,7 @@ class StampedFile {
   std::string path_;
   Identity identity_;
   KernelLock lock_;
-  // These two are set only where a successor can have the same identity.
+  // These two are set only where the identity may repeat.
   std::optional<LockStamp> stamp_;
   SystemTime written_;
 };

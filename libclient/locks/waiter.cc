@@ -16,7 +16,7 @@ constexpr size_t kHoldersNamed = 4;
 constexpr Duration kShortestPause = 1ms;
 constexpr Duration kLongestPause = 100ms;
 constexpr Duration kRecheckUnwatched = 20ms;
-// Even one who stands behind another looks at the slots so often. It may be able to tell that a
+// Even one who stands behind another looks at the slots this often. It may be able to tell that a
 // holder is dead where the other cannot.
 constexpr Duration kLookAtSlotsEvery = 450ms;
 // From the death of a `lock` until its keeper has ended the command and let go.
@@ -36,6 +36,12 @@ Duration Grace(const Obstacles& obstacles) {
     return holder.state == LockHolder::kOutlived || holder.state == LockHolder::kDead;
   });
   return has_one_ended ? kTimeToLetGo : 0s;
+}
+
+std::vector<LockHolder> AllOf(const Obstacles& obstacles) {
+  std::vector<LockHolder> all = obstacles.holders;
+  all.insert(all.end(), obstacles.waiters.begin(), obstacles.waiters.end());
+  return all;
 }
 
 // It may last for ever, so it is the one place where the library lets a thread be cancelled.
@@ -73,50 +79,61 @@ Waiter::Waiter(std::vector<std::string> stems, int slots, int count, const WaitT
       pause_(kShortestPause) {}
 
 Status Waiter::Wait(const Try& attempt) {
-  Status status = TryUntilDeadline(attempt);
+  const Result<bool> is_over = WaitInQueue(attempt);
+  Status status = is_over.ok() && !*is_over ? TryLast(attempt) : is_over.status();
   // The slow close comes first, so that one who returns is out of the queue only for a moment.
   if (!status.ok()) notifier_ = {};
   queue_.Leave(status.Is(EINTR) || status.Is(ETIMEDOUT));
   return status;
 }
 
-Status Waiter::TryUntilDeadline(const Try& attempt) {
+void Waiter::Listen() {
+  notifier_ = Inotify::Open();
+  watch_ = notifier_.Watch(ParentOf(stems_.front()),
+                           IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO);
+}
+
+Result<bool> Waiter::WaitInQueue(const Try& attempt) {
+  if (SteadyNow() >= terms_.deadline) return false;
+  Obstacles obstacles;
+  Result<bool> is_over = attempt(queue_.Ahead(true), obstacles);
+  if (!is_over.ok() || *is_over) return is_over;
+  // The loop begins with another try, since a release may have come before the watch.
+  Listen();
   SteadyTime next_renewal;
-  SteadyTime next_look;
-  std::optional<SteadyTime> late_since;
-  for (bool is_listening = false;;) {
-    const SteadyTime now = SteadyNow();
-    const bool is_late = now >= terms_.deadline;
-    const bool is_full_look = is_late || now >= next_look;
-    const std::vector<LockHolder> ahead = queue_.Ahead(is_full_look);
-    const bool is_behind = !is_full_look && !ahead.empty() && queue_.WantsAllOfOurs(ahead.back());
-    Obstacles obstacles;
-    if (!is_behind) {
-      const Result<bool> is_over = attempt(ahead, obstacles);
-      if (!is_over.ok() || *is_over) return is_over.status();
-    }
-    if (is_late && !late_since) late_since = now;
-    const SteadyTime end = late_since ? *late_since + Grace(obstacles) : terms_.deadline;
-    if (is_late && now >= end) return Error{kTimedOut, Describe(obstacles)};
-    if (!is_late && !std::exchange(is_listening, true)) {
-      notifier_ = Inotify::Open();
-      watch_ = notifier_.Watch(ParentOf(stems_.front()),
-                               IN_CREATE | IN_DELETE | IN_MOVED_FROM | IN_MOVED_TO);
-      queue_.Attend();
-      continue;  // A release may have come before the watch.
-    }
-    if (is_listening && now >= next_renewal) {
+  SteadyTime next_full_look;
+  for (SteadyTime now = SteadyNow(); now < terms_.deadline; now = SteadyNow()) {
+    if (now >= next_renewal) {
       queue_.Attend();
       next_renewal = now + kRenewTicketEvery;
     }
-    if (is_full_look && !is_late) {
+    const bool is_full_look = now >= next_full_look;
+    const std::vector<LockHolder> ahead = queue_.Ahead(is_full_look);
+    if (!is_full_look && !ahead.empty() && queue_.WantsAllOfOurs(ahead.back())) {
+      SHMWARDEN_TRY(Sleep({ahead.back()}, true, std::min(terms_.deadline, next_renewal)));
+      continue;
+    }
+    is_over = attempt(ahead, obstacles = {});
+    if (!is_over.ok() || *is_over) return is_over;
+    if (is_full_look) {
       if (terms_.while_waiting) SHMWARDEN_TRY(terms_.while_waiting(obstacles));
       if (watch_ < 0) queue_.ListAgain();
-      next_look = now + kLookAtSlotsEvery;
+      next_full_look = now + kLookAtSlotsEvery;
     }
-    std::vector<LockHolder> watched = is_behind ? std::vector{ahead.back()} : obstacles.holders;
-    watched.insert(watched.end(), obstacles.waiters.begin(), obstacles.waiters.end());
-    SHMWARDEN_TRY(Sleep(watched, is_behind, is_listening ? std::min(end, next_renewal) : end));
+    SHMWARDEN_TRY(Sleep(AllOf(obstacles), false, std::min(terms_.deadline, next_renewal)));
+  }
+  return false;
+}
+
+Status Waiter::TryLast(const Try& attempt) {
+  for (const SteadyTime start = SteadyNow();;) {
+    Obstacles obstacles;
+    const Result<bool> is_over = attempt(queue_.Ahead(true), obstacles);
+    if (!is_over.ok() || *is_over) return is_over.status();
+    const SteadyTime end = start + Grace(obstacles);
+    if (SteadyNow() >= end) return Error{kTimedOut, Describe(obstacles)};
+    // A signal does not end this, or a caller that tries again after each would never be done.
+    (void)Sleep(AllOf(obstacles), false, end);
   }
 }
 
@@ -167,8 +184,8 @@ Inotify Waiter::TakeNotifier() {
   return std::move(notifier_);
 }
 
-bool IsLeftToAnother(const std::vector<LockHolder>& ahead, const std::string& stem, int slot,
-                     const std::optional<LockHolder>& dead, Obstacles& obstacles) {
+bool LeaveToAnother(const std::vector<LockHolder>& ahead, const std::string& stem, int slot,
+                    const std::optional<LockHolder>& dead, Obstacles& obstacles) {
   const auto earlier = std::ranges::find_if(
       ahead, [&](const LockHolder& waiter) { return CouldUse(waiter, LockKey(stem), slot); });
   if (earlier == ahead.end()) return false;

@@ -45,8 +45,10 @@ class Waiter {
   // It is given the waiters that are ahead. It returns true when the wait is over.
   using Try = std::function<Result<bool>(const std::vector<LockHolder>& ahead, Obstacles&)>;
 
-  // `stems` are the locks' paths without a slot's number, all in one directory. With a `count` of
-  // 0 it takes no place in the queue, and nobody is ahead.
+  // As a `count`: it takes no place in the queue, and nobody is ahead.
+  static constexpr int kOutsideQueue = 0;
+
+  // `stems` are the locks' paths without a slot's number, all in one directory.
   Waiter(std::vector<std::string> stems, int slots, int count, const WaitTerms& terms);
 
   Status Wait(const Try& attempt);
@@ -54,7 +56,10 @@ class Waiter {
   Inotify TakeNotifier();
 
  private:
-  Status TryUntilDeadline(const Try& attempt);
+  // Returns true when the wait is over, and false at the deadline.
+  Result<bool> WaitInQueue(const Try& attempt);
+  Status TryLast(const Try& attempt);
+  void Listen();
   // `watched` are the holders, or else the one waiter that we stand behind.
   Status Sleep(const std::vector<LockHolder>& watched, bool is_behind, SteadyTime until);
   bool HasHeardOfChange(bool is_behind);
@@ -68,9 +73,10 @@ class Waiter {
   Duration pause_;  // Until the next look at a holder whose end nothing announces.
 };
 
-// Whether one of the waiters `ahead` could use that slot. If so, it is noted among the obstacles.
-// `dead` is the holder that the slot's file names, if there is a file.
-bool IsLeftToAnother(const std::vector<LockHolder>& ahead, const std::string& stem, int slot,
-                     const std::optional<LockHolder>& dead, Obstacles& obstacles);
+// Leaves that slot to one of the waiters `ahead` if that could use it, and says whether it has. The
+// waiter is noted among the obstacles. If the slot has the file of a `dead` holder, that is
+// removed.
+bool LeaveToAnother(const std::vector<LockHolder>& ahead, const std::string& stem, int slot,
+                    const std::optional<LockHolder>& dead, Obstacles& obstacles);
 
 }  // namespace shmwarden

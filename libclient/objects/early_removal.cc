@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "common/base/text.h"
 #include "libclient/link/session.h"
 #include "libclient/objects/create.h"
@@ -11,18 +13,21 @@ namespace shmwarden {
 namespace {
 
 Standing StandingOf(const ResourceView& row) {
-  if (row.state == state::kKept || row.fate == Fate::kKept) return Standing::kSpared;
+  if (row.state == state::kKept || row.fate == Fate::kKept) return Standing::kKept;
   const bool is_ours = row.state == state::kOwned && row.owner.alive && row.owner.pid == getpid();
   return is_ours && row.lifetime == Lifetime::kCreator ? Standing::kOursAlone : Standing::kOthers;
 }
 
-bool HoldsUp(const ResourceView& row, const std::string& directory) {
+// What that row means for a directory that it may lie in.
+std::optional<Standing> HoldOn(const std::string& directory, const ResourceView& row) {
   const std::optional<std::string> path =
       IsValid(row.kind) ? OpsOf(row.kind).PathOf(row.name) : std::nullopt;
-  if (!path || *path == directory || !IsAtOrAbove(directory, *path)) return false;
+  if (!path || *path == directory || !IsAtOrAbove(directory, *path)) return std::nullopt;
+  if (row.fate == Fate::kKept) return Standing::kKept;
   const bool has_owner = row.state == state::kOwned || row.state == state::kOrphaned;
-  return row.fate == Fate::kKept || !row.doubt.empty() ||
-         (has_owner && StandingOf(row) != Standing::kOursAlone);
+  if (!row.doubt.empty() || (has_owner && StandingOf(row) != Standing::kOursAlone))
+    return Standing::kHeldUp;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -37,8 +42,9 @@ Result<Standing> AskStanding(const ObjectName& object, const Identity& identity)
     SHMWARDEN_TRY(reply);
     page = ReadResources(reply->line);
     for (const ResourceView& row : page.rows) {
-      if (has_contents && HoldsUp(row, object.name)) return Standing::kSpared;
-      if (row.identity == identity) standing = StandingOf(row);
+      auto its = has_contents ? HoldOn(object.name, row) : std::nullopt;
+      if (!its && row.identity == identity) its = StandingOf(row);
+      standing = std::max(standing, its.value_or(standing));
     }
   } while (page.next != 0);
   return standing;

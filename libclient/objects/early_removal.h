@@ -9,12 +9,13 @@
 
 namespace shmwarden {
 
-// What the tracker has on record of an object.
+// What the tracker has on record of an object. Of two that hold, the later one counts.
 enum class Standing : uint8_t {
   kUnknown,
   kOursAlone,  // This process owns it, and its death would end its lifetime.
   kOthers,
-  kSpared,  // It is kept, or it is a directory with something in it that is kept or another's.
+  kHeldUp,  // Something in it is another's, or is kept in doubt.
+  kKept,    // It is kept, or something in it is.
 };
 Result<Standing> AskStanding(const ObjectName& object, const Identity& identity);
 

@@ -50,9 +50,16 @@ class Limits(_Picks):
         first, second = (self.hold("--among", "0", gets="0") for _ in range(2))
         first.stdin.close(), first.wait(PATIENCE)
         one = ["--among", "0", "--max", "1", "--timeout", "0"]
-        self.assertEqual(self.chosen(*one, check=False), "")
+        self.assertEqual(self.command(*self.pick, *one, *SHOW, check=False).returncode, 75)
         second.stdin.close(), second.wait(PATIENCE)
         self.assertEqual(self.chosen(*one), "0")
+
+    def test_nothing_is_left_to_a_waiter_whose_own_limit_keeps_it_out(self):
+        two = ["--among", "0", "--max", "2"]
+        first, _second = self.hold(*two, gets="0"), self.hold(*two, gets="0")
+        self.queue_up("--among", "0", "--max", "1")
+        first.stdin.close(), first.wait(PATIENCE)
+        self.assertEqual(self.chosen(*two, "--timeout", "0"), "0")
 
     def test_counts_in_opposite_orders_neither_deadlock_nor_overlap(self):
         work = f"for g in $(echo ${VARIABLE} | tr , ' '); do set -- $@ busy$g; done"
@@ -107,7 +114,7 @@ class Devices(_Picks):
         def warning(among, **env):
             return self.command(*self.pick, "--among", among, *SHOW, env=env).stderr
 
-        self.assertRegex(warning("0,2,1", **{VARIABLE: "2,3"}), "warning.*'0,1'.*'2,3'")
+        self.assertRegex(warning("0, 2,1", **{VARIABLE: "2,3"}), "warning.*'0,1'.*'2,3'")
         self.assertEqual(warning("3", **{VARIABLE: "2,3"}) + warning("0"), "")
 
     def cover(self, directory):

@@ -1,8 +1,11 @@
 """`shmwarden lock`: how long a slot lasts, who gets it next, and whose death frees it."""
 
+import contextlib
 import fcntl
 import os
+import pty
 import re
+import select
 import signal
 import stat
 import subprocess
@@ -42,8 +45,11 @@ class _Slots(Case):
 
     def hold(self, *flags, prefix=()):
         holder = self.lock(*flags, "gpu", "--", *HOLD, prefix=prefix)
-        self.assertEqual(holder.stdout.readline(), "held\n")
+        self.assert_held(holder)
         return holder
+
+    def assert_held(self, process):
+        self.assertEqual(process.stdout.readline(), "held\n")
 
     def status(self):
         return self.query("lock", "--status", "gpu")
@@ -73,15 +79,15 @@ class Work(_Slots):
 
     def test_a_killed_commands_children_keep_the_slot_however_it_is_killed(self):
         for victim, number in [
-            ("holder", signal.SIGTERM),
-            ("holder", signal.SIGKILL),
+            ("wrapper", signal.SIGTERM),
+            ("wrapper", signal.SIGKILL),
             ("command", signal.SIGKILL),
             ("group", signal.SIGKILL),
         ]:
             with self.subTest(victim=victim, number=number):
                 program = self.under_lock()
                 command, child = program.eval("os.getpid()"), self.stray_of(program)
-                target = {"holder": program.pid, "command": command, "group": -program.pid}[victim]
+                target = {"wrapper": program.pid, "command": command, "group": -program.pid}[victim]
                 os.kill(target, number)
                 self.assertEqual(program.process.wait(PATIENCE), -number)
                 until(lambda command=command: not is_running(command), "the command to end")
@@ -139,7 +145,7 @@ class Work(_Slots):
         os.close(theirs)
         keeper = int(holder.stdout.readline())
         self.assertEqual(os.read(ours, 1), b"")
-        for pid, name in [(holder.pid, "holder"), (keeper, "keeper")]:
+        for pid, name in [(holder.pid, "wrapper"), (keeper, "keeper")]:
             words = Path(f"/proc/{pid}/cmdline")
             until(lambda words=words, name=name: words.read_text().split("\0")[0] == name, name)
             self.assertEqual(Path(f"/proc/{pid}/comm").read_text(), name + "\n")
@@ -151,8 +157,49 @@ class Work(_Slots):
     def test_a_held_file_has_the_bit_that_keeps_it_from_being_aged_out(self):
         first, second = self.hold(), self.queue_up()
         self.assertTrue((self.dir / "gpu.0").stat().st_mode & stat.S_ISVTX)
-        first.kill(), second.stdout.readline()
+        first.kill(), self.assert_held(second)
         self.assertTrue((self.dir / "gpu.0").stat().st_mode & stat.S_ISVTX)
+
+
+class OwnGroup(_Slots):
+    """`timeout` makes a process group, which changes nothing where it leads one already."""
+
+    def test_a_signal_for_the_group_reaches_the_commands_group(self):
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            prefix = [SHMWARDEN, "lock", "gpu", "--"]
+            program = self.program("os.setpgid(0, 0)", run=None, prefix=prefix)
+            fork = program.eval("os.fork() or park()")
+            self.addCleanup(lambda fork=fork: is_running(fork) and os.kill(fork, signal.SIGKILL))
+            program.kill(number, group=True)
+            until(lambda fork=fork: not is_running(fork), "the fork to end")
+
+    def test_it_can_read_the_terminal_and_be_stopped_and_continued_there(self):
+        keyboard, terminal = pty.openpty()
+        self.addCleanup(os.close, keyboard), self.addCleanup(os.close, terminal)
+        streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal)
+        attach = f"exec bash --norc -i <>{os.ttyname(terminal)}"
+        self.background("bash", "-c", attach, env={"HISTFILE": ""}, **streams)
+        screen = bytearray()
+
+        def shows(pattern):
+            if select.select([keyboard], [], [], 0)[0]:
+                screen.extend(os.read(keyboard, 4096))
+            return re.search(pattern, screen)
+
+        reader = "sh -c 'echo pid=$$; read a; echo one=$a; read a; echo two=$a'"
+        os.write(keyboard, f"{SHMWARDEN} lock gpu -- timeout 600 {reader}\n".encode())
+        pid = int(until(lambda: shows(rb"pid=(\d+)\r"))[1])
+        os.write(keyboard, b"x\n"), until(lambda: shows(b"one=x"))
+        os.write(keyboard, b"\x1a"), until(lambda: shows(b"Stopped"))
+        self.assertEqual(state_of(pid), "T")
+        os.write(keyboard, b"fg\n"), until(lambda: os.tcgetpgrp(keyboard) == os.getpgid(pid))
+        os.write(keyboard, b"y\n"), until(lambda: shows(b"two=y"))
+        self.assert_goes(self.dir / "gpu.0")
+
+    def test_a_service_that_was_given_sockets_finds_its_own_pid_named(self):
+        inner = "test $LISTEN_PID = $$ -a $WATCHDOG_PID = 1"
+        script = f"WATCHDOG_PID=1 LISTEN_PID=$$ exec {SHMWARDEN} lock gpu -- sh -c '{inner}'"
+        self.assertEqual(self.command("sh", "-c", script, check=False).returncode, 0)
 
 
 class Order(_Slots):
@@ -176,12 +223,12 @@ class Order(_Slots):
         second, _third = self.queue_up(), self.queue_up()
         self.signal([first.pid], signal.SIGSTOP)
         holder.stdin.close()
-        self.assertEqual(second.stdout.readline(), "held\n")
+        self.assert_held(second)
         self.assertEqual(self.status()["waiters"][0]["state"], "stopped")
         self.signal([first.pid], signal.SIGCONT)
         until(lambda: {one["state"] for one in self.status()["waiters"]} == {"waiting"})
         second.stdin.close()
-        self.assertEqual(first.stdout.readline(), "held\n")
+        self.assert_held(first)
 
     def test_one_who_does_not_wait_gets_a_slot_that_only_a_stopped_waiter_wants(self):
         holder, waiter = self.hold(), self.queue_up()
@@ -195,7 +242,7 @@ class Order(_Slots):
 
     def test_a_slot_that_came_by_waiting_is_on_record(self):
         holder, waiter = self.hold(), self.queue_up()
-        holder.stdin.close(), waiter.stdout.readline()
+        holder.stdin.close(), self.assert_held(waiter)
         self.assertEqual([row["name"] for row in self.query("ls")], [str(self.dir / "gpu.0")])
 
     def test_a_lock_inside_the_same_lock_says_so_at_once(self):
@@ -220,7 +267,7 @@ class Order(_Slots):
         self.assertEqual(self.cli("lock", "--status", "gpu", "true", check=False).returncode, 2)
         (self.dir / "gpu.0").touch()
         holder = self.lock("--slots", "2", "gpu", "--", *HOLD, "\x1b[2J")
-        holder.stdout.readline()
+        self.assert_held(holder)
         self.assertEqual([one["pid"] for one in self.status()["holders"]], [None, holder.pid])
         self.assertNotIn("\x1b", self.cli("lock", "--status", "gpu").stdout)
 
@@ -233,7 +280,10 @@ class Strangers(_Slots, UsersCase):
         self.dir.chmod(0o1777)
 
     def kill_all_of(self, uid):
-        pids = [int(one.name) for one in Path("/proc").glob("[0-9]*") if one.stat().st_uid == uid]
+        pids = []
+        for one in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                pids += [int(one.name)] if one.stat().st_uid == uid else []
         self.kill_trackers(*pids)
 
     def container(self, uid):
@@ -246,7 +296,7 @@ class Strangers(_Slots, UsersCase):
         self.hold(prefix=as_user(ALICE))
         heir = self.queue_up(prefix=as_user(BOB))
         self.kill_all_of(ALICE)
-        self.assertEqual(heir.stdout.readline(), "held\n")
+        self.assert_held(heir)
         (holder,) = self.status()["holders"]
         self.assertEqual(
             (holder["pid"], holder["uid"], holder["state"]), (heir.pid, BOB, "running")
@@ -266,9 +316,9 @@ class Strangers(_Slots, UsersCase):
     def test_a_pick_takes_over_too(self):
         self.share()
         pick = [self.installed, "pick", "--among", "0", "--max", "1", "--prefix", "gpu", "--"]
-        self.background(*as_user(ALICE), *pick, *HOLD).stdout.readline()
+        self.assert_held(self.background(*as_user(ALICE), *pick, *HOLD))
         self.kill_all_of(ALICE)
-        self.assertEqual(self.background(*as_user(BOB), *pick, *HOLD).stdout.readline(), "held\n")
+        self.assert_held(self.background(*as_user(BOB), *pick, *HOLD))
         late = [*pick[:-1], "--timeout", "0", "--", "true"]
         self.assertEqual(self.command(*late, check=False).returncode, BUSY)
 
@@ -284,19 +334,38 @@ class Strangers(_Slots, UsersCase):
             self.signal([init_of(container)], signal.SIGKILL)
             self.assertEqual(waiter.wait(PATIENCE), 0)
 
+    def library_user(self, prefix):
+        package = {"PYTHONPATH": str(self.installed.parents[1] / "lib/shmwarden/python")}
+        code = "import shmwarden; lock = shmwarden.Lock('gpu')"
+        return self.program(code, run=None, prefix=prefix, python=SYSTEM_PYTHON, env=package)
+
     @in_namespaces()
     def test_a_librarys_slot_outlasts_an_exec_and_not_a_fork_as_seen_from_outside(self):
         self.share()
-        package = {"PYTHONPATH": str(self.installed.parents[1] / "lib/shmwarden/python")}
-        shell = [*self.container(ALICE), "sh", "-c", '"$@"; sleep 600', "-"]
-        program = self.program(run=None, prefix=shell, python=SYSTEM_PYTHON, env=package)
-        program.do("import shmwarden; lock = shmwarden.Lock('gpu'); lock.acquire(); lock.holders()")
-        program.do("os.fork() or park()").exec_again()
-        program.do("pass")
+        program = self.library_user([*self.container(ALICE), "sh", "-c", '"$@"; sleep 600', "-"])
+        program.do("lock.acquire(); lock.holders(); os.fork() or park()")
+        for _ in range(2):
+            program.exec_again().do("pass")
+            self.assertEqual(self.try_lock().returncode, BUSY)
+            program.do("lock.holders(); lock.acquire(blocking=False); os.fork() or park()")
+            self.assertEqual(self.try_lock().returncode, BUSY)
+        other = [str(self.installed), "lock", "other", "--", "sh", "-c", "echo '[true, 0]'; read x"]
+        program.do(f"os.execv({other[0]!r}, {other})")
         self.assertEqual(self.try_lock().returncode, BUSY)
         self.signal(self.trackers_of(ALICE), signal.SIGSTOP)
-        program.begin("os._exit(0)")
+        program.process.stdin.close()
         self.cli("lock", "gpu", "--", "true")
+
+    @in_namespaces()
+    def test_so_does_an_heirs_even_if_it_closes_every_descriptor(self):
+        self.share()
+        self.hold(prefix=as_user(ALICE))
+        self.kill_all_of(ALICE)
+        heir = self.library_user(as_user(BOB)).do("lock.acquire()").exec_again()
+        heir.do("os.closerange(3, 1000)")
+        self.assertIn(f"process {heir.pid}", self.try_lock().stderr)
+        self.ask(ALICE, "sweep")
+        self.assertEqual(self.try_lock().returncode, BUSY)
 
     @in_namespaces()
     def test_a_stamp_that_promises_no_kernel_lock_is_not_judged_by_one(self):

@@ -1,5 +1,6 @@
 """`shmwarden stage`."""
 
+import fcntl
 import os
 import signal
 import stat
@@ -50,6 +51,11 @@ class _Staging(Case):
         job.communicate("\n", PATIENCE)
         self.assertEqual(job.returncode, 0)
 
+    def kill_with_keeper(self, job):
+        with open(f"/proc/{job.pid}/task/{job.pid}/children") as children:
+            self.signal([int(children.read())], signal.SIGKILL)
+        job.wait(PATIENCE)
+
     def assert_room_empties(self):
         until(lambda: not os.listdir(self.room), "all to go")
 
@@ -83,16 +89,11 @@ class Sharing(_Staging):
         self.assertEqual(os.listdir(self.room), [])
 
     def test_the_copy_goes_with_the_last_job_however_each_ends(self):
-        def kill_all_its_processes(job):
-            with open(f"/proc/{job.pid}/task/{job.pid}/children") as children:
-                self.signal([int(children.read())], signal.SIGKILL)
-            job.wait(PATIENCE)
-
         def kill(job):
             job.kill(), job.wait()
 
-        for end_first in (self.end, kill, kill_all_its_processes):
-            for end_last in (self.end, kill, kill_all_its_processes):
+        for end_first in (self.end, kill, self.kill_with_keeper):
+            for end_last in (self.end, kill, self.kill_with_keeper):
                 first, last = self.hold(), self.hold()
                 end_first(first)
                 self.assert_stays(self.place / "inner/a")
@@ -129,15 +130,45 @@ class Sharing(_Staging):
         self.end(second)
         self.assertEqual(os.listdir(self.room), [])
 
-    def test_a_copy_that_is_kept_stays_and_is_not_replaced(self):
+    def test_a_copy_that_is_kept_stays_and_serves_and_is_not_replaced(self):
         job = self.hold()
         self.cli("keep", self.place)
-        self.assertEqual(self.read().stdout, "one")
         self.end(job)
         self.assert_stays(self.place / "inner/a")
+        self.assertEqual((self.read().stdout, self.read().stderr), ("one", ""))
         (self.source / "inner/a").write_text("two")
-        self.assertEqual(self.read().returncode, 1)
+        self.assertIn("an older copy that is kept", self.read().stderr)
         self.assertEqual((self.place / "inner/a").read_text(), "one")
+        self.cli("clean", "--older-than", "0", "--yes", self.place)
+        self.assertEqual(self.read().stdout, "two")
+        self.assert_room_empties()
+
+    def test_a_keep_holds_against_the_trackers_of_the_other_jobs(self):
+        elsewhere = {"SHMWARDEN_DIR": str(self.dir / "state/other")}
+        self.cli("sweep")
+        for kept, is_killed in [(".", False), (".", True), ("inner/a", False), ("inner/a", True)]:
+            first, last = self.hold(), self.hold(env=elsewhere)
+            self.cli("keep", self.place / kept), self.end(first)
+            self.kill_with_keeper(last) if is_killed else self.end(last)
+            until(lambda: not list(self.room.glob("*.record")), "the other tracker to act")
+            self.cli("sweep", env=elsewhere)
+            self.assertEqual((self.place / "inner/a").read_text(), "one")
+            self.command("rm", "-r", self.place)
+
+    def test_a_file_that_a_run_keeps_is_not_removed_with_it(self):
+        write = self.words("sh", "-c", f"echo > {self.place}/inner/1.ckpt")
+        self.cli("run", "--keep", "**/*.ckpt", "--", *write)
+        self.assert_stays(self.place / "inner/1.ckpt")
+
+    def test_a_copy_that_killed_jobs_have_left_is_not_used_again(self):
+        job = self.hold()
+        (self.place / "inner/a").write_text("damaged")
+        self.signal(self.trackers(), signal.SIGSTOP)
+        self.kill_with_keeper(job)
+        lock = os.open(self.place, os.O_RDONLY)
+        fcntl.flock(lock, fcntl.LOCK_EX), os.close(lock)
+        self.kill_trackers()
+        self.assertEqual(self.read(env={"SHMWARDEN_DIR": f"{self.dir}/state/other"}).stdout, "one")
 
     def test_a_kept_file_in_it_is_not_removed(self):
         result = self.place / "result"
@@ -184,6 +215,27 @@ class Refusals(_Staging):
         self.end(old)
         self.assertEqual(patient.communicate(timeout=PATIENCE)[0], "two")
 
+    def test_nor_is_another_source_with_the_same_names_sizes_and_times(self):
+        def make_twins():
+            twins = [self.dir / "v1", self.dir / "v2"]
+            for twin in twins:
+                twin.unlink(missing_ok=True)
+            # Python's own open would look at the file, which makes the kernel use a finer clock.
+            self.command("sh", "-c", "echo 1 > v1; echo 2 > v2")
+            return len({(twin.stat().st_ctime_ns, twin.stat().st_mtime_ns) for twin in twins}) == 1
+
+        until(make_twins, "two writes within one tick of the clock")
+        self.source = self.dir / "v1"
+        self.hold()
+        self.source = self.dir / "v2"
+        self.assertEqual(self.stage("true", check=False).returncode, 75)
+
+    def test_a_timeout_also_ends_the_wait_for_a_job_that_copies(self):
+        self.pause_in_copy()
+        late = self.read(flags=["--timeout", "0"])
+        self.assertEqual(late.returncode, 75)
+        self.assertIn("still at work", late.stderr)
+
     def test_a_source_that_changes_during_the_copy_is_copied_again(self):
         job, go_on = self.pause_in_copy()
         (self.source / "inner/a").write_text("longer"), go_on()
@@ -192,6 +244,7 @@ class Refusals(_Staging):
 
     def test_bad_paths_name_their_cause(self):
         (self.dir / "loop").mkdir(), (self.dir / "loop/up").symlink_to(self.dir / "loop")
+        (self.dir / "back").mkdir(), (self.dir / "back/room").symlink_to(self.room)
         for source, place, said in [
             ("missing", self.place, "cannot read 'missing'"),
             (self.source, self.source / "inner/copy", "one in the other"),
@@ -200,6 +253,7 @@ class Refusals(_Staging):
             (self.source, self.room / "..", "a name of its own"),
             ("/dev/null", self.place, "neither a file nor a directory"),
             ("loop", self.place, "would have no end"),
+            ("back", self.place, "leads to where the copy would be"),
         ]:
             self.assertIn(said, self.cli("stage", source, place, "true", check=False).stderr)
         self.assertEqual(os.listdir(self.room), [])

@@ -5,7 +5,17 @@ import re
 import signal
 import sys
 
-from tests.support import BIN, NEW_CONTAINER, ROOT, SHM, Case, in_namespaces, is_running, until
+from tests.support import (
+    BIN,
+    BUILD,
+    NEW_CONTAINER,
+    ROOT,
+    SHM,
+    Case,
+    in_namespaces,
+    is_running,
+    until,
+)
 
 from .test_container_recipe import init_of
 
@@ -117,9 +127,13 @@ class Tasks(Case):
     @in_namespaces()
     def test_i_write_a_library(self):
         python, cpp, build = self.begin("I write a library")
-        prefix = self.install().parents[1]
-        libraries = next(prefix.glob("lib*/**/pkgconfig"))
-        self.env.update(PKG_CONFIG_PATH=str(libraries), LD_LIBRARY_PATH=str(libraries.parent))
+        prefix = self.dir / "opt/shmwarden"
+        self.command("cmake", "--install", BUILD, "--prefix", prefix)
+        # This build may name its directory of libraries otherwise than the tarball does.
+        if not (prefix / "lib/pkgconfig").exists():
+            build = build.replace(
+                "lib/pkgconfig", str(next(prefix.glob("lib*/**/pkgconfig")).relative_to(prefix))
+            )
         (self.dir / "frames.cc").write_text(cpp)
         self.shell(build, timeout=200)
         package = {"PYTHONPATH": str(prefix / "lib/shmwarden/python")}

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 #include <random>
 #include <shmwarden/arena.hpp>
@@ -137,11 +138,12 @@ int CountSuccessors(bool creator_goes_on) {
     if (creator_goes_on) (void)arena.Allocate(0, 1);
   });
   close(answers[1]);
-  int successors = 0;
-  for (char answer = 0; read(answers[0], &answer, 1) == 1;) successors += answer == 'y' ? 1 : 0;
+  std::string all;
+  for (char answer = 0; read(answers[0], &answer, 1) == 1;) all += answer;
+  EXPECT_EQ(all.size(), 2);
   close(answers[0]);
   Sweep();
-  return successors;
+  return static_cast<int>(std::ranges::count(all, 'y'));
 }
 
 TEST(Arena, PassesToOneForkOfADeadCreatorIfItsCopyIsCurrent) {

@@ -6,7 +6,7 @@ import re
 import signal
 from pathlib import Path
 
-from tests.support import SHMWARDEN, Case, ProgramError, await_check_up, is_running, state_of, until
+from tests.support import SHMWARDEN, Case, ProgramError, is_running, state_of, until
 
 LOCKS = """
     import fcntl, shmwarden
@@ -169,16 +169,39 @@ class Locks(Case):
             return [one["pid"] for one in self.query("lock", "--status", "gpu")["waiters"]]
 
         self.user("lock.acquire()")
-        first = self.user("shmwarden._locks._LONG_WAIT = 0.05; ticks = []")
-        first.do("signal.signal(signal.SIGALRM, lambda *_: ticks.append(1))")
+        first = self.user("shmwarden._locks._LONG_WAIT = 0.05")
+        first.do("signal.signal(signal.SIGALRM, lambda *_: os.write(2, b'.'))")
         first.begin("signal.setitimer(signal.ITIMER_REAL, 0.08, 0.08); lock.acquire()")
         until(waiters)
         second = self.waiter()
         until(lambda: second.pid in waiters())
-        await_check_up()
+        before = len(first.stderr)
+        until(lambda: len(first.stderr) > before + 3, "more signals")
         self.assertEqual(
             until(lambda: len(both := waiters()) == 2 and both), [first.pid, second.pid]
         )
+
+    def test_a_timeout_ends_under_frequent_signals_behind_a_holder_that_has_ended(self):
+        holder = self.background(SHMWARDEN, "lock", "gpu", "--", "sh", "-c", "(echo; read x); :")
+        holder.stdout.readline(), holder.kill(), holder.wait()
+        program = self.user("signal.signal(signal.SIGALRM, lambda *_: None)")
+        program.do("signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)")
+        self.assertFalse(program.eval("lock.acquire(blocking=False) or lock.acquire(timeout=0.1)"))
+
+    def test_each_asyncio_task_gives_back_its_own_slot(self):
+        program = self.user("""
+            import asyncio
+            two = shmwarden.Lock("gpu", 2)
+            async def work(may_end):
+                with two: await may_end.wait()
+            async def main():
+                events = [asyncio.Event(), asyncio.Event()]
+                tasks = [asyncio.create_task(work(event)) for event in events]
+                await asyncio.sleep(0)
+                events[0].set(); await tasks[0]
+                return [one.slot for one in two.holders()]
+        """)
+        self.assertEqual(program.eval("asyncio.run(main())"), [1])
 
     def test_one_who_lets_go_and_asks_again_comes_after_those_who_wait(self):
         holder, waiter = self.user("lock.acquire()"), self.waiter()

@@ -3,6 +3,7 @@
 
 #include "common/base/text.h"
 #include "common/kinds/object_name.h"
+#include "tracker/cli/output/terminal.h"
 
 namespace shmwarden {
 
@@ -22,6 +23,12 @@ Option KindOption(std::string name, std::string help, Option::Count count) {
 
 Option LifetimeOption(std::string help) {
   return {"--lifetime", "L", std::move(help), Option::kOptional, {"creator", "job", "last-user"}};
+}
+
+Result<int> ExitAfterWait(const Error& error) {
+  if (error.code.number != ETIMEDOUT) return error;
+  Complain(error.message);
+  return kLockBusy;
 }
 
 std::string TermOf(const Option& option) {

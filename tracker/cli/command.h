@@ -61,6 +61,8 @@ struct Command {
 inline Option JsonOption() { return {"--json", "", "Print JSON"}; }
 Option KindOption(std::string name, std::string help, Option::Count count = Option::kOptional);
 Option LifetimeOption(std::string help);
+// Turns a timeout into kLockBusy, having said why.
+Result<int> ExitAfterWait(const Error& error);
 // "--slots N"
 std::string TermOf(const Option& option);
 // "shmwarden lock [--slots N] PATH -- CMD..."

@@ -8,7 +8,7 @@
 
 namespace shmwarden {
 
-std::vector<ProcessKey> FindDescendants() {
+std::vector<ProcessKey> FindDescendants(int32_t ancestor) {
   std::multimap<int32_t, std::pair<ProcessKey, Listed>> by_parent;
   const std::vector<Listed> listed = OtherProcesses();
   // /proc may have been mounted for an outer pid namespace, and then gives parents by its numbers.
@@ -18,7 +18,8 @@ std::vector<ProcessKey> FindDescendants() {
       by_parent.insert({stat->parent, {{one.pid, stat->start}, one}});
   }
   std::vector<ProcessKey> found;
-  std::vector<std::string> parents{"/" + ReadLink("/proc/self").value_or("-1")};
+  const std::optional<std::string> top = RealPath(ProcDirectory(ancestor));
+  std::vector<std::string> parents{top.value_or("/-1")};
   while (!parents.empty()) {
     const auto [first, last] = by_parent.equal_range(number_of(parents.back()));
     parents.pop_back();

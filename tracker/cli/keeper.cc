@@ -19,32 +19,7 @@
 namespace shmwarden {
 namespace {
 
-constexpr Duration kLookAtHolderEvery = 200ms;
-
-// The holder cannot pass a SIGSTOP on, and nothing announces it, so the keeper looks.
-class StopRelay {
- public:
-  explicit StopRelay(pid_t holder) : holder_(holder) {}
-
-  void Look(pid_t command) {
-    const bool is_stopped = ReadStat(holder_).value_or(ProcessStat{}).stopped;
-    if (!is_stopped) {
-      if (std::exchange(has_stopped_command_, false)) kill(command, SIGCONT);
-      since_.reset();
-    } else if (!since_) {
-      since_ = SteadyNow();  // After Ctrl-Z the command gets time to stop in its own way.
-    } else if (SteadyNow() - *since_ >= kLookAtHolderEvery && !has_stopped_command_) {
-      has_stopped_command_ = kill(command, SIGSTOP) == 0;
-    }
-  }
-
- private:
-  pid_t holder_;
-  std::optional<SteadyTime> since_;
-  bool has_stopped_command_ = false;
-};
-
-void LeaveHoldersGroup() {
+void LeaveWrappersGroup() {
   // With a parent in another group of its session, the command could be stopped by a Ctrl-Z that
   // the kernel ignores where no shell is there to continue it.
   if (getpgrp() == getsid(0)) {
@@ -64,7 +39,7 @@ bool HasDescendants() {
     }
     if (reaped < 0) return false;
     // A child that /proc does not show must be taken for the user's.
-    if (!Exists("/proc/self") || !FindDescendants().empty()) return true;
+    if (!Exists("/proc/self") || !FindDescendants(getpid()).empty()) return true;
   }
   return false;
 }
@@ -79,44 +54,44 @@ void AwaitDescendants() {
   while (HasDescendants()) sigtimedwait(&child_ended, nullptr, &period);
 }
 
-int StartCommand(const std::vector<std::string>& program, const Keeping& keeping) {
+int StartCommand(pid_t wrapper, const std::vector<std::string>& program, const Keeping& keeping) {
+  for (const settings::Setting& variable : settings::kPidsOfService) {
+    if (variable.Is(Concat(wrapper).c_str())) variable.Set(Concat(getpid()).c_str());
+  }
   for (const int fd : keeping.descriptors) CopyForExec(fd).Release();
   return Exec(program);
 }
 
-// The holder ends at once, as the command has. `news` tells it how, since we stay.
-void SendHolderAway(pid_t holder, const Fd& news, int ending) {
-  if (getppid() == holder && write(news.get(), &ending, sizeof ending) > 0) kill(holder, SIGCHLD);
+// The wrapper ends at once, as the command has. `news` tells it how, since we stay.
+void SendWrapperAway(pid_t wrapper, const Fd& news, int ending) {
+  if (getppid() == wrapper && write(news.get(), &ending, sizeof ending) > 0) kill(wrapper, SIGCHLD);
   // Nobody is to wait for the end of our output, or find a mount busy, on our account.
   if (fcntl(STDERR_FILENO, F_GETFD) == 0) dup2(Open("/dev/null", O_WRONLY).get(), STDERR_FILENO);
   (void)!chdir("/");
 }
 
-int Keep(pid_t holder, const Fd& news, const std::vector<std::string>& program,
+int Keep(pid_t wrapper, const Fd& news, const std::vector<std::string>& program,
          const Keeping& keeping) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   pid_t command = 0;
   bool has_let_go = false;
-  StopRelay stop_relay(holder);
+  WrapperRelay relay(wrapper);
   Watching watching{
-      .helper = holder, .drops_inherited = true, .period = kLookAtHolderEvery, .only_execs = true};
+      .helper = wrapper, .drops_inherited = true, .relay = &relay, .only_execs = true};
   watching.after_fork = [&](pid_t child) {
     command = child;
-    LeaveHoldersGroup();
+    LeaveWrappersGroup();
     TakeName("keeper", WithArguments::kNo);
-  };
-  watching.gives_up = [&] {
-    getppid() == holder ? stop_relay.Look(command) : (void)kill(command, SIGKILL);
-    return false;
   };
   watching.at_once = [&](int ending, bool is_alone) {
     has_let_go = is_alone || (WIFEXITED(ending) && !keeping.always_awaits_descendants);
     if (has_let_go) keeping.let_go();
+    relay.TakeTerminalBack(command);
   };
-  const int ending = RunAndWatch([&] { return StartCommand(program, keeping); }, watching);
+  const int ending = RunAndWatch([&] { return StartCommand(wrapper, program, keeping); }, watching);
   if (!has_let_go) {
     if (HasDescendants()) {
-      SendHolderAway(holder, news, ending);
+      SendWrapperAway(wrapper, news, ending);
       AwaitDescendants();
     }
     keeping.let_go();
@@ -137,20 +112,20 @@ int RunWithKeeper(const std::vector<std::string>& program, const Keeping& keepin
   int told = 0;
   bool was_told = false;
   const int ending = RunAndWatch(
-      [&, holder = getpid()] { return Keep(holder, news, program, keeping); },
+      [&, wrapper = getpid()] { return Keep(wrapper, news, program, keeping); },
       {.is_program = false,
        .drops_inherited = true,
-       .after_fork = [](pid_t /*keeper*/) { TakeName("holder", WithArguments::kYes); },
+       .after_fork = [](pid_t /*keeper*/) { TakeName("wrapper", WithArguments::kYes); },
        .gives_up = [&] { return was_told = read(heard.get(), &told, sizeof told) > 0; }});
   return ExitLike(was_told ? told : ending);
 }
 
 // An orphan has the keeper for its parent too, but a fork has cleared its signal.
-bool IsCommandOf(int32_t holder) {
+bool IsCommandOf(int32_t wrapper) {
   int on_parents_death = 0;
   const auto keeper = ReadStat(getppid());
   return prctl(PR_GET_PDEATHSIG, &on_parents_death) == 0 && on_parents_death == SIGKILL && keeper &&
-         Concat("/proc/", keeper->parent) == ProcDirectory(holder);
+         Concat("/proc/", keeper->parent) == ProcDirectory(wrapper);
 }
 
 }  // namespace shmwarden

@@ -1,10 +1,11 @@
 // Runs a command for `lock`, `pick` and `stage`, which hold something for as long as its work
 // lasts.
 //
-// This process stays, as the "holder": it has the pid that the user knows, passes signals on, and
+// This process stays, as the "wrapper": it has the pid that the user knows, passes signals on, and
 // ends as the command does. Below it stands a "keeper", and below that the command. The keeper is a
 // subreaper, so no descendant can get away by a new session or a double fork. It has its own
-// process group and outlives a SIGKILL for the holder, which it passes on. It is the one to let go.
+// process group and outlives a SIGKILL for the wrapper, which it passes on. It is the one to let
+// go.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +27,7 @@ struct Keeping {
 // Returns the exit status, or ends by the signal that has ended the command.
 int RunWithKeeper(const std::vector<std::string>& program, const Keeping& keeping);
 
-// Whether this very process is the command of that holder.
-bool IsCommandOf(int32_t holder);
+// Whether this very process is the command of that wrapper.
+bool IsCommandOf(int32_t wrapper);
 
 }  // namespace shmwarden

@@ -15,6 +15,7 @@
 
 #include "common/base/text.h"
 #include "common/sys/fd.h"
+#include "common/sys/file_facts.h"
 #include "common/sys/installation.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/output/terminal.h"
@@ -34,8 +35,10 @@ void LetGoOfDescriptors(bool of_all) {
   const Fd null = Open("/dev/null", O_RDWR);
   std::vector<int> numbers{STDIN_FILENO, STDOUT_FILENO};
   for (const std::string& name : of_all ? List("/proc/self/fd") : std::vector<std::string>()) {
-    if (const int fd = ParseNumber<int>(name).value_or(0); fd > STDERR_FILENO)
-      numbers.push_back(fd);
+    const int fd = ParseNumber<int>(name).value_or(0);
+    // To close a file would drop the record locks that this process has brought through an exec.
+    const auto facts = fd > STDERR_FILENO ? PeekAt(fd, "") : std::nullopt;
+    if (facts && !S_ISREG(facts->stx_mode)) numbers.push_back(fd);
   }
   for (const int fd : numbers) {
     // Our own are close-on-exec, and one of them can have the number of a stream that came closed.
@@ -58,10 +61,9 @@ pid_t StartChild(bool borrows_memory, std::function<int()> body) {
   return pid == 0 ? run(&body) : pid;
 }
 
-int AwaitSignal(const sigset_t& signals, siginfo_t& info, std::optional<Duration> patience) {
-  if (!patience) return sigwaitinfo(&signals, &info);
-  const timespec time{*patience / 1s, (*patience % 1s).count()};
-  return sigtimedwait(&signals, &info, &time);
+int AwaitSignal(const sigset_t& signals, siginfo_t& info, bool for_one_period) {
+  const timespec period{.tv_nsec = WrapperRelay::kPeriod.count()};
+  return sigtimedwait(&signals, &info, for_one_period ? &period : nullptr);
 }
 
 // A shell takes its terminal back only when the process that it has started stops, which is `job`.
@@ -78,6 +80,21 @@ void StopJobWith(pid_t program, pid_t job) {
 bool IsFromTerminal(const siginfo_t& info) {
   return info.si_code == SI_KERNEL &&
          (info.si_signo == SIGINT || info.si_signo == SIGQUIT || info.si_signo == SIGWINCH);
+}
+
+void PassOn(const siginfo_t& info, pid_t child, const SignalProbe* probe,
+            const Watching& watching) {
+  const int number = info.si_signo;
+  const bool is_relayed = watching.helper != 0 && info.si_pid == watching.helper;
+  const auto route = is_relayed ? SignalProbe::kRelayed : SignalProbe::kDirect;
+  if (probe != nullptr && watching.relay != nullptr && watching.relay->HasOwnGroup(child)) {
+    kill(probe->HasReachedGroup(number, route) ? -child : child, number);
+    return;
+  }
+  // The probe is asked first, or its own copy would later be taken for that of another signal.
+  const bool has_it = (probe != nullptr && probe->HasAlsoReached(child, number, route)) ||
+                      (IsFromTerminal(info) && getpgid(child) == getpgrp());
+  if (!has_it) kill(child, number);
 }
 
 }  // namespace
@@ -144,15 +161,11 @@ int RunAndWatch(const std::function<int()>& child, const Watching& watching) {
       }
     }
     if (watching.gives_up && watching.gives_up()) return W_EXITCODE(0, SIGKILL);
+    const SignalProbe* const its_probe = probe ? &*probe : nullptr;
+    if (watching.relay != nullptr) watching.relay->Look(pid, its_probe);
     siginfo_t info{};
-    const int number = AwaitSignal(relayed, info, watching.period);
-    if (number <= 0 || number == SIGCHLD) continue;
-    const bool is_relayed = watching.helper != 0 && info.si_pid == watching.helper;
-    const auto route = is_relayed ? SignalProbe::kRelayed : SignalProbe::kDirect;
-    // The probe is asked first, or its own copy would later be taken for that of another signal.
-    const bool has_it = (probe && probe->HasAlsoReached(pid, number, route)) ||
-                        (IsFromTerminal(info) && getpgid(pid) == getpgrp());
-    if (!has_it) kill(pid, number);
+    const int number = AwaitSignal(relayed, info, watching.relay != nullptr);
+    if (number > 0 && number != SIGCHLD) PassOn(info, pid, its_probe, watching);
   }
 }
 

@@ -4,12 +4,11 @@
 #include <unistd.h>
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "common/base/clock.h"
 #include "common/sys/settings.h"
+#include "tracker/cli/wrapper_relay.h"
 
 namespace shmwarden {
 
@@ -25,14 +24,13 @@ struct Watching {
   // and gets no second copy of a signal that has reached it directly.
   bool is_program = true;
   pid_t helper = 0;  // If such a one stands before us.
-  // We let go of every descriptor that we have inherited but stderr, and not only of stdin and
-  // stdout.
+  // We let go of every pipe, socket and device that we have inherited but stderr, and not only of
+  // stdin and stdout.
   bool drops_inherited = false;
   std::function<void(pid_t child)> after_fork;  // In the parent.
-  // It is asked at each signal, and also at this period if there is one. If it says so, the wait
-  // ends with the status of a SIGKILL.
+  // It is asked at each signal. If it says so, the wait ends with the status of a SIGKILL.
   std::function<bool()> gives_up;
-  std::optional<Duration> period;
+  WrapperRelay* relay = nullptr;  // For the program's sake, it looks at the helper.
   // When the child has ended, and before we tidy up. `is_alone` says that we surely have no child
   // left but a helper of our own.
   std::function<void(int wait_status, bool is_alone)> at_once;

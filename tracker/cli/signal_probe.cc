@@ -108,7 +108,16 @@ SignalProbe::~SignalProbe() {
 
 bool SignalProbe::HasAlsoReached(pid_t program, int number, Route route) const {
   // A signal to the group has missed a program that has left it.
-  if (pid_ <= 0 || getpgid(program) != getpgid(pid_)) return false;
+  return pid_ > 0 && getpgid(program) == getpgid(pid_) && HasReachedGroup(number, route);
+}
+
+bool SignalProbe::HasBeenKilled() const {
+  pollfd hung_up{socket_.get(), POLLRDHUP, 0};
+  return poll(&hung_up, 1, kTimeToReachAll / 1ms) == 1;
+}
+
+bool SignalProbe::HasReachedGroup(int number, Route route) const {
+  if (pid_ <= 0) return false;
   if (Ask(number, route)) return true;
   Nap(kTimeToReachAll);
   return Ask(number, route);

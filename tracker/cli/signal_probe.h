@@ -28,6 +28,9 @@ class SignalProbe {
 
   // For a signal that we have just had. It can take a moment to tell.
   bool HasAlsoReached(pid_t program, int number, Route route) const;
+  // The same for the group that the probe is in, wherever the program is by now.
+  bool HasReachedGroup(int number, Route route) const;
+  bool HasBeenKilled() const;
   // Whether /proc shows that this process has no child but the probe.
   bool IsOnlyChild() const;
   // For each child that our caller reaps.

@@ -41,12 +41,6 @@ Result<WaitTerms> WaitTermsFor(const Arguments& arguments) {
                    .while_waiting = explain};
 }
 
-Result<int> ExitAfterWait(const Error& error) {
-  if (error.code.number != ETIMEDOUT) return error;
-  Complain(error.message);
-  return kLockBusy;
-}
-
 int RunWithSlots(Holding& holding, const std::vector<std::string>& program) {
   TellDescendantsOfHolder();
   Keeping keeping{.let_go = [&] {

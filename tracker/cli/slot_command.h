@@ -9,8 +9,6 @@ namespace shmwarden {
 Option SlotTimeoutOption();
 // A long wait says whom it waits for, and one for a parent says so at once.
 Result<WaitTerms> WaitTermsFor(const Arguments& arguments);
-// Turns the end of a wait into kLockBusy.
-Result<int> ExitAfterWait(const Error& error);
 int RunWithSlots(Holding& holding, const std::vector<std::string>& program);
 
 }  // namespace shmwarden

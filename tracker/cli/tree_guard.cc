@@ -30,7 +30,7 @@ bool SignalUntilGone(int number, bool only_once, Duration patience) {
   for (int empty_looks = 0; empty_looks < 2;) {
     while (waitpid(-1, nullptr, WNOHANG) > 0) {
     }
-    const std::vector<ProcessKey> tree = FindDescendants();
+    const std::vector<ProcessKey> tree = FindDescendants(getpid());
     empty_looks = tree.empty() ? empty_looks + 1 : 0;
     if (tree.empty()) continue;
     if (SteadyNow() >= deadline) return false;

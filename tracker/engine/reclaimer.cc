@@ -175,7 +175,8 @@ Result<bool> Reclaimer::Clean(const op::Clean& clean) {
   const Target target{.kind = clean.object.kind,
                       .name = clean.object.name,
                       .identity = clean.identity,
-                      .is_seen = clean.for_node || (record != nullptr && record->terms.seen)};
+                      .is_seen = clean.for_node || (record != nullptr && record->terms.seen),
+                      .is_named_to_clean = !clean.for_node && !clean.spares_kept};
   Removal removal = Gate(core_, inputs_.objects).Pass(target, Grounds::kUnwitnessed);
   if (removal.outcome == Removal::kNotThere) return false;
   if (removal.outcome != Removal::kRemoved) {

@@ -6,6 +6,7 @@
 
 #include "common/sys/process_list.h"
 #include "libclient/locks/lock_holder.h"
+#include "libclient/objects/stage_files.h"
 #include "schema/made_list.h"
 #include "schema/state_names.h"
 
@@ -28,6 +29,14 @@ bool BreakIfStaleLock(const Target& target) {
   if (!facts || !S_ISREG(facts->stx_mode)) return false;
   const std::optional<LockHolder> holder = ReadHolder(target.name);
   return holder && holder->state == LockHolder::kDead && holder->uid == geteuid() && Break(*holder);
+}
+
+// An heir that has called exec can be left with no kernel lock, and only its note shows it.
+bool HasLiveHeir(const Target& target) {
+  const auto facts = StatAt(AT_FDCWD, target.name.c_str());
+  if (!facts || !S_ISREG(facts->stx_mode) || (facts->stx_mode & kNeverAgedOut) == 0) return false;
+  const std::optional<LockHolder> holder = ReadHolder(target.name);
+  return holder && holder->identity == target.identity && holder->is_heir;
 }
 
 }  // namespace
@@ -60,6 +69,11 @@ Removal SystemObjects::Remove(const Target& target, ParentCache& parents) {
   if (ops.traits.named_by_path && place_.IsOrHoldsState(target.name)) {
     return {.outcome = Removal::kRefused, .why = "it is or holds shmwarden's own state"};
   }
+  if (ops.traits.named_by_path && !target.is_named_to_clean &&
+      IsKeptStagedCopy(target.name, target.identity))
+    return {.outcome = Removal::kSpared, .why = "it is a staged copy that a job has kept"};
+  if (ops.traits.named_by_path && HasLiveHeir(target))
+    return {.outcome = Removal::kNotYet, .why = "another user holds its slot"};
   const bool is_doubtful = MayBeOnALaterMount(target);
   Target checked = target;
   checked.has_lost_its_name = is_doubtful && HasGone(target);

@@ -42,10 +42,10 @@ class Copier {
   }
 
   // The top is private, since it may have been the directories above the source that kept others
-  // out. If it is a file, its sticky bit keeps systemd-tmpfiles off it.
+  // out.
   static mode_t ModeFor(const SourceEntry& entry) {
     const mode_t mode = entry.facts.stx_mode | S_IRUSR;
-    return entry.inner.empty() ? (mode & S_IRWXU) | S_ISVTX : mode & ACCESSPERMS;
+    return entry.inner.empty() ? (mode & S_IRWXU) | kNeverAgedOut : mode & ACCESSPERMS;
   }
 
   Status CopyFile(const SourceEntry& entry, const std::string& target) {

@@ -10,6 +10,7 @@
 
 #include "common/base/text.h"
 #include "common/sys/fd.h"
+#include "common/sys/file_system.h"
 
 namespace shmwarden {
 namespace {
@@ -90,6 +91,18 @@ class SourceWalk {
 
 class Surveyor {
  public:
+  Surveyor(const std::string& source, const std::string& destination)
+      : destination_(StatAt(AT_FDCWD, destination.c_str())) {
+    // Two sources can agree in all their names, sizes and times. A device's number tells them apart
+    // in any container, but a network file system gets a new one each time that it is mounted. And
+    // FUSE can give one file a new inode number at any time.
+    const Fd top = Open(source, O_PATH);
+    const auto facts = StatAt(top.get(), "");
+    const bool is_local = facts && FileSystemOf(top.get()) != FileSystem::kOther;
+    survey.fingerprint = Hash(is_local ? Concat(InodeOf(*facts).first) : source);
+    has_lasting_inodes_ = is_local || HasUniqueHandles(top.get());
+  }
+
   Status Add(const SourceEntry& entry) {
     const struct statx& facts = entry.facts;
     const bool is_file = S_ISREG(facts.stx_mode);
@@ -98,13 +111,16 @@ class Surveyor {
       if (survey.special_file.empty()) survey.special_file = entry.path;
       return {};
     }
-    // Inode numbers are left out, since they differ from one container or mount to the next. The
-    // time of the last change, which no program can set, does their work.
+    if (IsSameInode(facts, destination_)) {
+      return Error{kBadRequest,
+                   Quoted(entry.path) + " leads to where the copy would be; choose another place"};
+    }
     std::string line = Concat(entry.inner, '\0', facts.stx_mode, '\0', entry.link.value_or(""));
     if (is_file) {
       const SystemTime changed = ToSystemTime(facts.stx_ctime);
       line += Concat(facts.stx_size, ' ', Nanoseconds(ToSystemTime(facts.stx_mtime)), ' ',
                      Nanoseconds(changed));
+      if (has_lasting_inodes_) line += Concat(' ', facts.stx_ino);
       NoteChange(changed);
     }
     survey.fingerprint = Hash(line, survey.fingerprint);
@@ -141,6 +157,8 @@ class Surveyor {
     return file ? ForEachExtent(file.get(), size, add) : CannotRead(entry.path);
   }
 
+  std::optional<struct statx> destination_;
+  bool has_lasting_inodes_ = false;
   std::set<Inode> seen_;
 };
 
@@ -164,10 +182,11 @@ Status ForEachExtent(int file, uint64_t size,
   return {};
 }
 
-Result<Survey> SurveySource(const std::string& source, const std::function<Status()>& go_on) {
+Result<Survey> SurveySource(const std::string& source, const std::string& destination,
+                            const std::function<Status()>& go_on) {
   constexpr int kMostLooks = 5;
   for (int look = 0; look < kMostLooks; ++look) {
-    Surveyor surveyor;
+    Surveyor surveyor(source, destination);
     SHMWARDEN_TRY(WalkSource(source, [&](const SourceEntry& entry) -> Status {
       SHMWARDEN_TRY(go_on());
       return surveyor.Add(entry);

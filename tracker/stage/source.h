@@ -29,7 +29,8 @@ Status ForEachExtent(int file, uint64_t size,
 
 struct Survey {
   bool is_directory = false;
-  uint64_t fingerprint = 0;  // Of every name, mode, size, and time of the last change.
+  uint64_t fingerprint =
+      0;  // Of which files these are, and of their names, modes, sizes and times.
   uint64_t files = 0;
   uint64_t inodes = 0;
   uint64_t bytes = 0;  // Without holes, and with each file counted once.
@@ -37,7 +38,9 @@ struct Survey {
   uint64_t largest_file = 0;
   std::string special_file;  // The first that is left out: a FIFO, a socket or a device.
 };
-// It calls `go_on` now and then, and ends with its error.
-Result<Survey> SurveySource(const std::string& source, const std::function<Status()>& go_on);
+// It refuses a source that leads to `destination`, the directory that is to have the copy. It calls
+// `go_on` now and then, and ends with its error.
+Result<Survey> SurveySource(const std::string& source, const std::string& destination,
+                            const std::function<Status()>& go_on);
 
 }  // namespace shmwarden

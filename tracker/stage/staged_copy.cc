@@ -26,7 +26,7 @@ ObjectName ObjectAt(const std::string& path, const struct statx& facts) {
 // Once this has succeeded, nobody removes it. ENOENT says that it has gone before that.
 Status HoldInPlace(OpenObject& held) {
   const std::string& path = held.object.name;
-  held.fd = Open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
+  held.fd = OpenToLook(path);
   if (!held.fd) return held.Cannot("open");
   const Identity found = IdentityOf(held.fd.get());
   if (!held.identity.known()) held.identity = found;
@@ -64,24 +64,21 @@ Result<StagePlace> StagePlace::At(std::string_view path) {
   const std::string directory = ParentOf(*resolved);
   if (access(directory.c_str(), W_OK | X_OK) != 0)
     return SystemError("cannot make a copy in " + Quoted(directory));
-  // A directory in /dev/shm whose name went on with a dash would be taken for a user's state.
-  const std::string stem = TidyPath(Concat(directory, "/.shmwarden.stage-", Hex(Hash(leaf))));
-  Result<SlotLock> turn = SlotLock::At(stem + ".turn", 1);
+  StageFiles files(*resolved);
+  Result<SlotLock> turn = SlotLock::At(files.turn, 1);
   SHMWARDEN_TRY(turn);
-  return StagePlace{*resolved, stem + ".record", stem + ".draft", std::move(*turn)};
+  return StagePlace{*resolved, std::move(files), std::move(*turn)};
 }
 
-Status StagedCopy::OpenRecord(const StagePlace& place) {
-  const auto facts = StatAt(AT_FDCWD, place.record.c_str());
-  record_file_ = {{Kind::kFile, place.record}};
-  if (!facts) return record_file_.Cannot("open");
-  if (facts->stx_uid != geteuid() || !S_ISREG(facts->stx_mode))
-    return NotOurs(place.record, *facts);
-  SHMWARDEN_TRY(HoldInPlace(record_file_));
-  auto record = ParseStageRecord(ReadAll(record_file_.fd.get(), 65536).value_or(""));
-  if (!record) return NotOurs(place.record, *facts);
+Status StagedCopy::OpenRecord(const std::string& path) {
+  record_file_ = {{Kind::kFile, path}};
+  std::optional<StageRecord> record = ReadStageRecord(path);
+  if (!record) {
+    const auto facts = StatAt(AT_FDCWD, path.c_str());
+    return facts ? NotOurs(path, *facts) : record_file_.Cannot("open");
+  }
   record_ = std::move(*record);
-  return {};
+  return HoldInPlace(record_file_);
 }
 
 Result<StagedCopy> StagedCopy::Find(const StagePlace& place) {
@@ -90,9 +87,13 @@ Result<StagedCopy> StagedCopy::Find(const StagePlace& place) {
   if (!facts) return errno == ENOENT ? none : SystemError("cannot look at " + Quoted(place.path));
   StagedCopy found;
   const ObjectName object = ObjectAt(place.path, *facts);
-  const bool is_ours =
-      facts->stx_uid == geteuid() && found.OpenRecord(place).ok() &&
-      IdentifyAt(AT_FDCWD, place.path.c_str(), found.record_.copy.scheme).Shows(found.record_.copy);
+  const auto is_named_by = [&](const std::string& path) {
+    return found.OpenRecord(path).ok() &&
+           IdentifyAt(AT_FDCWD, place.path.c_str(), found.record_.copy.scheme)
+               .Shows(found.record_.copy);
+  };
+  const bool is_ours = facts->stx_uid == geteuid() &&
+                       (is_named_by(place.files.kept) || is_named_by(place.files.record));
   // The tracker may have removed the record already, and be about to remove the copy.
   if (!is_ours) return Settle({object}) || !Exists(place.path) ? none : NotOurs(place.path, *facts);
   // On a network file system, the lock of a directory does not reach the other machine.
@@ -102,19 +103,22 @@ Result<StagedCopy> StagedCopy::Find(const StagePlace& place) {
                              Quoted(place.path), Printable(found.record_.host))};
   }
   found.copy_ = {object, found.record_.copy};
+  found.had_users_ = ProbeLock(OpenToLook(place.path).get()) != LockState::kFree;
   SHMWARDEN_TRY(HoldInPlace(found.copy_));
   return found;
 }
 
 Status StagedCopy::ClearDraft(const StagePlace& place) {
+  // The copy that it has kept has been removed or renamed.
+  if (ReadStageRecord(place.files.kept)) unlink(place.files.kept.c_str());
   StagedCopy left;
-  Status has_record = left.OpenRecord(place);
+  Status has_record = left.OpenRecord(place.files.record);
   if (!has_record.ok() && !has_record.Is(ENOENT)) return has_record;
-  if (const auto facts = StatAt(AT_FDCWD, place.draft.c_str())) {
+  if (const auto facts = StatAt(AT_FDCWD, place.files.draft.c_str())) {
     // Only the one who has the turn makes anything of ours under this name.
-    if (facts->stx_uid != geteuid()) return NotOurs(place.draft, *facts);
-    const Identity identity = IdentifyAt(AT_FDCWD, place.draft.c_str()).identity;
-    SHMWARDEN_TRY(RemoveOncePossible({ObjectAt(place.draft, *facts), identity}));
+    if (facts->stx_uid != geteuid()) return NotOurs(place.files.draft, *facts);
+    const Identity identity = IdentifyAt(AT_FDCWD, place.files.draft.c_str()).identity;
+    SHMWARDEN_TRY(RemoveOncePossible({ObjectAt(place.files.draft, *facts), identity}));
   }
   if (!has_record.ok()) return {};
   // Jobs can still have its lock, if someone has removed their copy by hand.
@@ -123,7 +127,7 @@ Status StagedCopy::ClearDraft(const StagePlace& place) {
 }
 
 Status StagedCopy::MakeDraft(const StagePlace& place, bool is_directory) {
-  copy_ = {{is_directory ? Kind::kDir : Kind::kFile, place.draft}};
+  copy_ = {{is_directory ? Kind::kDir : Kind::kFile, place.files.draft}};
   const StatePlace state = Session()->place();
   SHMWARDEN_TRY(CheckOwnable({copy_.object.kind, place.path}, {state}));
   SHMWARDEN_TRY(OpenTracked(copy_, Opening::kCreate, {.ignores_umask = true}, kUntilDeath));
@@ -131,23 +135,20 @@ Status StagedCopy::MakeDraft(const StagePlace& place, bool is_directory) {
 }
 
 Status StagedCopy::WriteRecord(const StagePlace& place) {
-  record_file_ = {{Kind::kFile, place.record}};
-  const std::string text = ToText(record_);
+  record_file_ = {{Kind::kFile, place.files.record}};
   const auto fill = [&](int fd) {
-    fchmod(fd, S_IRUSR | S_IWUSR | S_ISVTX);  // systemd-tmpfiles spares a file with that bit.
-    errno = ENOSPC;                           // A short write sets none.
-    const bool whole = write(fd, text.data(), text.size()) == static_cast<ssize_t>(text.size());
-    return whole ? Status() : record_file_.Cannot("write");
+    fchmod(fd, S_IRUSR | S_IWUSR | kNeverAgedOut);
+    return WriteWhole(fd, ToText(record_)) ? Status() : record_file_.Cannot("write");
   };
   TrackedCreate guard(record_file_, kUntilDeath);
-  SHMWARDEN_TRY(CreateWhole(record_file_, place.record, S_IRUSR | S_IWUSR, fill, guard));
+  SHMWARDEN_TRY(CreateWhole(record_file_, place.files.record, S_IRUSR | S_IWUSR, fill, guard));
   return HoldInPlace(record_file_);
 }
 
 Status StagedCopy::Publish(const StagePlace& place) {
   OpenObject whole{{copy_.object.kind, place.path}, copy_.identity};
   SHMWARDEN_TRY(TrackedCreate(whole, kUntilDeath).GiveName([&] {
-    return RenameToFreeName(AT_FDCWD, place.draft, place.path);
+    return RenameToFreeName(AT_FDCWD, place.files.draft, place.path);
   }));
   ReportGone(std::exchange(copy_.object, whole.object), copy_.identity);
   return {};
@@ -161,7 +162,7 @@ Result<StagedCopy> StagedCopy::Make(const StagePlace& place, const std::string& 
     SHMWARDEN_TRY(made.MakeDraft(place, survey.is_directory));
     made.record_ = {made.copy_.identity, survey.fingerprint, source, OwnStamp().host, BootId()};
     SHMWARDEN_TRY(made.WriteRecord(place));
-    SHMWARDEN_TRY(fill(place.draft));
+    SHMWARDEN_TRY(fill(place.files.draft));
     return made.Publish(place);
   }();
   if (status.ok()) return made;
@@ -175,11 +176,13 @@ bool StagedCopy::IsCopyOf(const Survey& survey) const {
   return record_.fingerprint == survey.fingerprint && record_.boot == BootId();
 }
 
-// With no tracker, nobody can have asked for it to be kept. One that does not answer may know of
-// it.
 bool StagedCopy::IsSpared() const {
+  if (IsKeptStagedCopy(copy_.object.name, copy_.identity)) return true;
   const Result<Standing> standing = AskStanding(copy_.object, copy_.identity);
-  return standing.ok() ? *standing == Standing::kSpared : Session()->health().ok();
+  // A tracker that does not answer may know of a keep. If we can have none, there is none to know.
+  if (!standing.ok()) return Session()->health().ok();
+  if (*standing == Standing::kKept) (void)KeepStagedCopiesAround(copy_.object.name);
+  return *standing == Standing::kKept || *standing == Standing::kHeldUp;
 }
 
 void StagedCopy::Register() const {
@@ -193,13 +196,14 @@ void StagedCopy::Register() const {
 }
 
 Status StagedCopy::Leave() {
+  const bool is_spared = IsSpared();  // While we have our lock, no other tracker can be quicker.
   for (const int fd : descriptors()) UnlockFile(fd);
   if (LockFile(copy_.fd.get(), LockMode::kExclusive, kPatienceWithProbes) == LockOutcome::kBusy)
     return Error{SystemCode(EBUSY), "other jobs use it"};
   UnlockFile(copy_.fd.get());
-  if (IsSpared()) {
+  if (is_spared) {
     return Error{SystemCode(EEXIST),
-                 fmt::format("{} is to stay, as `shmwarden why` explains; choose another place",
+                 fmt::format("{} is an older copy that is kept; remove it, or choose another place",
                              Quoted(copy_.object.name))};
   }
   Status removed = RemoveWithContents(copy_.object, copy_.identity);

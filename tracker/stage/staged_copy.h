@@ -15,7 +15,7 @@
 
 #include "common/kinds/opening.h"
 #include "libclient/locks/lock.h"
-#include "schema/stage_record.h"
+#include "libclient/objects/stage_files.h"
 #include "tracker/stage/source.h"
 
 namespace shmwarden {
@@ -25,8 +25,7 @@ struct StagePlace {
   static Result<StagePlace> At(std::string_view path);
 
   std::string path;
-  std::string record;
-  std::string draft;  // The copy, until it is whole.
+  StageFiles files;
   SlotLock turn;
 };
 
@@ -42,7 +41,12 @@ class StagedCopy {
   static Status ClearDraft(const StagePlace& place);
 
   bool IsCopyOf(const Survey& survey) const;
+  // When it was found.
+  bool had_users() const { return had_users_; }
+  // Whether it must stay. A keep that only our tracker knows of is made known to all.
+  bool IsSpared() const;
   const std::string& source() const { return record_.source; }
+  const std::string& record_path() const { return record_file_.object.name; }
   // Puts this process on record as one who uses it.
   void Register() const;
   // Lets go, and removes it unless it is kept. Fails with EBUSY if other jobs use it.
@@ -52,15 +56,15 @@ class StagedCopy {
   std::vector<int> descriptors() const { return {copy_.fd.get(), record_file_.fd.get()}; }
 
  private:
-  Status OpenRecord(const StagePlace& place);
+  Status OpenRecord(const std::string& path);
   Status MakeDraft(const StagePlace& place, bool is_directory);
   Status WriteRecord(const StagePlace& place);
   Status Publish(const StagePlace& place);
-  bool IsSpared() const;
 
   OpenObject copy_;
   OpenObject record_file_;
   StageRecord record_;
+  bool had_users_ = false;
 };
 
 }  // namespace shmwarden

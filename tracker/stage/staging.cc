@@ -10,6 +10,7 @@ namespace shmwarden {
 namespace {
 
 constexpr int kMostCopies = 2;
+constexpr Duration kTimeToJoin = 1s;
 constexpr Duration kLookAtOlderCopyEvery = 200ms;
 // One who leaves can do without its turn, and must not hang on one who has been stopped in it.
 constexpr Duration kPatienceWithTurn = 5s;
@@ -20,7 +21,8 @@ class Staging {
       : source_(std::move(source)), place_(place), watcher_(watcher) {}
 
   Status SurveyAgain() {
-    Result<Survey> survey = SurveySource(source_, [&] { return watcher_.GoOn(); });
+    Result<Survey> survey =
+        SurveySource(source_, ParentOf(place_.path), [&] { return watcher_.GoOn(); });
     SHMWARDEN_TRY(survey);
     if (survey->special_file == source_)
       return Error{kBadRequest, Quoted(source_) + " is neither a file nor a directory"};
@@ -29,13 +31,14 @@ class Staging {
   }
 
   // Fails with EBUSY while jobs use an older copy.
-  Result<StagedCopy> TakeTurn() {
+  Result<StagedCopy> TakeTurn(SteadyTime deadline) {
     const auto waiting = [&](const Obstacles& obstacles) {
       if (!obstacles.holders.empty()) watcher_.WaitsFor(DescribeTurn(obstacles.holders.front()));
       return watcher_.GoOn();
     };
-    Result<Holding> turn =
-        place_.turn.Acquire({.reach = Reach::kProgram, .while_waiting = waiting});
+    Result<Holding> turn = place_.turn.Acquire({deadline, Reach::kProgram, waiting});
+    if (turn.Is(ETIMEDOUT))
+      return Error{kTimedOut, "another job is still at work on " + Quoted(place_.path)};
     SHMWARDEN_TRY(turn);
     Result<StagedCopy> copy = JoinOrMake();
     (void)turn->Release();
@@ -55,7 +58,8 @@ class Staging {
     // It may be our own survey that is out of date.
     if (!found->IsCopyOf(survey_) && !std::exchange(has_met_older_copy_, true))
       SHMWARDEN_TRY(SurveyAgain());
-    if (found->IsCopyOf(survey_)) {
+    // One that nobody uses is due, and the job that was killed may have damaged it.
+    if (found->IsCopyOf(survey_) && (found->had_users() || found->IsSpared())) {
       found->Register();
       return found;
     }
@@ -106,8 +110,8 @@ class Staging {
 
 }  // namespace
 
-Result<StagedCopy> Stage(const std::string& source, StagePlace& place, SteadyTime deadline,
-                         StageWatcher& watcher) {
+Result<StagedCopy> Stage(const std::string& source, StagePlace& place,
+                         std::optional<Duration> patience, StageWatcher& watcher) {
   const std::optional<std::string> real = RealPath(source);
   if (!real) return SystemError("cannot read " + Quoted(source));
   if (IsAtOrAbove(*real, place.path) || IsAtOrAbove(place.path, *real)) {
@@ -116,13 +120,18 @@ Result<StagedCopy> Stage(const std::string& source, StagePlace& place, SteadyTim
   }
   Staging staging(*real, place, watcher);
   SHMWARDEN_TRY(staging.SurveyAgain());
+  const SteadyTime deadline = SteadyNow() + patience.value_or(0s);
+  // One who only joins has the turn for a moment, and no timeout is meant to end at that.
+  const SteadyTime for_turn = patience ? std::max(deadline, SteadyNow() + kTimeToJoin) : kNever;
   while (true) {
-    Result<StagedCopy> copy = staging.TakeTurn();
+    Result<StagedCopy> copy = staging.TakeTurn(for_turn);
     if (!copy.Is(EBUSY)) return copy;
     if (SteadyNow() >= deadline) {
-      return Error{kTimedOut, fmt::format("{}, have not ended; give a timeout to wait for them, or "
-                                          "choose another place",
-                                          copy.error().message)};
+      return Error{
+          kTimedOut,
+          fmt::format(
+              "{}, have not ended; give a {}timeout to wait for them, or choose another place",
+              copy.error().message, patience ? "longer " : "")};
     }
     watcher.WaitsFor(copy.error().message);
     Nap(kLookAtOlderCopyEvery);

@@ -8,7 +8,7 @@
 
 namespace shmwarden {
 
-// Hears how the work goes. An error from it ends the work.
+// Hears how the work goes. An error from GoOn ends it.
 class StageWatcher {
  public:
   virtual Status GoOn() = 0;
@@ -20,9 +20,10 @@ class StageWatcher {
   ~StageWatcher() = default;
 };
 
-// Jobs that use an older copy are given until the deadline to end. Then it fails with kTimedOut.
-Result<StagedCopy> Stage(const std::string& source, StagePlace& place, SteadyTime deadline,
-                         StageWatcher& watcher);
+// It waits for jobs that use an older copy only if it has `patience`, and for one that copies for
+// ever unless it has. A wait that is over fails with kTimedOut.
+Result<StagedCopy> Stage(const std::string& source, StagePlace& place,
+                         std::optional<Duration> patience, StageWatcher& watcher);
 // The copy goes if no other job uses it, or is waiting to.
 Status Unstage(StagedCopy& copy, StagePlace& place);
 

@@ -48,7 +48,7 @@ class Arena {
  public:
   SHMWARDEN_NODISCARD static Arena Create(Kind kind, const std::string& name,
                                           const ArenaOptions& options) {
-    return OrThrow(CreateOrFail(kind, name, options, nullptr));
+    return Unwrap(CreateOrFail(kind, name, options, nullptr));
   }
   SHMWARDEN_NODISCARD static std::optional<Arena> Create(Kind kind, const std::string& name,
                                                          const ArenaOptions& options,
@@ -56,7 +56,7 @@ class Arena {
     return CreateOrFail(kind, name, options, &error);
   }
   SHMWARDEN_NODISCARD static Arena Attach(Kind kind, const std::string& name) {
-    return OrThrow(AttachOrFail(kind, name, false, nullptr));
+    return Unwrap(AttachOrFail(kind, name, false, nullptr));
   }
   SHMWARDEN_NODISCARD static std::optional<Arena> Attach(Kind kind, const std::string& name,
                                                          std::error_code& error) {
@@ -64,7 +64,7 @@ class Arena {
   }
   // A write to one of its addresses is then a fault.
   SHMWARDEN_NODISCARD static Arena AttachReadOnly(Kind kind, const std::string& name) {
-    return OrThrow(AttachOrFail(kind, name, true, nullptr));
+    return Unwrap(AttachOrFail(kind, name, true, nullptr));
   }
   SHMWARDEN_NODISCARD static std::optional<Arena> AttachReadOnly(Kind kind, const std::string& name,
                                                                  std::error_code& error) {
@@ -129,8 +129,8 @@ class Arena {
   };
 
   Arena() = default;
-  // Without an error to set, a failure has not come back.
-  static Arena OrThrow(std::optional<Arena> arena) { return arena ? std::move(*arena) : Arena(); }
+  // With no error to set, a failure has thrown or aborted, so there is an arena.
+  static Arena Unwrap(std::optional<Arena> arena) { return arena ? std::move(*arena) : Arena(); }
 
   bool Open(Kind kind, const std::string& name, shmwarden_open_options how,
             std::error_code* error) {
@@ -216,6 +216,12 @@ class Arena {
       if (const uint64_t offset = pool.blocks.Take(rounded)) return offset;
     }
     ++allocator_->refusals;
+    if (bytes > allocator_->pool_bytes) {
+      detail::Fail(error, ENOMEM,
+                   "a pool has only " + std::to_string(allocator_->pool_bytes) +
+                       " bytes; give the arena more bytes, or fewer pools");
+      return 0;
+    }
     detail::Fail(error, ENOMEM,
                  "the arena is full: no pool has " + std::to_string(bytes) +
                      " free bytes in one piece; free some, or make it larger");

@@ -18,6 +18,7 @@
 #include <cstdint>
 #include <iterator>
 #include <map>
+#include <memory>
 #include <new>
 #include <set>
 #include <utility>
@@ -122,26 +123,24 @@ class BestFit {
 class Manager {
  public:
   Manager() {
-    void* page =
-        mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (page != MAP_FAILED) shared_ = new (page) Shared{{getpid()}};
+    if (!is_set_up()) return;
+    // A pid does not tell a fork from its parent if each is the first of its namespace.
+    madvise(is_manager_.get(), 1, kWipeOnFork);
+    shared_->manager = getpid();
+    *is_manager_ = true;
   }
-  ~Manager() {
-    if (shared_ != nullptr) munmap(shared_, sizeof(Shared));
-  }
-  Manager(const Manager&) = delete;
-  Manager& operator=(const Manager&) = delete;
 
-  bool is_set_up() const { return shared_ != nullptr; }
+  bool is_set_up() const { return shared_ && is_manager_; }
 
   bool IsThisProcess() {
     const pid_t self = getpid();
     pid_t manager = shared_->manager;
-    if (manager == self) return true;
+    if (manager == self && *is_manager_) return true;
+    if (PidNamespace() != pid_namespace_) return false;
     // The first look spares a worker the wait. The second is the one that counts.
-    if (IsCopyCurrent() && PidNamespace() == pid_namespace_ && HasEnded(manager) && IsCopyCurrent())
+    if (manager != self && IsCopyCurrent() && HasEnded(manager) && IsCopyCurrent())
       shared_->manager.compare_exchange_strong(manager, self);
-    return shared_->manager == self;
+    return *is_manager_ = shared_->manager == self;
   }
 
   // It stands around each use of the allocator, so that a fork during one has no current copy.
@@ -158,9 +157,20 @@ class Manager {
 
  private:
   struct Shared {  // With forks, and with nobody else.
-    std::atomic<pid_t> manager;
+    std::atomic<pid_t> manager{0};
     std::atomic<uint64_t> uses_begun{0};
   };
+
+  static constexpr int kWipeOnFork = 18;  // Older headers lack MADV_WIPEONFORK.
+
+  struct Unmap {
+    void operator()(void* page) const { munmap(page, 1); }
+  };
+  template <typename T>
+  static std::unique_ptr<T, Unmap> InOwnPage(int sharing) {
+    void* page = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+    return std::unique_ptr<T, Unmap>(page != MAP_FAILED ? new (page) T() : nullptr);
+  }
 
   bool IsCopyCurrent() const { return shared_->uses_begun == uses_ended_; }
 
@@ -181,7 +191,8 @@ class Manager {
     return has_fired || (kill(pid, 0) != 0 && errno == ESRCH);
   }
 
-  Shared* shared_ = nullptr;
+  std::unique_ptr<Shared, Unmap> shared_ = InOwnPage<Shared>(MAP_SHARED);
+  std::unique_ptr<std::atomic<bool>, Unmap> is_manager_ = InOwnPage<std::atomic<bool>>(MAP_PRIVATE);
   std::atomic<uint64_t> uses_ended_{0};
   uint64_t pid_namespace_ = PidNamespace();
 };

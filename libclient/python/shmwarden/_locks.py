@@ -8,6 +8,7 @@ import errno
 import logging
 import math
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -17,6 +18,7 @@ from ._library import c_int, check, encode, last_error, lib
 
 _LONG_WAIT = 10.0
 _T = TypeVar("_T")
+_Taker = tuple[int, int]
 
 
 class Holder(NamedTuple):
@@ -66,7 +68,7 @@ class Lock(contextlib.ContextDecorator):
         self.path = os.path.join(os.getcwd(), path) if not os.path.isabs(path) else os.fspath(path)
         self.slots = slots
         self.timeout = timeout
-        self._held: list[tuple[int, int, ctypes.c_void_p]] = []
+        self._held: list[tuple[_Taker, int, ctypes.c_void_p]] = []
 
     def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
         """Takes a slot. False if none came free in time."""
@@ -78,11 +80,11 @@ class Lock(contextlib.ContextDecorator):
                 lib.shmwarden_lock_release(handle)
             raise
         if slot is not None:
-            self._held.append((threading.get_ident(), slot, handle))
+            self._held.append((_taker(), slot, handle))
         return slot is not None
 
     def release(self) -> None:
-        """Gives back the slot that this thread took last, or else another thread's."""
+        """Gives back the slot that this task or thread took last, or else another's."""
         entry = self._latest()
         if entry is None:
             raise RuntimeError(f"the lock {self.path!r} is not held")
@@ -111,9 +113,10 @@ class Lock(contextlib.ContextDecorator):
         entry = self._latest()
         return entry[1] if entry else None
 
-    def _latest(self) -> tuple[int, int, ctypes.c_void_p] | None:
-        held = list(self._held)
-        own = [entry for entry in held if entry[0] == threading.get_ident()] or held
+    def _latest(self) -> tuple[_Taker, int, ctypes.c_void_p] | None:
+        held, taker = list(self._held), _taker()
+        of_thread = [entry for entry in held if entry[0][0] == taker[0]]
+        own = [entry for entry in of_thread if entry[0] == taker] or of_thread or held
         return own[-1] if own else None
 
     def _wait(
@@ -241,6 +244,16 @@ def pick(
             lib.shmwarden_lock_release(handle)
         raise
     return Pick(held[0] if count is None else held, handle)
+
+
+def _taker() -> _Taker:
+    """This thread, and its asyncio task if it is in one."""
+    task = None
+    if asyncio := sys.modules.get("asyncio"):
+        # Another thread may still be importing it.
+        with contextlib.suppress(RuntimeError, AttributeError):
+            task = asyncio.current_task()
+    return threading.get_ident(), id(task)
 
 
 def _above_zero(value: int | None, what: str) -> int:

@@ -1,4 +1,4 @@
-"""A copy of a data set that jobs share, and that goes after the last of them."""
+"""A copy of a data set that jobs share. A helper process does the work, and holds the copy."""
 
 from __future__ import annotations
 
@@ -7,12 +7,15 @@ import ctypes
 import errno
 import fcntl
 import os
+import socket
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
 from ._library import check, lib
+
+_MARK = "SHMWARDEN_STAGE_"
+_FOR_EVER = 10 * 365 * 86400
 
 
 @contextlib.contextmanager
@@ -20,42 +23,67 @@ def stage(
     source: str | os.PathLike[str],
     place: str | os.PathLike[str],
     *,
-    timeout: float = 0,
+    timeout: float | None = None,
     quiet: bool = False,
 ) -> Iterator[Path]:
     """Gives the path of a whole, current copy of `source` at `place`, as `shmwarden stage` does.
 
     It raises OSError: with ENOSPC if the copy cannot fit, with EEXIST if something else is at
-    `place`, and with ETIMEDOUT if jobs still use an older copy after `timeout` seconds.
+    `place`, and with ETIMEDOUT if jobs still use an older copy. With a `timeout` in seconds it waits
+    so long for those, and no longer for a job that copies.
     """
-    flags = ["--for-python", f"--timeout={timeout:f}", *(["--quiet"] if quiet else [])]
-    # The helper holds the copy until its input ends, which this process's death also brings about.
-    helper = subprocess.Popen(
-        [_find_program(), "stage", *flags, _as_operand(source), _as_operand(place)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        bufsize=0,
-        start_new_session=True,
-    )
-    assert helper.stdin and helper.stdout
-    owner, locks = os.getpid(), []
-    try:
-        paths = _read_answer(helper.stdout)
-        # With these the copy stays even if the helper is killed.
+    mark = _MARK + os.urandom(8).hex()
+    words = [f"--for-python={os.getpid()}", f"--mark={mark}=1", f"--quiet={bool(quiet)}"]
+    if timeout is not None:
+        words.append(f"--timeout={timeout if 0 <= timeout < _FOR_EVER else _FOR_EVER:f}")
+    with contextlib.ExitStack() as stack:
+        channel = _start_helper([*words, _as_operand(source), _as_operand(place)], stack)
+        paths = _read_answer(channel)
+        # With these locks the copy stays for our forks, and even if the helper is killed.
         for path in paths:
-            locks.append(os.open(path, os.O_RDONLY | os.O_NOFOLLOW))
-            fcntl.flock(locks[-1], fcntl.LOCK_SH)
+            lock = _Descriptor(os.open(path, os.O_RDONLY | os.O_NOFOLLOW))
+            stack.callback(lock.close)
+            fcntl.flock(lock.number, fcntl.LOCK_SH)
+        os.environ[mark] = "1"
+        stack.callback(os.environ.pop, mark, None)
         yield Path(os.fsdecode(paths[0]))
-    finally:
-        is_owner = os.getpid() == owner
-        for lock in locks:
-            if is_owner:  # To close it would not do, if a fork has copied it.
-                fcntl.flock(lock, fcntl.LOCK_UN)
-            os.close(lock)
-        if is_owner:
-            _dismiss(helper)
-        helper.stdin.close()
-        helper.stdout.close()
+
+
+class _Descriptor:
+    """One that the program may close behind our back, as a daemon does."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        self._facts = os.fstat(number)
+
+    def is_ours(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self.number), self._facts)
+        except OSError:
+            return False
+
+    def close(self) -> None:
+        if self.is_ours():
+            os.close(self.number)
+
+
+def _start_helper(words: list[str], stack: contextlib.ExitStack) -> _Descriptor:
+    ours, theirs = socket.socketpair()
+    ours.setblocking(True)  # The program may have set a default timeout.
+    channel = _Descriptor(ours.detach())
+    stack.callback(channel.close)
+    stack.callback(_dismiss, channel, os.getpid())
+    # With the mark of another block, that one's helper would wait for this one.
+    env = {key: value for key, value in os.environ.items() if not key.startswith(_MARK)}
+    with theirs:
+        subprocess.call(
+            [_find_program(), "stage", *words],
+            stdin=theirs.fileno(),
+            stdout=subprocess.DEVNULL,
+            env=env,
+            start_new_session=True,
+        )
+    return channel
 
 
 def _find_program() -> bytes:
@@ -68,32 +96,32 @@ def _find_program() -> bytes:
 
 
 def _as_operand(path: str | os.PathLike[str]) -> str:
-    text = os.fspath(path)
+    text = os.fsdecode(path)
     return os.path.join(".", text) if text.startswith("-") else text
 
 
-def _read_answer(pipe: IO[bytes]) -> list[bytes]:
-    """It is three fields that end in a NUL: 0 and the two files to lock, or an errno and why."""
+def _read_answer(channel: _Descriptor) -> list[bytes]:
+    """tracker/cli/stage_helper.h has its form."""
     answer = b""
     while answer.count(b"\0") < 3:
-        more = pipe.read(4096)
+        more = os.read(channel.number, 4096)
         if not more:
             raise OSError(errno.EIO, "`shmwarden stage` has ended before the copy was ready")
         answer += more
-    number, *rest = answer.split(b"\0")[:3]
+    number, text, record, _ = answer.split(b"\0")
     if int(number) == errno.EINVAL:
-        raise ValueError(rest[0].decode(errors="replace"))
+        raise ValueError(text.decode(errors="replace"))
     if int(number) != 0:
-        raise OSError(int(number), rest[0].decode(errors="replace"))
-    return rest
+        raise OSError(int(number), text.decode(errors="replace"))
+    return [text, record]
 
 
-def _dismiss(helper: subprocess.Popen[bytes]) -> None:
+def _dismiss(channel: _Descriptor, owner: int) -> None:
     """Returns when the copy has gone, if we were its last user."""
-    assert helper.stdin
-    # To close the pipe would not do, if a fork has copied it. A program may have made SIGPIPE fatal
-    # again, so nothing is written to a helper that has ended.
-    if helper.poll() is None:
-        with contextlib.suppress(BrokenPipeError):
-            helper.stdin.write(b"\n")
-    helper.wait()
+    if os.getpid() != owner or not channel.is_ours():
+        return
+    with socket.socket(fileno=os.dup(channel.number)) as ours, contextlib.suppress(ConnectionError):
+        ours.setblocking(True)
+        ours.send(b"\n", socket.MSG_NOSIGNAL)
+        while ours.recv(4096):
+            pass

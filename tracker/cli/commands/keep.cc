@@ -7,6 +7,7 @@
 #include "common/sys/fd.h"
 #include "common/sys/shm_directory.h"
 #include "common/sys/tree.h"
+#include "libclient/objects/stage_files.h"
 #include "tracker/cli/command.h"
 #include "tracker/cli/keep_note_writer.h"
 #include "tracker/cli/object_report.h"
@@ -26,6 +27,8 @@ class Keeper {
     SHMWARDEN_TRY(report);
     const std::string what = Describe(report->object);
     if (!report->entry) return Error{kNotFound, what + " does not exist, so it cannot be kept"};
+    if (const auto path = OpsOf(report->object.kind).PathOf(report->object.name))
+      SHMWARDEN_TRY(KeepStagedCopiesAround(*path));
     if (report->is_in_other_scope)
       return Error{kForbidden, what + " is another container's; run `shmwarden keep` in that one"};
     SHMWARDEN_TRY(remote_.Ask({OrderToKeep(report->object, report->entry->identity)}));

@@ -14,11 +14,7 @@ namespace {
 Result<std::vector<std::string>> ChoicesFrom(const Arguments& arguments,
                                              const std::string& variable) {
   if (!arguments.Has("--among")) return FindDevices(variable);
-  const std::string among = arguments.Get("--among");
-  std::vector<std::string> choices;
-  for (const std::string_view choice : Split(among, ',')) {
-    if (!choice.empty()) choices.emplace_back(choice);
-  }
+  std::vector<std::string> choices = SplitChoices(arguments.Get("--among"));
   if (const auto warning = CheckAgainstGiven(choices, variable)) Complain("warning: " + *warning);
   return choices;
 }
