@@ -196,6 +196,10 @@ class OwnGroup(_Slots):
         os.write(keyboard, b"y\n"), until(lambda: shows(b"two=y"))
         self.assert_goes(self.dir / "gpu.0")
 
+        reader = f"{sys.executable} -c 'import os; os.setpgrp(); print(\"three=\" + input())'"
+        os.write(keyboard, f"{SHMWARDEN} lock gpu -- {reader}\nz\n".encode())
+        self.assertEqual(until(lambda: shows(b"three=z|z: command not found"))[0], b"three=z")
+
     def test_a_service_that_was_given_sockets_finds_its_own_pid_named(self):
         inner = "test $LISTEN_PID = $$ -a $WATCHDOG_PID = 1"
         script = f"WATCHDOG_PID=1 LISTEN_PID=$$ exec {SHMWARDEN} lock gpu -- sh -c '{inner}'"

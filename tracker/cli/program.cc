@@ -76,6 +76,12 @@ void StopJobWith(pid_t program, pid_t job) {
   if (foreground > 0 && (foreground == job || foreground == getpgid(program))) kill(job, SIGTSTP);
 }
 
+void FollowStop(pid_t program, int number, const Watching& watching) {
+  const bool wants_terminal = number == SIGTTIN || number == SIGTTOU;
+  if (wants_terminal && watching.relay != nullptr && watching.relay->LendTerminal(program)) return;
+  StopJobWith(program, watching.helper != 0 ? watching.helper : getpid());
+}
+
 // These go to the whole group.
 bool IsFromTerminal(const siginfo_t& info) {
   return info.si_code == SI_KERNEL &&
@@ -151,8 +157,7 @@ int RunAndWatch(const std::function<int()>& child, const Watching& watching) {
     int status = 0;
     for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
       if (WIFSTOPPED(status)) {
-        if (ended == pid && watching.is_program)
-          StopJobWith(pid, watching.helper != 0 ? watching.helper : parent);
+        if (ended == pid && watching.is_program) FollowStop(pid, WSTOPSIG(status), watching);
       } else if (ended == pid) {
         if (watching.at_once) watching.at_once(status, probe && probe->IsOnlyChild());
         return status;

@@ -46,16 +46,22 @@ void WrapperRelay::Look(pid_t command, const SignalProbe* probe) {
     kill(was_for_group ? -command : command, SIGKILL);
   } else if (!ReadStat(wrapper_).value_or(ProcessStat{}).stopped) {
     stopped_since_.reset();
-    // The rest of a pipeline, such as a pager, is in the wrapper's group and may need the terminal.
-    const bool lends = !is_in_pipeline_ && HasOwnGroup(command) && PassTerminal(wrapper_, command);
-    has_lent_terminal_ |= lends;
-    if (std::exchange(has_stopped_command_, false) || lends) Send(command, SIGCONT);
+    LendTerminal(command);
+    if (std::exchange(has_stopped_command_, false)) Send(command, SIGCONT);
   } else if (!stopped_since_) {
     stopped_since_ = SteadyNow();  // After Ctrl-Z the command gets time to stop in its own way.
   } else if (SteadyNow() - *stopped_since_ >= kPeriod &&
              !std::exchange(has_stopped_command_, true)) {
     Send(command, SIGSTOP);
   }
+}
+
+bool WrapperRelay::LendTerminal(pid_t command) {
+  // The rest of a pipeline, such as a pager, is in the wrapper's group and may need the terminal.
+  if (is_in_pipeline_ || !HasOwnGroup(command) || !PassTerminal(wrapper_, command)) return false;
+  has_lent_terminal_ = true;
+  Send(command, SIGCONT);
+  return true;
 }
 
 void WrapperRelay::TakeTerminalBack(pid_t command) const {

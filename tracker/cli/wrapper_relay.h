@@ -23,6 +23,8 @@ class WrapperRelay {
   bool HasOwnGroup(pid_t command) const;
   // Call it at each signal, and once in each period.
   void Look(pid_t command, const SignalProbe* probe);
+  // Says whether it has, and has then continued the command's group.
+  bool LendTerminal(pid_t command);
   void TakeTerminalBack(pid_t command) const;
 
  private:

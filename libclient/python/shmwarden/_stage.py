@@ -29,8 +29,8 @@ def stage(
     """Gives the path of a whole, current copy of `source` at `place`, as `shmwarden stage` does.
 
     It raises OSError: with ENOSPC if the copy cannot fit, with EEXIST if something else is at
-    `place`, and with ETIMEDOUT if jobs still use an older copy. With a `timeout` in seconds it waits
-    so long for those, and no longer for a job that copies.
+    `place`, and with ETIMEDOUT if jobs still use an older copy. With a `timeout` in seconds it
+    waits so long for those, and no longer for a job that copies.
     """
     mark = _MARK + os.urandom(8).hex()
     words = [f"--for-python={os.getpid()}", f"--mark={mark}=1", f"--quiet={bool(quiet)}"]
