@@ -31,14 +31,16 @@ void DieWith(pid_t parent) {
 }
 
 // The other end of a pipe must see it close when the program closes it.
-void LetGoOfDescriptors(bool of_all) {
+void LetGoOfDescriptors(const Watching& watching) {
   const Fd null = Open("/dev/null", O_RDWR);
   std::vector<int> numbers{STDIN_FILENO, STDOUT_FILENO};
-  for (const std::string& name : of_all ? List("/proc/self/fd") : std::vector<std::string>()) {
+  for (const std::string& name :
+       watching.drops_inherited ? List("/proc/self/fd") : std::vector<std::string>()) {
     const int fd = ParseNumber<int>(name).value_or(0);
     // To close a file would drop the record locks that this process has brought through an exec.
+    // A helper's fork has none.
     const auto facts = fd > STDERR_FILENO ? PeekAt(fd, "") : std::nullopt;
-    if (facts && !S_ISREG(facts->stx_mode)) numbers.push_back(fd);
+    if (facts && (!S_ISREG(facts->stx_mode) || watching.helper != 0)) numbers.push_back(fd);
   }
   for (const int fd : numbers) {
     // Our own are close-on-exec, and one of them can have the number of a stream that came closed.
@@ -149,7 +151,7 @@ int RunAndWatch(const std::function<int()>& child, const Watching& watching) {
     return W_EXITCODE(kCannotRun, 0);
   }
   // A container's log is written through pid 1's descriptors, and its runtime signals pid 1 alone.
-  if (parent != 1) LetGoOfDescriptors(watching.drops_inherited);
+  if (parent != 1) LetGoOfDescriptors(watching);
   std::optional<SignalProbe> probe;
   if (watching.is_program && parent != 1) probe.emplace();
   if (watching.after_fork) watching.after_fork(pid);

@@ -24,8 +24,7 @@ struct Watching {
   // and gets no second copy of a signal that has reached it directly.
   bool is_program = true;
   pid_t helper = 0;  // If such a one stands before us.
-  // We let go of every pipe, socket and device that we have inherited but stderr, and not only of
-  // stdin and stdout.
+  // We let go of what else we have inherited but stderr, and not only of stdin and stdout.
   bool drops_inherited = false;
   std::function<void(pid_t child)> after_fork;  // In the parent.
   // It is asked at each signal. If it says so, the wait ends with the status of a SIGKILL.
