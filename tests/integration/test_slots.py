@@ -191,7 +191,7 @@ class OwnGroup(_Slots):
         pid = int(until(lambda: shows(rb"pid=(\d+)\r"))[1])
         os.write(keyboard, b"x\n"), until(lambda: shows(b"one=x"))
         os.write(keyboard, b"\x1a"), until(lambda: shows(b"Stopped"))
-        self.assertEqual(state_of(pid), "T")
+        until(lambda: state_of(pid) == "T", "the reader to stop")
         os.write(keyboard, b"fg\n"), until(lambda: os.tcgetpgrp(keyboard) == os.getpgid(pid))
         os.write(keyboard, b"y\n"), until(lambda: shows(b"two=y"))
         self.assert_goes(self.dir / "gpu.0")
@@ -282,6 +282,12 @@ class Strangers(_Slots, UsersCase):
         self.begin()
         self.program_path = self.installed
         self.dir.chmod(0o1777)
+        for uid in (
+            ALICE,
+            BOB,
+            BOB + 1,
+        ):  # Their trackers would race with the removal of the files.
+            self.addCleanup(self.kill_all_of, uid)
 
     def kill_all_of(self, uid):
         pids = []

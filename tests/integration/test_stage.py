@@ -86,7 +86,8 @@ class Sharing(_Staging):
         for job in others:
             self.assertNotIn("copying", job.communicate(timeout=PATIENCE)[1])
             self.assertEqual(job.returncode, 0)
-        self.assertEqual(os.listdir(self.room), [])
+        self.assertFalse(self.place.exists())
+        self.assert_room_empties()
 
     def test_the_copy_goes_with_the_last_job_however_each_ends(self):
         def kill(job):
@@ -128,7 +129,8 @@ class Sharing(_Staging):
         os.killpg(first.pid, signal.SIGKILL)
         self.assert_stays(self.place / "inner/a")
         self.end(second)
-        self.assertEqual(os.listdir(self.room), [])
+        self.assertFalse(self.place.exists())
+        self.assert_room_empties()
 
     def test_a_copy_that_is_kept_stays_and_serves_and_is_not_replaced(self):
         job = self.hold()
@@ -318,7 +320,8 @@ class Neighbours(_Staging, UsersCase):
         self.cli("clean", "--older-than", "0", "--yes", "*", ".*")
         self.assertEqual(self.read().stdout, "one")
         self.end(job)
-        self.assertEqual([*SHM.glob("*stage*"), *SHM.glob("copy")], [])
+        self.assertFalse(self.place.exists())
+        until(lambda: not list(SHM.glob("*stage*")), "its record to go")
 
     @needs_root
     @in_namespaces()

@@ -44,7 +44,8 @@ class Stage(Case):
         first.do("stack.close()")
         self.assert_stays(self.file)
         second.do("stack.close()")
-        self.assertEqual(os.listdir(self.dir / "room"), [])
+        self.assertFalse(self.file.parent.exists())
+        self.assert_all_goes()
         self.assertEqual(first.eval("[key for key in os.environ if 'STAGE' in key]"), [])
         self.assertEqual(first.finish(), "")
 

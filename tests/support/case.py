@@ -33,7 +33,19 @@ class Case(unittest.TestCase):
         self.env["XDG_CONFIG_HOME"] = str(self.dir / "config")
         self.addCleanup(self._leave_nothing)
 
+    def _keepers(self):
+        """They outlive a kill of the test's processes, and may then start a tracker."""
+        mark, found = str(self.dir / "config").encode(), []
+        for entry in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                is_keeper = (entry / "comm").read_bytes() in (b"keeper\n", b"wrapper\n")
+                if is_keeper and mark in (entry / "environ").read_bytes():
+                    found.append(int(entry.name))
+        return found
+
     def _leave_nothing(self):
+        if keepers := self._keepers():
+            self.kill_trackers(*keepers)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self.cli("history", check=False)  # Reclaims what the programs have just left.
         self.kill_trackers()

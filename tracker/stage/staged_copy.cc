@@ -15,7 +15,7 @@
 namespace shmwarden {
 namespace {
 
-// One who removes a copy has its lock for a moment, and so has one who is just dying.
+// One who probes or removes a copy has its lock for a moment, and so has one who is just dying.
 constexpr Duration kPatienceWithLock = 2s;
 const Claim kUntilDeath{{Lifetime::kCreator}};
 
@@ -206,8 +206,7 @@ Status StagedCopy::Leave() {
                  fmt::format("{} is an older copy that is kept; remove it, or choose another place",
                              Quoted(copy_.object.name))};
   }
-  Status removed = RemoveWithContents(copy_.object, copy_.identity);
-  if (!removed.ok() && !removed.Is(ENOENT)) return removed;
+  SHMWARDEN_TRY(RemoveOncePossible(copy_));
   (void)RemoveTracked(record_file_.object, record_file_.identity);
   return {};
 }
