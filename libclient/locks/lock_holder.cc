@@ -87,7 +87,7 @@ LockStamp OwnStamp() {
 std::optional<LockHolder> ReadHolder(const std::string& path, const LockStamp& self) {
   Fd file;
   std::optional<LockHolder> holder = ReadOneFile(path, self, file);
-  if (!holder || holder->state == LockHolder::kCannotTell) return holder;
+  if (!holder || holder->state == LockHolder::kCannotTell || IsTicket(LeafOf(path))) return holder;
   // An heir that has called exec may have lost its kernel locks, so a dead holder can have one too.
   if (holder->state != LockHolder::kAlive || !holder->is_in_sight) LookForHeir(*holder, self);
   if (holder->is_in_sight && holder->stamp->process == self.process)

@@ -57,4 +57,8 @@ inline constexpr int kHeirNotes = 4;
 std::string HeirNotePath(const std::string& path, int number);
 bool IsHeirNote(std::string_view leaf);
 
+// A waiter's file has a stamp too. queue.h says what it is for.
+inline constexpr std::string_view kTicketPrefix = ".shmwarden-wait-";
+inline bool IsTicket(std::string_view leaf) { return leaf.starts_with(kTicketPrefix); }
+
 }  // namespace shmwarden

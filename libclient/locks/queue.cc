@@ -9,7 +9,6 @@
 namespace shmwarden {
 namespace {
 
-constexpr std::string_view kTicketPrefix = ".shmwarden-wait-";
 constexpr Duration kPlaceIsKept = 1s;
 
 // Callers wait in several calls: after a signal, or to do something in between.
@@ -56,8 +55,6 @@ SystemTime ArrivalOf(const LockHolder& waiter) {
   const auto time = ParseNumber<int64_t>(LeafOf(waiter.path).substr(kTicketPrefix.size()), 16);
   return SystemTime(Duration(time.value_or(0)));
 }
-
-bool IsTicket(std::string_view leaf) { return leaf.starts_with(kTicketPrefix); }
 
 std::vector<LockHolder> ListWaiters(const std::string& stem) {
   const LockStamp self = OwnStamp();

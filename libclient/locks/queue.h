@@ -26,7 +26,6 @@ uint64_t LockKey(std::string_view stem);
 bool CouldUse(const LockHolder& waiter, uint64_t lock, int slot);
 bool HasLapsed(const LockHolder& waiter);
 SystemTime ArrivalOf(const LockHolder& waiter);
-bool IsTicket(std::string_view leaf);
 // All that are not provably dead, in their order.
 std::vector<LockHolder> ListWaiters(const std::string& stem);
 

@@ -151,7 +151,7 @@ class Work(_Slots):
             self.assertEqual(Path(f"/proc/{pid}/comm").read_text(), name + "\n")
 
     def test_a_command_that_cannot_be_run_frees_the_slot(self):
-        self.assertEqual(self.cli("lock", "gpu", "--", "no-such-one", check=False).returncode, 127)
+        self.assertEqual(self.cli("lock", "gpu", "--", "./nothing", check=False).returncode, 127)
         self.assertEqual(self.lock_files(), [])
 
     def test_a_held_file_has_the_bit_that_keeps_it_from_being_aged_out(self):
