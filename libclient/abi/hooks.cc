@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 
+#include <cstring>
+
 #include "common/base/text.h"
 #include "common/kinds/kind_ops.h"
 #include "common/kinds/object_name.h"

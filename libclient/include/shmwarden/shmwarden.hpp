@@ -360,7 +360,10 @@ class SHMWARDEN_NODISCARD Lock {
   static constexpr Timeout kForEver{-1};
 
   // Waits for as long as it takes.
-  SHMWARDEN_NODISCARD explicit Lock(const std::string& path, int slots = 1) {
+#if __has_cpp_attribute(nodiscard) >= 201907  // Older compilers take none on a constructor.
+  SHMWARDEN_NODISCARD
+#endif
+  explicit Lock(const std::string& path, int slots = 1) {
     detail::Succeeded(Acquire(path, slots, kForEver));
   }
   // Here and in Wait, a timeout is no failure.
