@@ -5,6 +5,8 @@ import os
 import signal
 import stat
 import subprocess
+import unittest
+from pathlib import Path
 
 from tests.support import (
     NEW_CONTAINER,
@@ -276,6 +278,17 @@ class Refusals(_Staging):
         leave_inodes(50)
         self.assertRegex(self.read().stderr, r"^[^\n]*inodes")
         self.assertEqual(list(SHM.glob("*stage*")), [])
+
+    @unittest.skipUnless("0::/" in Path("/proc/self/cgroup").read_text(), "there is no cgroup v2")
+    @in_namespaces()
+    def test_so_is_what_would_get_the_job_killed_at_its_memory_limit(self):
+        self.place = SHM / "copy"
+        self.command("mount", "-t", "tmpfs", "tmpfs", "/sys/fs/cgroup")
+        Path("/sys/fs/cgroup/memory.max").write_text(f"{2 * MIB}\n")
+        Path("/sys/fs/cgroup/memory.swap.max").write_text("0\n")
+        self.assertEqual(self.read().stdout, "one")
+        (self.source / "big").write_bytes(b"x" * 3 * MIB)
+        self.assertRegex(self.read().stderr, "needs 3.0 MiB.*memory limit of 2.0 MiB")
 
 
 class Contents(_Staging):
