@@ -27,8 +27,8 @@ class Draft {
     static const bool kCanLinkByDescriptor = Exists("/proc/self/fd");
     if (kCanLinkByDescriptor) file = Open(directory, O_TMPFILE | O_RDWR, mode);
     if (file) return 0;
-    std::string path = Concat(directory == "/" ? "" : directory, "/.shmwarden-draft-", getpid(),
-                              '-', Nanoseconds(SystemNow()));
+    std::string path =
+        PathIn(directory, Concat(".shmwarden-draft-", getpid(), '-', Nanoseconds(SystemNow())));
     hidden_.object = NameOfPath(path);
     int failure = 0;
     (void)guard_.MakeDraft(hidden_, [&] {

@@ -43,7 +43,8 @@ Breaking HeldSlot::Succeed(const LockHolder& dead, const Taker& taker) {
   return outcome;
 }
 
-// The note only tells others who holds the slot, so we can do without one.
+// The note tells others who holds the slot. The kernel lock keeps them out, so we can do without
+// one.
 void HeldSlot::LeaveNote(const std::string& path, const Taker& taker) {
   const Reach reach = taker.reach == Reach::kForks ? Reach::kForks : Reach::kProgram;
   for (int number = 0; number < kHeirNotes; ++number) {

@@ -66,12 +66,11 @@ class Picker {
 
   // Says whether it has picked.
   Result<bool> Try(const std::vector<LockHolder>& ahead, Obstacles& obstacles, Picked& picked) {
-    if (request_.most_users > 0 && !std::exchange(has_asked_tracker_, true)) {
-      for (const Usage& usage : CountAllUses()) AskTrackerAbout(usage.holders);
-    }
     while (true) {
       obstacles = {};
-      const std::vector<Usage> best = Choose(CountAllUses(), ahead, obstacles);
+      std::vector<Usage> usages = CountAllUses();
+      if (HasTrackerFreedAny(usages)) continue;
+      const std::vector<Usage> best = Choose(std::move(usages), ahead, obstacles);
       if (best.empty()) return false;
       const Status taken = TakeAll(best, picked);
       if (!taken.Is(EEXIST)) return taken.ok() ? Result<bool>(true) : taken.error();
@@ -106,6 +105,14 @@ class Picker {
       if (seen.insert(stems_[choice]).second) usages.push_back(CountUses(choice, leaves));
     }
     return usages;
+  }
+
+  // It asks only once, and only if a holder can make us wait.
+  bool HasTrackerFreedAny(const std::vector<Usage>& usages) {
+    if (request_.most_users == 0 || std::exchange(has_asked_tracker_, true)) return false;
+    bool has_freed = false;
+    for (const Usage& usage : usages) has_freed |= AskTrackerAbout(usage.holders);
+    return has_freed;
   }
 
   // One who waits for several choices may be waiting for the one that we, or a parent, have. To
