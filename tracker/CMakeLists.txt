@@ -33,7 +33,7 @@ add_layer(usage)
 target_link_libraries(shmwarden_usage PUBLIC shmwarden_node shmwarden_core)
 
 add_layer(stage)
-target_link_libraries(shmwarden_stage PUBLIC shmwarden_client)
+target_link_libraries(shmwarden_stage PUBLIC shmwarden_client PRIVATE shmwarden_machine)
 
 add_layer(cli cli/commands cli/output cli/tasks)
 target_link_libraries(shmwarden_cli PUBLIC shmwarden_daemon shmwarden_usage shmwarden_stage

@@ -11,6 +11,7 @@
 #include "common/sys/fd.h"
 #include "common/sys/file_system.h"
 #include "libclient/link/session.h"
+#include "tracker/machine/cgroup_paths.h"
 
 namespace shmwarden {
 namespace {
@@ -20,13 +21,11 @@ constexpr uint64_t kSpareInodes = 4;
 
 // The lowest that our cgroup and those above it have in that file.
 std::optional<uint64_t> CgroupLimit(const std::string& file) {
-  const std::string groups = "\n" + ReadFile("/proc/self/cgroup").value_or("");
-  constexpr std::string_view kUnified = "\n0::/";
-  const size_t line = groups.find(kUnified);
-  if (line == std::string::npos) return std::nullopt;
-  const size_t start = line + kUnified.size() - 1;
+  const std::vector<CgroupPath> cgroups =
+      ParseCgroups(ReadFile("/proc/self/cgroup", kLongestCgroupList).value_or(""));
+  const auto unified = std::ranges::find(cgroups, "", &CgroupPath::hierarchy);
   std::optional<uint64_t> lowest;
-  for (std::string group = groups.substr(start, groups.find('\n', start) - start);;
+  for (std::string group = unified != cgroups.end() ? unified->path : "/";;
        group = ParentOf(group)) {
     const std::string text = ReadFile(Concat("/sys/fs/cgroup", group, '/', file)).value_or("");
     if (const auto limit = ParseNumber<uint64_t>(text.substr(0, text.find('\n'))))
