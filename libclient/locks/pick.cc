@@ -64,7 +64,23 @@ class Picker {
   Picker(const PickRequest& request, const std::vector<std::string>& stems, Taker& taker)
       : request_(request), stems_(stems), taker_(taker) {}
 
-  // Says whether it has picked.
+  // Says whether it has picked. The turn is a lock on the directory, which makes one step of
+  // counting and taking. Without it, the spread is less even.
+  Result<bool> TryInTurn(const std::vector<LockHolder>& ahead, Obstacles& obstacles,
+                         Picked& picked) {
+    const std::string path = ParentOf(stems_.front());
+    const Fd directory = Open(path, O_RDONLY | O_DIRECTORY);
+    if (!directory) return SystemError("cannot open the directory " + Quoted(path));
+    const Duration patience = request_.most_users > 0 ? kTurnPatienceWithLimit : kTurnPatience;
+    // To wait anew at each try for one who stays stopped would slow the whole queue to a crawl.
+    is_turn_stuck_ = LockFile(directory.get(), LockMode::kExclusive,
+                              is_turn_stuck_ ? 0s : patience) == LockOutcome::kBusy;
+    Result<bool> has_picked = Try(ahead, obstacles, picked);
+    UnlockFile(directory.get());
+    return has_picked;
+  }
+
+ private:
   Result<bool> Try(const std::vector<LockHolder>& ahead, Obstacles& obstacles, Picked& picked) {
     while (true) {
       obstacles = {};
@@ -77,7 +93,6 @@ class Picker {
     }
   }
 
- private:
   // It removes the files of the dead on the way, where it may.
   Usage CountUses(size_t choice, const std::vector<std::string>& leaves) const {
     Usage usage{choice};
@@ -178,6 +193,7 @@ class Picker {
   const std::vector<std::string>& stems_;
   Taker& taker_;
   bool has_asked_tracker_ = false;
+  bool is_turn_stuck_ = false;
 };
 
 }  // namespace
@@ -193,23 +209,13 @@ Result<Picked> PickLeastUsed(const PickRequest& request, const WaitTerms& terms)
     stems.push_back(first->substr(0, first->size() - 1));
   }
 
-  const bool has_limit = request.most_users > 0;
-  const std::string what = "cannot open the directory " + Quoted(ParentOf(stems.front()));
-  Waiter waiter(stems, request.most_users, has_limit ? request.count : Waiter::kOutsideQueue,
-                terms);
+  Waiter waiter(stems, request.most_users,
+                request.most_users > 0 ? request.count : Waiter::kOutsideQueue, terms);
   Picker picker(request, stems, waiter.taker());
   Picked picked;
-  SHMWARDEN_TRY(
-      waiter.Wait([&](const std::vector<LockHolder>& ahead, Obstacles& obstacles) -> Result<bool> {
-        // This lock makes one step of counting and taking. Without it, the spread is less even.
-        const Fd directory = Open(ParentOf(stems.front()), O_RDONLY | O_DIRECTORY);
-        if (!directory) return SystemError(what);
-        LockFile(directory.get(), LockMode::kExclusive,
-                 has_limit ? kTurnPatienceWithLimit : kTurnPatience);
-        Result<bool> has_picked = picker.Try(ahead, obstacles, picked);
-        UnlockFile(directory.get());
-        return has_picked;
-      }));
+  SHMWARDEN_TRY(waiter.Wait([&](const std::vector<LockHolder>& ahead, Obstacles& obstacles) {
+    return picker.TryInTurn(ahead, obstacles, picked);
+  }));
   picked.holding.notifier = waiter.TakeNotifier();
   return picked;
 }

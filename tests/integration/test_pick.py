@@ -1,5 +1,8 @@
 """`shmwarden pick`: its limit, its count, and where its choices come from."""
 
+import fcntl
+import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -9,6 +12,11 @@ from tests.support.program import PATIENCE
 VARIABLE = "CUDA_VISIBLE_DEVICES"
 SHOW = ["--", "sh", "-c", f"echo ${VARIABLE}"]
 HOLD = ["--", "sh", "-c", f"echo ${VARIABLE}; read line"]
+
+
+def naps_of(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(r"^voluntary_ctxt_switches:\s+(\d+)", status, re.MULTILINE)[1])
 
 
 class _Picks(Case):
@@ -89,6 +97,21 @@ class Limits(_Picks):
         outer.stdout.readline()
         self.queue_up(*one, "--count", "2"), self.queue_up(*one)
         self.assertEqual(outer.communicate("\n", PATIENCE)[0], "1\n")
+
+    def test_a_waiter_does_not_wait_at_every_look_for_one_who_was_stopped_in_its_turn(self):
+        one = ["--among", "0", "--max", "1"]
+        holder = self.hold(*one, gets="0")
+        turn = os.open(self.dir, os.O_RDONLY)
+        self.addCleanup(os.close, turn)
+        fcntl.flock(turn, fcntl.LOCK_EX)
+        waiter = self.queue_up(*one)
+        (ticket,) = self.dir.glob(".shmwarden-wait-*")
+        # The waiter looks at each renewal of its ticket, and one wait for the turn is 100 naps.
+        before, renewals = naps_of(waiter.pid), set()
+        until(lambda: renewals.add(ticket.stat().st_mtime_ns) or len(renewals) > 5)
+        self.assertLess(naps_of(waiter.pid) - before, 100)
+        holder.stdin.close()
+        self.assertEqual(waiter.stdout.readline(), "0\n")
 
     def test_bad_input_names_its_cause(self):
         for flags, said in [
