@@ -132,20 +132,16 @@ class Arena {
   // With no error to set, a failure has thrown or aborted, so there is an arena.
   static Arena Unwrap(std::optional<Arena> arena) { return arena ? std::move(*arena) : Arena(); }
 
-  bool Open(Kind kind, const std::string& name, shmwarden_open_options how,
-            std::error_code* error) {
+  bool Open(Kind kind, const std::string& name, shmwarden_opening opening,
+            const CreateOptions& options, bool read_only, std::error_code* error) {
     if (kind != Kind::kShm && kind != Kind::kSysvShm) {
       detail::Fail(error, EINVAL, "an arena's kind is kShm or kSysvShm");
       return false;
     }
-    how.struct_size = sizeof how;
-    const char* given = name.empty() && kind == Kind::kSysvShm ? nullptr : name.c_str();
-    shmwarden_object* handle = nullptr;
-    if (!detail::Succeeded(shmwarden_open_with(detail::ToC(kind), given, &how, &handle), error))
-      return false;
-    segment_.reset(handle);
-    base_ = static_cast<char*>(shmwarden_data(handle));
-    size_ = shmwarden_size(handle);
+    segment_.reset(detail::Open(kind, name, opening, options, read_only, error));
+    if (!segment_) return false;
+    base_ = static_cast<char*>(shmwarden_data(segment_.get()));
+    size_ = shmwarden_size(segment_.get());
     return true;
   }
 
@@ -165,12 +161,9 @@ class Arena {
       detail::Fail(error, ENOMEM, "there is no memory for the arena's allocator");
       return std::nullopt;
     }
-    shmwarden_open_options how{};
-    how.size = options.bytes;
-    how.lifetime = detail::ToC(options.lifetime);
-    how.mode = options.mode;
+    const CreateOptions segment{options.bytes, options.lifetime, options.mode};
     const detail::Interleaving interleaving(options.interleave);
-    if (!arena.Open(kind, name, how, error)) return std::nullopt;
+    if (!arena.Open(kind, name, SHMWARDEN_CREATE, segment, false, error)) return std::nullopt;
     arena.interleaved_ = interleaving.Apply(arena.base_, arena.size_);
     arena.allocator_->pool_bytes = pool_bytes;
     for (uint64_t index = 0; index < options.pools; ++index)
@@ -181,11 +174,8 @@ class Arena {
 
   static std::optional<Arena> AttachOrFail(Kind kind, const std::string& name, bool read_only,
                                            std::error_code* error) {
-    shmwarden_open_options how{};
-    how.opening = SHMWARDEN_ATTACH;
-    how.read_only = read_only ? 1 : 0;
     Arena arena;
-    if (!arena.Open(kind, name, how, error)) return std::nullopt;
+    if (!arena.Open(kind, name, SHMWARDEN_ATTACH, {}, read_only, error)) return std::nullopt;
     if (arena.size_ >= kHeaderBytes && arena.magic().load(std::memory_order_acquire) == kMagic)
       return arena;
     detail::Fail(error, EAGAIN, "'" + name + "' is not an arena, or is still being set up");

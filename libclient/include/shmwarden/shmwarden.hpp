@@ -132,6 +132,28 @@ struct CreateOptions {
   unsigned mode = 0;  // Such as 0640, whatever the umask. With 0 it is private to the user.
 };
 
+namespace detail {
+
+// Null after a failure that has set `error`.
+inline shmwarden_object* Open(Kind kind, const std::string& name, shmwarden_opening opening,
+                              const CreateOptions& options, bool read_only,
+                              std::error_code* error) {
+  const bool keyless =
+      name.empty() && (kind == Kind::kSysvShm || kind == Kind::kSysvSem || kind == Kind::kSysvMsg);
+  shmwarden_open_options how{};
+  how.struct_size = sizeof how;
+  how.size = options.size;
+  how.opening = opening;
+  how.lifetime = ToC(options.lifetime);
+  how.mode = options.mode;
+  how.read_only = read_only ? 1 : 0;
+  shmwarden_object* handle = nullptr;
+  Succeeded(shmwarden_open_with(ToC(kind), keyless ? nullptr : name.c_str(), &how, &handle), error);
+  return handle;
+}
+
+}  // namespace detail
+
 template <Kind kKind>
 class ReadOnly;
 
@@ -214,22 +236,8 @@ class Object {
 
  private:
   Object(const std::string& name, shmwarden_opening opening, const CreateOptions& options,
-         bool read_only, std::error_code* error) {
-    const bool keyless = name.empty() && (kKind == Kind::kSysvShm || kKind == Kind::kSysvSem ||
-                                          kKind == Kind::kSysvMsg);
-    shmwarden_open_options how{};
-    how.struct_size = sizeof how;
-    how.size = options.size;
-    how.opening = opening;
-    how.lifetime = detail::ToC(options.lifetime);
-    how.mode = options.mode;
-    how.read_only = read_only ? 1 : 0;
-    shmwarden_object* handle = nullptr;
-    detail::Succeeded(
-        shmwarden_open_with(detail::ToC(kKind), keyless ? nullptr : name.c_str(), &how, &handle),
-        error);
-    handle_.reset(handle);
-  }
+         bool read_only, std::error_code* error)
+      : handle_(detail::Open(kKind, name, opening, options, read_only, error), shmwarden_close) {}
 
   static std::optional<Object> IfOpen(Object object) {
     if (!object.handle_) return std::nullopt;
