@@ -15,6 +15,18 @@ std::string MarkOf(uint64_t pid_namespace, const ProcessKey& process) {
   return Concat('[', pid_namespace, ':', process.pid, ':', process.start, ']');
 }
 
+bool IsAncestor(const LockHolder& holder) {
+  if (!holder.is_in_sight || holder.state != LockHolder::kAlive) return false;
+  // /proc may have been mounted for an outer pid namespace, and then gives parents by its numbers.
+  const std::string wanted = ProcDirectory(holder.stamp->process.pid);
+  for (auto stat = ReadStat(getpid()); stat && stat->parent > 0;) {
+    const std::string parent = Concat("/proc/", stat->parent);
+    if (parent == wanted) return true;
+    stat = ReadStatIn(parent);
+  }
+  return false;
+}
+
 }  // namespace
 
 void TellDescendantsOfHolder() {
@@ -28,17 +40,7 @@ bool IsCommandAbove(const LockHolder& holder) {
          marks.find(MarkOf(holder.stamp->pid_namespace, holder.stamp->process)) != marks.npos;
 }
 
-bool IsAncestor(const LockHolder& holder) {
-  if (!holder.is_in_sight || holder.state != LockHolder::kAlive) return false;
-  // /proc may have been mounted for an outer pid namespace, and then gives parents by its numbers.
-  const std::string wanted = ProcDirectory(holder.stamp->process.pid);
-  for (auto stat = ReadStat(getpid()); stat && stat->parent > 0;) {
-    const std::string parent = Concat("/proc/", stat->parent);
-    if (parent == wanted) return true;
-    stat = ReadStatIn(parent);
-  }
-  return false;
-}
+bool IsAbove(const LockHolder& holder) { return IsCommandAbove(holder) || IsAncestor(holder); }
 
 std::optional<std::string> DescribeNesting(const Obstacles& obstacles,
                                            bool (*test)(const LockHolder&)) {

@@ -10,7 +10,8 @@ void TellDescendantsOfHolder();
 // Whether that is a `lock` or a `pick` that this process runs under. It holds even if that one has
 // been killed, or is in an outer container.
 bool IsCommandAbove(const LockHolder& holder);
-bool IsAncestor(const LockHolder& holder);
+// Whether it is such a command, or any other ancestor of this process.
+bool IsAbove(const LockHolder& holder);
 // What to say if every holder in the way is above us by that `test`, and else nothing.
 std::optional<std::string> DescribeNesting(const Obstacles& obstacles,
                                            bool (*test)(const LockHolder&));

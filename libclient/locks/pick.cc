@@ -144,7 +144,7 @@ class Picker {
       const std::string stem = leaf.substr(0, leaf.rfind('.') + 1);
       if (std::ranges::count(wish.locks, LockKey(stem)) == 0) return false;
       const auto holder = ReadHolder(PathIn(directory, leaf), taker_.stamp);
-      return holder && (IsCommandAbove(*holder) || IsAncestor(*holder) ||
+      return holder && (IsAbove(*holder) ||
                         (holder->is_in_sight && holder->stamp->process == taker_.stamp.process));
     });
   }

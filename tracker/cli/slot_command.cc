@@ -10,8 +10,6 @@ namespace {
 
 constexpr Duration kLongWait = 5s;
 
-bool IsAbove(const LockHolder& holder) { return IsCommandAbove(holder) || IsAncestor(holder); }
-
 // Any other parent may end without waiting for us.
 bool CannotEndBeforeUs(const LockHolder& holder) {
   return IsCommandAbove(holder) && holder.is_in_sight && IsCommandOf(holder.stamp->process.pid);
