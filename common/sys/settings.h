@@ -56,8 +56,8 @@ inline constexpr Setting kRun{"SHMWARDEN_RUN"};      // Marks all that --fail-on
 inline constexpr Setting kBlindMark{"SHMWARDEN_BLIND_MARK"};  // Whoever can report removes it.
 inline constexpr Setting kKillOrphans{"SHMWARDEN_KILL_ORPHANS"};
 inline constexpr Setting kSlot{"SHMWARDEN_SLOT"};
-inline constexpr Setting kHeldFor{
-    "SHMWARDEN_HELD_FOR"};  // The `lock`s and `pick`s that it is under.
+// It names the `lock`s and `pick`s that a process is under.
+inline constexpr Setting kHeldFor{"SHMWARDEN_HELD_FOR"};
 
 // Those that belong to others.
 inline constexpr Setting kHome{"HOME"};

@@ -81,10 +81,8 @@ class Directories(Case):
         }.items():
             self.cli("run", "--keep", "**/*.ckpt", "--", "sh", "-c", script, name)
         self.assert_goes(self.dir / "neither")
-        (
-            self.assert_stays(self.dir / "before/a/1.ckpt"),
-            self.assert_stays(self.dir / "after/a/1.ckpt"),
-        )
+        self.assert_stays(self.dir / "before/a/1.ckpt")
+        self.assert_stays(self.dir / "after/a/1.ckpt")
         self.assertIsNone(self.listed(self.dir / "0.ckpt"))
 
     @in_namespaces()

@@ -282,11 +282,8 @@ class Strangers(_Slots, UsersCase):
         self.begin()
         self.program_path = self.installed
         self.dir.chmod(0o1777)
-        for uid in (
-            ALICE,
-            BOB,
-            BOB + 1,
-        ):  # Their trackers would race with the removal of the files.
+        # Their trackers would race with the removal of the files.
+        for uid in (ALICE, BOB, BOB + 1):
             self.addCleanup(self.kill_all_of, uid)
 
     def kill_all_of(self, uid):

@@ -29,8 +29,8 @@ Status ForEachExtent(int file, uint64_t size,
 
 struct Survey {
   bool is_directory = false;
-  uint64_t fingerprint =
-      0;  // Of which files these are, and of their names, modes, sizes and times.
+  // It covers which files these are, and their names, modes, sizes and times.
+  uint64_t fingerprint = 0;
   uint64_t files = 0;
   uint64_t inodes = 0;
   uint64_t bytes = 0;  // Without holes, and with each file counted once.

@@ -73,8 +73,9 @@ typedef struct shmwarden_open_options {
   /* Of a new object, such as 0640, whatever the umask. Whoever may read a directory may also enter
    * it. With 0 it is private to the user. */
   unsigned mode;
-  int read_only; /* Only for an attach, and not to a semaphore. A write to its data is then a fault.
-                  */
+  /* Only for an attach, and not to a semaphore or a System V queue. A write to its data is then a
+   * fault. */
+  int read_only;
 } shmwarden_open_options;
 
 SHMWARDEN_API int shmwarden_open_with(shmwarden_kind kind, const char* name,
